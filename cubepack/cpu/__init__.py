@@ -1,0 +1,1 @@
+"""The CPU back end: the host compiler, and the loader for what it builds."""
