@@ -1,0 +1,87 @@
+#include "cpu_runner.h"
+
+#include <link.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+#include <memory>
+#include <new>
+
+#include "fibers.h"
+
+namespace cubepack::cpu {
+namespace {
+
+struct alignas(128) DynamicShared {
+    unsigned char bytes[max_dynamic_shared_bytes];
+};
+
+thread_local std::unique_ptr<DynamicShared> dynamic_shared_of_thread;
+
+CUBEPACK_MAY_NOT_RETURN unsigned char* dynamic_shared(Host* host) {
+    if (!dynamic_shared_of_thread) dynamic_shared_of_thread.reset(new (std::nothrow) DynamicShared);
+    if (!dynamic_shared_of_thread) fail(host, nullptr, nullptr, "out of memory for dynamic shared memory");
+    return dynamic_shared_of_thread->bytes;
+}
+
+// A kernel's `__shared__` variables are its library's thread-local storage.
+int find_static_shared(dl_phdr_info* library, size_t, void* argument) {
+    Runner& runner = *static_cast<Runner*>(argument);
+    uintptr_t entry = reinterpret_cast<uintptr_t>(runner.entry) - library->dlpi_addr;
+    bool holds_entry = false;
+    for (int i = 0; i < library->dlpi_phnum; ++i) {
+        const auto& segment = library->dlpi_phdr[i];
+        if (segment.p_type == PT_LOAD) holds_entry |= entry - segment.p_vaddr < segment.p_memsz;
+        if (segment.p_type == PT_TLS) runner.static_shared_bytes = segment.p_memsz;
+    }
+    if (holds_entry) runner.static_shared = static_cast<const char*>(library->dlpi_tls_data);
+    return holds_entry;
+}
+
+bool lies_in(const void* pointer, const void* base, size_t bytes) {
+    return base && reinterpret_cast<uintptr_t>(pointer) - reinterpret_cast<uintptr_t>(base) < bytes;
+}
+
+bool is_shared(Host* host, const void* pointer) {
+    Runner& runner = *static_cast<Runner*>(host);
+    if (!runner.static_shared) dl_iterate_phdr(find_static_shared, &runner);
+    return lies_in(pointer, runner.static_shared, runner.static_shared_bytes) ||
+           lies_in(pointer, dynamic_shared_of_thread.get(), sizeof(DynamicShared));
+}
+
+// Flushing here keeps it off the path of launches that print nothing.
+int print(const char* format, va_list arguments) {
+    int written = vprintf(format, arguments);
+    fflush(stdout);
+    return written;
+}
+
+void append_index(Runner& runner, const char* label, const unsigned* index) {
+    size_t used = strlen(runner.message);
+    snprintf(runner.message + used, sizeof runner.message - used, "%s (%u, %u, %u)", label, index[0],
+             index[1], index[2]);
+}
+
+}  // namespace
+
+CUBEPACK_MAY_NOT_RETURN void fail(Host* host, const unsigned* block_index, const unsigned* thread_index,
+                                  const char* format, ...) {
+    constexpr size_t room_for_indices = 96;
+    Runner& runner = *static_cast<Runner*>(host);
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(runner.message, sizeof runner.message - room_for_indices, format, arguments);
+    va_end(arguments);
+    if (block_index) append_index(runner, ", in block", block_index);
+    if (thread_index) append_index(runner, ", thread", thread_index);
+    runner.failed = true;
+    void* abandoned;
+    cubepack_switch_context(&abandoned, runner.exit_context);
+}
+
+const Services runtime_services = {
+    run_block_as_fibers, block_barrier, warp_barrier, active_mask, dynamic_shared, is_shared, print, fail,
+};
+
+}  // namespace cubepack::cpu

@@ -1,0 +1,17 @@
+// Runs the threads of one block as fibers on the current thread, switching only where they wait.
+#pragma once
+
+#include "../cubepack/include/cubepack/cpu/abi.h"
+
+namespace cubepack::cpu {
+
+// Whether this thread has, or can get, stacks for a block. See Stacks::reserve for `optional`.
+bool reserve_fibers(unsigned threads_per_block, bool optional);
+
+// The Services of the same names.
+void run_block_as_fibers(Host* host, ThreadMain thread_main, const unsigned* block_index);
+void block_barrier(Host* host);
+void warp_barrier(Host* host, unsigned mask, Resolver resolver, void* record);
+unsigned active_mask(Host* host);
+
+}  // namespace cubepack::cpu

@@ -1,0 +1,1 @@
+#include "cubepack/cpu/bfloat16.h"

@@ -1,0 +1,1 @@
+#include "cubepack/cpu/float8.h"

@@ -1,0 +1,79 @@
+// Atomics and fences, with CUDA's overloads. Every scope is the whole process.
+#ifndef CUBEPACK_CPU_ATOMICS_H
+#define CUBEPACK_CPU_ATOMICS_H
+
+#include "cubepack/cpu/vector_types.h"
+
+namespace cubepack::cpu {
+
+template <class T, class Update> T atomic_update(T* address, Update update) {
+    T old, desired;
+    __atomic_load(address, &old, __ATOMIC_RELAXED);
+    do desired = update(old);
+    while (!__atomic_compare_exchange(address, &old, &desired, true, __ATOMIC_RELAXED, __ATOMIC_RELAXED));
+    return old;
+}
+
+}  // namespace cubepack::cpu
+
+#define CUBEPACK_ATOMIC(name, T, ...)                                           \
+    inline T name(T* address, T value) { return __VA_ARGS__; }                  \
+    inline T name##_block(T* address, T value) { return name(address, value); } \
+    inline T name##_system(T* address, T value) { return name(address, value); }
+#define CUBEPACK_ATOMIC_BUILTIN(name, T, builtin) \
+    CUBEPACK_ATOMIC(name, T, builtin(address, value, __ATOMIC_RELAXED))
+#define CUBEPACK_ATOMIC_UPDATE(name, T, expression) \
+    CUBEPACK_ATOMIC(name, T, cubepack::cpu::atomic_update(address, [value](T old) { return expression; }))
+
+#define CUBEPACK_ATOMIC_CAS(name, T)                                                                       \
+    inline T name(T* address, T expected, T value) {                                                       \
+        __atomic_compare_exchange_n(address, &expected, value, false, __ATOMIC_RELAXED, __ATOMIC_RELAXED); \
+        return expected;                                                                                   \
+    }
+
+#define CUBEPACK_ORDER_AND_BIT_ATOMICS(T)                           \
+    CUBEPACK_ATOMIC_UPDATE(atomicMin, T, value < old ? value : old) \
+    CUBEPACK_ATOMIC_UPDATE(atomicMax, T, value > old ? value : old) \
+    CUBEPACK_ATOMIC_BUILTIN(atomicAnd, T, __atomic_fetch_and)       \
+    CUBEPACK_ATOMIC_BUILTIN(atomicOr, T, __atomic_fetch_or)         \
+    CUBEPACK_ATOMIC_BUILTIN(atomicXor, T, __atomic_fetch_xor)
+
+#define CUBEPACK_INTEGER_ATOMICS(T)                             \
+    CUBEPACK_ORDER_AND_BIT_ATOMICS(T)                           \
+    CUBEPACK_ATOMIC_BUILTIN(atomicAdd, T, __atomic_fetch_add)   \
+    CUBEPACK_ATOMIC_BUILTIN(atomicExch, T, __atomic_exchange_n) \
+    CUBEPACK_ATOMIC_CAS(atomicCAS, T)                           \
+    CUBEPACK_ATOMIC_CAS(atomicCAS_block, T)                     \
+    CUBEPACK_ATOMIC_CAS(atomicCAS_system, T)
+
+CUBEPACK_INTEGER_ATOMICS(int)
+CUBEPACK_INTEGER_ATOMICS(unsigned)
+CUBEPACK_INTEGER_ATOMICS(unsigned long long)
+CUBEPACK_ORDER_AND_BIT_ATOMICS(long long)
+CUBEPACK_ATOMIC_CAS(atomicCAS, unsigned short)
+CUBEPACK_ATOMIC_BUILTIN(atomicSub, int, __atomic_fetch_sub)
+CUBEPACK_ATOMIC_BUILTIN(atomicSub, unsigned, __atomic_fetch_sub)
+CUBEPACK_ATOMIC_UPDATE(atomicInc, unsigned, old >= value ? 0 : old + 1)
+CUBEPACK_ATOMIC_UPDATE(atomicDec, unsigned, old == 0 || old > value ? value : old - 1)
+CUBEPACK_ATOMIC_UPDATE(atomicAdd, float, old + value)
+CUBEPACK_ATOMIC_UPDATE(atomicAdd, double, old + value)
+CUBEPACK_ATOMIC_UPDATE(atomicExch, float, (static_cast<void>(old), value))
+
+// Atomic for each element, as on a GPU.
+CUBEPACK_ATOMIC(atomicAdd, float2, {atomicAdd(&address->x, value.x), atomicAdd(&address->y, value.y)})
+CUBEPACK_ATOMIC(atomicAdd, float4, {atomicAdd(&address->x, value.x), atomicAdd(&address->y, value.y),
+                                    atomicAdd(&address->z, value.z), atomicAdd(&address->w, value.w)})
+
+#undef CUBEPACK_INTEGER_ATOMICS
+#undef CUBEPACK_ORDER_AND_BIT_ATOMICS
+#undef CUBEPACK_ATOMIC_CAS
+#undef CUBEPACK_ATOMIC_UPDATE
+#undef CUBEPACK_ATOMIC_BUILTIN
+#undef CUBEPACK_ATOMIC
+
+// A block's threads share one operating-system thread, so only the compiler can reorder them.
+inline void __threadfence_block() { __atomic_signal_fence(__ATOMIC_SEQ_CST); }
+inline void __threadfence() { __atomic_thread_fence(__ATOMIC_SEQ_CST); }
+inline void __threadfence_system() { __threadfence(); }
+
+#endif

@@ -1,0 +1,101 @@
+// The C library's math, with CUDA's float overloads. The overloads are templates so that they give way to
+// those of <cmath> and <math.h> instead of clashing with them.
+#ifndef CUBEPACK_CPU_STANDARD_MATH_H
+#define CUBEPACK_CPU_STANDARD_MATH_H
+
+#include "cubepack/cpu/traits.h"
+
+#define CUBEPACK_IF_FLOAT template <class T, cubepack::cpu::If<cubepack::cpu::same<T, float>> = 0>
+#define CUBEPACK_IF_REAL template <class T, cubepack::cpu::If<cubepack::cpu::one_of<T, float, double>> = 0>
+
+// `signature(T)` spells the declaration for double and for float.
+#define CUBEPACK_LIBM(name, signature, ...)              \
+    extern "C" signature(name, double) noexcept;         \
+    extern "C" signature(name##f, float) noexcept;       \
+    CUBEPACK_IF_FLOAT __forceinline__ signature(name, T) { return name##f(__VA_ARGS__); }
+
+#define CUBEPACK_OF_X(name, T) T name(T x)
+#define CUBEPACK_OF_XY(name, T) T name(T x, T y)
+#define CUBEPACK_OF_XYZ(name, T) T name(T x, T y, T z)
+#define CUBEPACK_OF_XN(name, T) T name(T x, int n)
+#define CUBEPACK_OF_X_INT_OUT(name, T) T name(T x, int* out)
+#define CUBEPACK_OF_XY_INT_OUT(name, T) T name(T x, T y, int* out)
+#define CUBEPACK_OF_X_OUT(name, T) T name(T x, T* out)
+#define CUBEPACK_OF_X_TWO_OUT(name, T) void name(T x, T* first, T* second)
+#define CUBEPACK_INT_OF_X(name, T) int name(T x)
+#define CUBEPACK_LONG_OF_X(name, T) long name(T x)
+#define CUBEPACK_LONG_LONG_OF_X(name, T) long long name(T x)
+#define CUBEPACK_UNARY(name) CUBEPACK_LIBM(name, CUBEPACK_OF_X, x)
+#define CUBEPACK_BINARY(name) CUBEPACK_LIBM(name, CUBEPACK_OF_XY, x, y)
+
+CUBEPACK_UNARY(sin) CUBEPACK_UNARY(cos) CUBEPACK_UNARY(tan)
+CUBEPACK_UNARY(asin) CUBEPACK_UNARY(acos) CUBEPACK_UNARY(atan)
+CUBEPACK_UNARY(sinh) CUBEPACK_UNARY(cosh) CUBEPACK_UNARY(tanh)
+CUBEPACK_UNARY(asinh) CUBEPACK_UNARY(acosh) CUBEPACK_UNARY(atanh)
+CUBEPACK_UNARY(exp) CUBEPACK_UNARY(exp2) CUBEPACK_UNARY(exp10) CUBEPACK_UNARY(expm1)
+CUBEPACK_UNARY(log) CUBEPACK_UNARY(log2) CUBEPACK_UNARY(log10) CUBEPACK_UNARY(log1p) CUBEPACK_UNARY(logb)
+CUBEPACK_UNARY(sqrt) CUBEPACK_UNARY(cbrt) CUBEPACK_UNARY(fabs)
+CUBEPACK_UNARY(erf) CUBEPACK_UNARY(erfc) CUBEPACK_UNARY(lgamma) CUBEPACK_UNARY(tgamma)
+CUBEPACK_UNARY(j0) CUBEPACK_UNARY(j1) CUBEPACK_UNARY(y0) CUBEPACK_UNARY(y1)
+CUBEPACK_UNARY(floor) CUBEPACK_UNARY(ceil) CUBEPACK_UNARY(trunc)
+CUBEPACK_UNARY(round) CUBEPACK_UNARY(rint) CUBEPACK_UNARY(nearbyint)
+CUBEPACK_BINARY(atan2) CUBEPACK_BINARY(hypot) CUBEPACK_BINARY(pow)
+CUBEPACK_BINARY(fmod) CUBEPACK_BINARY(remainder) CUBEPACK_BINARY(fdim)
+CUBEPACK_BINARY(fmin) CUBEPACK_BINARY(fmax) CUBEPACK_BINARY(copysign) CUBEPACK_BINARY(nextafter)
+CUBEPACK_LIBM(fma, CUBEPACK_OF_XYZ, x, y, z)
+CUBEPACK_LIBM(ldexp, CUBEPACK_OF_XN, x, n)
+CUBEPACK_LIBM(scalbn, CUBEPACK_OF_XN, x, n)
+CUBEPACK_LIBM(frexp, CUBEPACK_OF_X_INT_OUT, x, out)
+CUBEPACK_LIBM(remquo, CUBEPACK_OF_XY_INT_OUT, x, y, out)
+CUBEPACK_LIBM(modf, CUBEPACK_OF_X_OUT, x, out)
+CUBEPACK_LIBM(sincos, CUBEPACK_OF_X_TWO_OUT, x, first, second)
+CUBEPACK_LIBM(ilogb, CUBEPACK_INT_OF_X, x)
+CUBEPACK_LIBM(lrint, CUBEPACK_LONG_OF_X, x)
+CUBEPACK_LIBM(lround, CUBEPACK_LONG_OF_X, x)
+CUBEPACK_LIBM(llrint, CUBEPACK_LONG_LONG_OF_X, x)
+CUBEPACK_LIBM(llround, CUBEPACK_LONG_LONG_OF_X, x)
+
+#undef CUBEPACK_BINARY
+#undef CUBEPACK_UNARY
+#undef CUBEPACK_LONG_LONG_OF_X
+#undef CUBEPACK_LONG_OF_X
+#undef CUBEPACK_INT_OF_X
+#undef CUBEPACK_OF_X_TWO_OUT
+#undef CUBEPACK_OF_X_OUT
+#undef CUBEPACK_OF_XY_INT_OUT
+#undef CUBEPACK_OF_X_INT_OUT
+#undef CUBEPACK_OF_XN
+#undef CUBEPACK_OF_XYZ
+#undef CUBEPACK_OF_XY
+#undef CUBEPACK_OF_X
+#undef CUBEPACK_LIBM
+
+extern "C" {
+double jn(int, double) noexcept;
+float jnf(int, float) noexcept;
+double yn(int, double) noexcept;
+float ynf(int, float) noexcept;
+double nan(const char*) noexcept;
+float nanf(const char*) noexcept;
+int abs(int) noexcept;
+long labs(long) noexcept;
+long long llabs(long long) noexcept;
+}
+
+// The empty pack ranks this below <cmath>'s template for mixed types.
+template <class T, class N, class... None,
+          cubepack::cpu::If<cubepack::cpu::same<T, float> && cubepack::cpu::same<N, int>> = 0>
+__forceinline__ float pow(T x, N n, None...) { return powf(x, float(n)); }
+
+CUBEPACK_IF_REAL __forceinline__ T abs(T x) { return fabs(x); }
+template <class T, cubepack::cpu::If<cubepack::cpu::one_of<T, long, long long>> = 0>
+__forceinline__ T abs(T x) { return x < 0 ? -x : x; }
+
+CUBEPACK_IF_REAL __forceinline__ bool isnan(T x) { return __builtin_isnan(x); }
+CUBEPACK_IF_REAL __forceinline__ bool isinf(T x) { return __builtin_isinf(x); }
+CUBEPACK_IF_REAL __forceinline__ bool isfinite(T x) { return __builtin_isfinite(x); }
+CUBEPACK_IF_REAL __forceinline__ bool signbit(T x) { return __builtin_signbit(x); }
+
+#undef CUBEPACK_IF_REAL
+
+#endif
