@@ -1,0 +1,23 @@
+"""A stand-in CUDA driver that checks and records launches, and executes none.
+
+Call `install()` before CuPy is imported. Real CuPy, `cuda.bindings` and cubepack then find H100s whose
+memory is the host's. Copies and memsets take effect; kernels leave memory as it was.
+"""
+
+from .library import device_answers, fail_next_launch, install, installed, set_attribute
+from .records import Counters, Launch, StreamEvent, counters, last_launch, take_launches, take_stream_events
+
+__all__ = [
+    "Counters",
+    "Launch",
+    "StreamEvent",
+    "counters",
+    "device_answers",
+    "fail_next_launch",
+    "install",
+    "installed",
+    "last_launch",
+    "set_attribute",
+    "take_launches",
+    "take_stream_events",
+]

@@ -1,0 +1,73 @@
+"""What the driver has counted and logged. Each log keeps its latest 4,096 entries."""
+
+import json
+from dataclasses import astuple, dataclass, fields
+from typing import Any, Literal
+
+from .library import loaded_library
+
+
+@dataclass(frozen=True)
+class Counters:
+    launches: int = 0  # captured ones too, replayed and refused ones not
+    graph_launches: int = 0
+    graph_instantiations: int = 0
+    graph_node_updates: int = 0
+    allocations: int = 0  # only those that CuPy's pools could not serve
+    copies: int = 0
+    synchronizations: int = 0  # blocking copies too
+    module_loads: int = 0
+
+    def __sub__(self, earlier: "Counters") -> "Counters":
+        return Counters(*(now - then for now, then in zip(astuple(self), astuple(earlier), strict=True)))
+
+
+@dataclass(frozen=True)
+class Launch:
+    name: str
+    grid: tuple[int, int, int]
+    block: tuple[int, int, int]
+    cluster: tuple[int, int, int] | None
+    cooperative: bool
+    shared_bytes: int  # dynamic
+    static_shared_bytes: int
+    stream: int
+    device: int
+    args: tuple[bytes, ...]  # as many, and as long, as the cubin says
+    offsets: tuple[int, ...]
+    origin: Literal["direct", "captured", "replayed"]
+    depends_on: tuple[int, ...]  # for a node added to a graph by hand, the positions of those it waits for
+
+
+@dataclass(frozen=True)
+class StreamEvent:
+    kind: Literal["record", "wait", "launch"]
+    stream: int
+    event: int | None = None
+    name: str | None = None  # of the kernel
+
+
+def counters() -> Counters:
+    return Counters(*map(loaded_library().recorder_counter, range(len(fields(Counters)))))
+
+
+def last_launch() -> Launch:
+    entry = json.loads(loaded_library().recorder_last_launch())
+    if entry is None:
+        raise LookupError("no launch has been recorded")
+    return _launch(entry)
+
+
+def take_launches() -> list[Launch]:
+    """The launches since the last call, oldest first."""
+    return [_launch(entry) for entry in json.loads(loaded_library().recorder_take_launches())]
+
+
+def take_stream_events() -> list[StreamEvent]:
+    """The event records, stream waits and launches since the last call, oldest first."""
+    return [StreamEvent(**entry) for entry in json.loads(loaded_library().recorder_take_stream_events())]
+
+
+def _launch(entry: dict[str, Any]) -> Launch:
+    entry["args"] = [bytes.fromhex(arg) for arg in entry["args"]]
+    return Launch(**{key: tuple(value) if isinstance(value, list) else value for key, value in entry.items()})
