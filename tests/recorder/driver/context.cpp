@@ -66,3 +66,8 @@ EXPORT Result cuCtxSynchronize() {
 EXPORT Result cuCtxGetStreamPriorityRange(int* least, int* greatest) {
     return *least = 0, *greatest = -5, SUCCESS;
 }
+
+// Triton links against these.
+EXPORT Result cuCtxGetLimit() { return ERROR_NOT_SUPPORTED; }
+EXPORT Result cuCtxSetLimit() { return ERROR_NOT_SUPPORTED; }
+EXPORT Result cuFuncSetCacheConfig() { return SUCCESS; }

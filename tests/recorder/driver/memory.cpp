@@ -47,6 +47,8 @@ Allocation recorder::allocation_at(uintptr_t pointer) {
 
 EXPORT Result cuMemAlloc_v2(uintptr_t* pointer, size_t size) { return allocate(pointer, size, DEVICE); }
 
+EXPORT Result cuMemGetInfo_v2(size_t* free, size_t* total) { return *free = *total = DEVICE_BYTES, SUCCESS; }
+
 EXPORT Result cuMemFree_v2(uintptr_t pointer) {
     if (!pointer) return SUCCESS;
     Lock lock;

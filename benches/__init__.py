@@ -1,0 +1,1 @@
+"""Benchmarks of cubepack beside its peers. Run `python -m benches` from the repository root."""

@@ -1,0 +1,1 @@
+"""Launchers that are measured only when installed. Each module has `cases()`."""

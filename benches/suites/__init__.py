@@ -1,0 +1,20 @@
+"""One module a suite: its docstring's first line is its title, and it has `TARGETS` and `run(session)`.
+
+They import CuPy, so they are imported by name once the session has chosen a driver.
+"""
+
+NAMES = (
+    "launch",
+    "elementwise",
+    "raw",
+    "peers",
+    "cpu",
+    "matmul",
+    "torch_tensors",
+    "packing",
+    "scaling",
+    "startup",
+    "endurance",
+    "driver_floor",
+    "bandwidth",
+)

@@ -1,0 +1,27 @@
+"""A whole call on three 2 x 2 torch tensors, beside only reading them"""
+
+import importlib.util
+from collections.abc import Iterator
+
+from ..kernels import axpy
+from ..results import Figure, Note, faster
+from ..session import Session
+from ..timing import Case, time_on_host
+
+OURS, DLPACK = "cubepack @kernel, torch tensors", "three calls of __dlpack__"
+TARGETS = [faster(OURS, 10, than=DLPACK)]
+
+
+def run(session: Session) -> Iterator[Figure | Note]:
+    if importlib.util.find_spec("torch") is None:
+        yield Note("torch is not installed")
+        return
+    import torch
+
+    names = {"axpy": axpy, "x": torch.rand(2, 2), "y": torch.rand(2, 2).T, "out": torch.empty(2, 2)}
+    cases = [
+        Case(OURS, "axpy(2.0, x, y, out)", names),
+        Case(DLPACK, "x.__dlpack__(); y.__dlpack__(); out.__dlpack__()", names),
+    ]
+    yield from time_on_host(session, cases)
+    torch.testing.assert_close(names["out"], 2 * names["x"] + names["y"])
