@@ -1,7 +1,8 @@
 #include "cpu_context.h"
 
-#define BEGIN(name) \
-    ".pushsection .text\n.p2align 4\n.globl " #name "\n.hidden " #name "\n.type " #name ", %function\n" #name ":\n"
+#define BEGIN(name)                                                         \
+    ".pushsection .text\n.p2align 4\n.globl " #name "\n.hidden " #name "\n" \
+    ".type " #name ", %function\n" #name ":\n"
 #define END(name) ".size " #name ", . - " #name "\n.popsection\n"
 
 extern "C" __attribute__((visibility("hidden"))) void cubepack_start_context();
@@ -34,10 +35,10 @@ struct SavedRegisters {
     void *function /* x19 */, *argument /* x20 */, *x21_to_x28[8], *frame_pointer, *resume_at, *d8_to_d15[8];
 };
 
-#define EACH_PAIR(op)                                                                   \
-    op " x19, x20, [sp]\n" op " x21, x22, [sp, 16]\n" op " x23, x24, [sp, 32]\n"        \
-    op " x25, x26, [sp, 48]\n" op " x27, x28, [sp, 64]\n" op " x29, x30, [sp, 80]\n"    \
-    op " d8, d9, [sp, 96]\n" op " d10, d11, [sp, 112]\n" op " d12, d13, [sp, 128]\n"    \
+#define EACH_PAIR(op)                                                                \
+    op " x19, x20, [sp]\n" op " x21, x22, [sp, 16]\n" op " x23, x24, [sp, 32]\n"     \
+    op " x25, x26, [sp, 48]\n" op " x27, x28, [sp, 64]\n" op " x29, x30, [sp, 80]\n" \
+    op " d8, d9, [sp, 96]\n" op " d10, d11, [sp, 112]\n" op " d12, d13, [sp, 128]\n" \
     op " d14, d15, [sp, 144]\n"
 #define SAVE "sub sp, sp, 160\n" EACH_PAIR("stp")
 #define RESTORE EACH_PAIR("ldp") "add sp, sp, 160\n"

@@ -35,7 +35,7 @@ int find_static_shared(dl_phdr_info* library, size_t, void* argument) {
         if (segment.p_type == PT_LOAD) holds_entry |= entry - segment.p_vaddr < segment.p_memsz;
         if (segment.p_type == PT_TLS) runner.static_shared_bytes = segment.p_memsz;
     }
-    if (holds_entry) runner.static_shared = static_cast<const char*>(library->dlpi_tls_data);
+    runner.static_shared = holds_entry ? library->dlpi_tls_data : nullptr;
     return holds_entry;
 }
 
@@ -45,7 +45,8 @@ bool lies_in(const void* pointer, const void* base, size_t bytes) {
 
 bool is_shared(Host* host, const void* pointer) {
     Runner& runner = *static_cast<Runner*>(host);
-    if (!runner.static_shared) dl_iterate_phdr(find_static_shared, &runner);
+    if (!runner.static_shared_known) dl_iterate_phdr(find_static_shared, &runner);
+    runner.static_shared_known = true;
     return lies_in(pointer, runner.static_shared, runner.static_shared_bytes) ||
            lies_in(pointer, dynamic_shared_of_thread.get(), sizeof(DynamicShared));
 }

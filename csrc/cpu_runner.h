@@ -33,7 +33,8 @@ struct Runner : Host {
     const void* entry;
     void* exit_context;
     Scheduler* scheduler = nullptr;  // set while a block runs as fibers
-    const char* static_shared = nullptr;  // looked up on first use, with its size
+    bool static_shared_known = false;  // the next two are looked up on first use
+    const void* static_shared;
     size_t static_shared_bytes;
     bool failed = false;
     char message[1024];

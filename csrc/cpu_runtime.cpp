@@ -13,8 +13,8 @@
 namespace cubepack::cpu {
 namespace {
 
-constexpr long long range_ns = 50'000;          // how long a range of blocks should take
-constexpr long long recruit_after_ns = 20'000;  // of the launch's time
+constexpr long long range_ns = 50'000;           // how long a range of blocks should take
+constexpr long long recruit_after_ns = 20'000;   // of the launch's time
 constexpr long long worth_sharing_ns = 100'000;  // of work left, to pay for waking a thread
 constexpr long long poll_every_ns = 20'000'000;
 constexpr long long range_growth = 8;
@@ -122,7 +122,8 @@ private:
 
     void stop(CpuStatus status, const char* message) {
         CpuStatus running = CPU_OK;
-        if (status_.compare_exchange_strong(running, status)) snprintf(message_, message_size_, "%s", message);
+        if (status_.compare_exchange_strong(running, status))
+            snprintf(message_, message_size_, "%s", message);
     }
 
     const CpuJob& job_;

@@ -166,7 +166,8 @@ private:
         if (lanes & ~warp.waiting) return;
         for (unsigned rest = lanes; rest; rest &= rest - 1) {
             unsigned other = lowest_lane(rest);
-            if (warp.masks[other] != warp.masks[lane] || warp.resolvers[other] != warp.resolvers[lane]) return;
+            if (warp.masks[other] != warp.masks[lane] || warp.resolvers[other] != warp.resolvers[lane])
+                return;
         }
         if (warp.resolvers[lane]) warp.resolvers[lane](warp.records, lanes);
         warp.waiting &= ~lanes;
@@ -221,7 +222,8 @@ thread_local std::unique_ptr<Scheduler> scheduler_of_thread;
 
 CUBEPACK_MAY_NOT_RETURN Scheduler& running_scheduler(Host* host) {
     Scheduler* scheduler = static_cast<Runner*>(host)->scheduler;
-    if (!scheduler) fail(host, nullptr, nullptr, "a barrier was reached in a kernel that runs as plain loops");
+    if (!scheduler)
+        fail(host, nullptr, nullptr, "a barrier was reached in a kernel that runs as plain loops");
     return *scheduler;
 }
 

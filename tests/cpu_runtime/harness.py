@@ -13,7 +13,9 @@ from cubepack.cpu.compiler import compile_library, find_compiler
 CSRC = Path(__file__).parents[2] / "csrc"
 _SHIM = """
 #include "cpu_runtime.h"
-extern "C" int run(CpuJob* job, int (*stop)(), char* text, size_t size) { return cpu_run(job, stop, text, size); }
+extern "C" int run(CpuJob* job, int (*stop)(), char* text, size_t size) {
+    return cpu_run(job, stop, text, size);
+}
 """
 
 

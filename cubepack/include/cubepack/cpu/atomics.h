@@ -6,8 +6,8 @@
 
 namespace cubepack::cpu {
 
-template <class T, class Update> T atomic_update(T* address, Update update) {
-    T old, desired;
+template <class Ty, class Update> Ty atomic_update(Ty* address, Update update) {
+    Ty old, desired;
     __atomic_load(address, &old, __ATOMIC_RELAXED);
     do desired = update(old);
     while (!__atomic_compare_exchange(address, &old, &desired, true, __ATOMIC_RELAXED, __ATOMIC_RELAXED));

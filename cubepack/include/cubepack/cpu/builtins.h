@@ -1,5 +1,6 @@
 // What CUDA C++ has without any include, for a host compiler. No standard C++ header is used here:
-// they are slow to compile and fill the global namespace.
+// they are slow to compile and fill the global namespace. No name in these headers is a single capital,
+// since kernels are often compiled with options such as -DT=float.
 #ifndef CUBEPACK_CPU_BUILTINS_H
 #define CUBEPACK_CPU_BUILTINS_H
 

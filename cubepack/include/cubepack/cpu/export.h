@@ -7,19 +7,19 @@
 namespace cubepack::cpu {
 
 // A by-value parameter is copied out, as its bytes may be unaligned and its type need have no constructor.
-template <class T> union Parameter {
-    T value;
-    __forceinline__ explicit Parameter(void* bytes) { __builtin_memcpy((void*)&value, bytes, sizeof(T)); }
+template <class Ty> union Parameter {
+    Ty value;
+    __forceinline__ explicit Parameter(void* bytes) { __builtin_memcpy((void*)&value, bytes, sizeof(Ty)); }
     __forceinline__ ~Parameter() {}
 };
 
-template <class T> union Parameter<T&> {
-    T* address;
-    __forceinline__ explicit Parameter(void* bytes) : address(static_cast<T*>(bytes)) {}
+template <class Ty> union Parameter<Ty&> {
+    Ty* address;
+    __forceinline__ explicit Parameter(void* bytes) : address(static_cast<Ty*>(bytes)) {}
 };
 
-template <class T> __forceinline__ const T& value_of(const Parameter<T>& given) { return given.value; }
-template <class T> __forceinline__ T& value_of(const Parameter<T&>& given) { return *given.address; }
+template <class Ty> __forceinline__ const Ty& value_of(const Parameter<Ty>& given) { return given.value; }
+template <class Ty> __forceinline__ Ty& value_of(const Parameter<Ty&>& given) { return *given.address; }
 
 template <unsigned... positions> struct Positions {};
 template <unsigned count, unsigned... rest> struct CountUp : CountUp<count - 1, count - 1, rest...> {};
@@ -61,13 +61,16 @@ struct ThreadsEntry<kernel, Positions<position...>, Params...> {
         }
     }
 
-    // A loop vectorizes only if the compiler can see that the usual global index does not wrap.
-    static __forceinline__ void run_row(Host& given, unsigned y, unsigned z, const Parameter<Params>&... params) {
+    // The loop vectorizes only if the compiler can see that the usual global index does not wrap. The test
+    // shows it for an unsigned index, and passing x through a signed sum shows it for an int.
+    static __forceinline__ void run_row(Host& given, unsigned y, unsigned z,
+                                        const Parameter<Params>&... params) {
         unsigned width = blockDim.x;
         if (width <= 1024 && blockIdx.x * width < 0x7fffffff - 2048) {
+            int first = blockIdx.x * width;
             threadIdx.y = y, threadIdx.z = z;
-            for (unsigned x = 0; x < width; ++x) {
-                threadIdx.x = x;
+            for (int x = 0; x < int(width); ++x) {
+                threadIdx.x = unsigned(first + x) - blockIdx.x * width;
                 kernel(value_of(params)...);
             }
         } else {

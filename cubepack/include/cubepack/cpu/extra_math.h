@@ -24,7 +24,7 @@ inline double cospi(double x) {
 // Newton's method on log(erfc), which is concave, so it converges from any start above the root.
 inline double inverse_erfc_of_tail(double y) {
     if (y <= 0) return y == 0 ? __builtin_inf() : __builtin_nan("");
-    double x = ::fmin(::sqrt(-::log(y)), 27.2);  // erfc underflows beyond
+    double x = ::sqrt(-::log(y < 1e-320 ? 1e-320 : y));  // erfc underflows beyond
     for (int i = 0; i < 8; ++i) {
         double tail = ::erfc(x);
         x += ::log(tail / y) * (tail / ::exp(-x * x)) / two_over_sqrt_pi;
@@ -43,26 +43,34 @@ inline double erfcinv(double y) { return y < 0.5 ? inverse_erfc_of_tail(y) : erf
 inline double normcdf(double x) { return 0.5 * ::erfc(-x / sqrt2); }
 inline double normcdfinv(double p) { return -sqrt2 * erfcinv(2 * p); }
 inline double rcbrt(double x) { return 1 / ::cbrt(x); }
-template <class T> __forceinline__ T rsqrt(T x) { return 1 / ::sqrt(x); }
+template <class Ty> __forceinline__ Ty rsqrt(Ty x) { return 1 / ::sqrt(x); }
 
 // A NaN loses to a number, and -0 is below +0. Selects, unlike calls to fmin and fmax, vectorize.
-template <class T> __forceinline__ T minimum(T a, T b) {
-    if constexpr (is_integer<T>) return a < b ? a : b;
-    else return (a < b) | (b != b) | ((a == b) & (::copysign(T(1), a) < 0)) ? a : b;
+template <class Ty> __forceinline__ Ty minimum(Ty a, Ty b) {
+    if constexpr (is_integer<Ty>) return a < b ? a : b;
+    else return (a < b) | (b != b) | ((a == b) & (::copysign(Ty(1), a) < 0)) ? a : b;
 }
 
-template <class T> __forceinline__ T maximum(T a, T b) {
-    if constexpr (is_integer<T>) return a > b ? a : b;
-    else return (a > b) | (b != b) | ((a == b) & (::copysign(T(1), a) > 0)) ? a : b;
+template <class Ty> __forceinline__ Ty maximum(Ty a, Ty b) {
+    if constexpr (is_integer<Ty>) return a > b ? a : b;
+    else return (a > b) | (b != b) | ((a == b) & (::copysign(Ty(1), a) > 0)) ? a : b;
 }
 
 }  // namespace cubepack::cpu::math
 
+// Defined here because the C library's cost a call and may order the zeros either way.
+extern "C" {
+__forceinline__ float fminf(float a, float b) noexcept { return cubepack::cpu::math::minimum(a, b); }
+__forceinline__ float fmaxf(float a, float b) noexcept { return cubepack::cpu::math::maximum(a, b); }
+__forceinline__ double fmin(double a, double b) noexcept { return cubepack::cpu::math::minimum(a, b); }
+__forceinline__ double fmax(double a, double b) noexcept { return cubepack::cpu::math::maximum(a, b); }
+}
+
 // All templates, since newer C libraries declare some of these names.
-#define CUBEPACK_EXTRA(name)                                                                       \
+#define CUBEPACK_EXTRA(name)                                                                                \
     template <class = void> __forceinline__ float name##f(float x) { return cubepack::cpu::math::name(x); } \
     template <class = void> __forceinline__ double name(double x) { return cubepack::cpu::math::name(x); }  \
-    CUBEPACK_IF_FLOAT __forceinline__ float name(T x) { return name##f(x); }
+    CUBEPACK_IF_FLOAT __forceinline__ float name(Ty x) { return name##f(x); }
 
 CUBEPACK_EXTRA(rsqrt) CUBEPACK_EXTRA(rcbrt) CUBEPACK_EXTRA(sinpi) CUBEPACK_EXTRA(cospi)
 CUBEPACK_EXTRA(erfinv) CUBEPACK_EXTRA(erfcinv) CUBEPACK_EXTRA(normcdf) CUBEPACK_EXTRA(normcdfinv)
@@ -82,7 +90,7 @@ inline double norm4d(double x, double y, double z, double w) { return hypot(hypo
 inline float norm4df(float x, float y, float z, float w) { return norm4d(x, y, z, w); }
 inline float fdividef(float x, float y) { return x / y; }
 
-#define CUBEPACK_MIN_MAX(prefix, Result, A, B)                                                         \
+#define CUBEPACK_MIN_MAX(prefix, Result, A, B)                                                          \
     __forceinline__ Result prefix##min(A a, B b) { return cubepack::cpu::math::minimum<Result>(a, b); } \
     __forceinline__ Result prefix##max(A a, B b) { return cubepack::cpu::math::maximum<Result>(a, b); }
 #define CUBEPACK_MIN_MAX_PAIR(Weaker, Stronger)      \

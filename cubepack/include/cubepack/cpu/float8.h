@@ -9,7 +9,7 @@ using __nv_fp8_storage_t = unsigned char;
 namespace cubepack::cpu {
 
 template <class Format> struct Float8 {
-    template <class T> static constexpr bool is_real = one_of<T, float, double, __half, __nv_bfloat16>;
+    template <class Ty> static constexpr bool is_real = one_of<Ty, float, double, __half, __nv_bfloat16>;
 
     __nv_fp8_storage_t __x;
 
@@ -18,13 +18,13 @@ template <class Format> struct Float8 {
     __forceinline__ explicit Float8(__half x) : Float8(float(x)) {}
     __forceinline__ explicit Float8(__nv_bfloat16 x) : Float8(float(x)) {}
 
-    template <class T, If<same<T, double> || is_integer<T>> = 0>
-    __forceinline__ explicit Float8(T x) : Float8(round_to_odd(x)) {}
+    template <class Ty, If<same<Ty, double> || is_integer<Ty>> = 0>
+    __forceinline__ explicit Float8(Ty x) : Float8(round_to_odd(x)) {}
 
-    template <class T, If<is_real<T> || is_integer<T>> = 0> __forceinline__ explicit operator T() const {
+    template <class Ty, If<is_real<Ty> || is_integer<Ty>> = 0> __forceinline__ explicit operator Ty() const {
         float value = Format::decode(__x);
-        if constexpr (is_real<T> || same<T, bool>) return T(value);
-        else return to_integer<T>(value);
+        if constexpr (is_real<Ty> || same<Ty, bool>) return Ty(value);
+        else return to_integer<Ty>(value);
     }
 };
 

@@ -7,7 +7,7 @@
 namespace cubepack::cpu {
 
 // Stops the compiler from fusing the operation that made `x` with the one that uses it.
-template <class T> __forceinline__ T unfused(T x) {
+template <class Ty> __forceinline__ Ty unfused(Ty x) {
 #ifdef __x86_64__
     asm("" : "+x"(x));
 #else
@@ -47,14 +47,14 @@ __forceinline__ float __frsqrt_rn(float x) { return 1 / sqrt(double(x)); }
 __forceinline__ float __fmaf_rn(float x, float y, float z) { return fmaf(x, y, z); }
 __forceinline__ double __fma_rn(double x, double y, double z) { return fma(x, y, z); }
 
-#define CUBEPACK_ROUNDED_ARITHMETIC(prefix, T)                                                   \
-    __forceinline__ T prefix##add_rn(T x, T y) {                                                 \
-        return cubepack::cpu::unfused(x) + cubepack::cpu::unfused(y);                            \
-    }                                                                                            \
-    __forceinline__ T prefix##sub_rn(T x, T y) { return prefix##add_rn(x, -y); }                 \
-    __forceinline__ T prefix##mul_rn(T x, T y) { return cubepack::cpu::unfused(x * y); }         \
-    __forceinline__ T prefix##div_rn(T x, T y) { return x / y; }                                 \
-    __forceinline__ T prefix##rcp_rn(T x) { return 1 / x; }                                      \
+#define CUBEPACK_ROUNDED_ARITHMETIC(prefix, T)                                           \
+    __forceinline__ T prefix##add_rn(T x, T y) {                                         \
+        return cubepack::cpu::unfused(x) + cubepack::cpu::unfused(y);                    \
+    }                                                                                    \
+    __forceinline__ T prefix##sub_rn(T x, T y) { return prefix##add_rn(x, -y); }         \
+    __forceinline__ T prefix##mul_rn(T x, T y) { return cubepack::cpu::unfused(x * y); } \
+    __forceinline__ T prefix##div_rn(T x, T y) { return x / y; }                         \
+    __forceinline__ T prefix##rcp_rn(T x) { return 1 / x; }                              \
     __forceinline__ T prefix##sqrt_rn(T x) { return sqrt(x); }
 
 CUBEPACK_ROUNDED_ARITHMETIC(__f, float)

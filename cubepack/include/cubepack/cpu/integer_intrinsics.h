@@ -36,7 +36,8 @@ inline unsigned __usad(unsigned x, unsigned y, unsigned z) { return z + (x > y ?
 
 inline int __dp4a(int x, int y, int sum) {
     unsigned total = sum;
-    for (int shift = 0; shift < 32; shift += 8) total += (signed char)(x >> shift) * (signed char)(y >> shift);
+    for (int shift = 0; shift < 32; shift += 8)
+        total += (signed char)(x >> shift) * (signed char)(y >> shift);
     return total;
 }
 

@@ -9,18 +9,18 @@ namespace cubepack::cpu {
 
 // Rounding to odd keeps, in the last bit, the fact that something was lost. Rounding the result again
 // to a narrower format then equals rounding the original directly.
-template <class T> __forceinline__ float round_to_odd(T x) {
-    if constexpr (same<T, float>) {
+template <class Ty> __forceinline__ float round_to_odd(Ty x) {
+    if constexpr (same<Ty, float>) {
         return x;
-    } else if constexpr (same<T, double>) {
+    } else if constexpr (same<Ty, double>) {
         float nearest = float(x);
         unsigned toward_zero = bit_cast<unsigned>(nearest) - (__builtin_fabs(nearest) > __builtin_fabs(x));
         return bit_cast<float>(toward_zero | (nearest != x));
-    } else if constexpr (sizeof(T) < 8) {
+    } else if constexpr (sizeof(Ty) < 8) {
         return round_to_odd(double(x));
     } else {
         bool fits_double = __builtin_fabs(double(x)) < 0x1p53;
-        return round_to_odd(double(fits_double || !(x & 0xfff) ? x : (x & ~T(0xfff)) | 0x800));
+        return round_to_odd(double(fits_double || !(x & 0xfff) ? x : (x & ~Ty(0xfff)) | 0x800));
     }
 }
 

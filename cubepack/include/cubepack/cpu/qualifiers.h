@@ -4,6 +4,11 @@
 
 #define CUBEPACK_CPU 1
 
+// Without it, code under `#if __CUDA_ARCH__ >= ...` would silently do nothing.
+#ifndef __CUDA_ARCH__
+#define __CUDA_ARCH__ 900
+#endif
+
 #define __global__
 #define __device__
 #define __host__

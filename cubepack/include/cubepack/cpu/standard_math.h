@@ -5,14 +5,14 @@
 
 #include "cubepack/cpu/traits.h"
 
-#define CUBEPACK_IF_FLOAT template <class T, cubepack::cpu::If<cubepack::cpu::same<T, float>> = 0>
-#define CUBEPACK_IF_REAL template <class T, cubepack::cpu::If<cubepack::cpu::one_of<T, float, double>> = 0>
+#define CUBEPACK_IF_FLOAT template <class Ty, cubepack::cpu::If<cubepack::cpu::same<Ty, float>> = 0>
+#define CUBEPACK_IF_REAL template <class Ty, cubepack::cpu::If<cubepack::cpu::one_of<Ty, float, double>> = 0>
 
 // `signature(T)` spells the declaration for double and for float.
-#define CUBEPACK_LIBM(name, signature, ...)              \
-    extern "C" signature(name, double) noexcept;         \
-    extern "C" signature(name##f, float) noexcept;       \
-    CUBEPACK_IF_FLOAT __forceinline__ signature(name, T) { return name##f(__VA_ARGS__); }
+#define CUBEPACK_LIBM(name, signature, ...)        \
+    extern "C" signature(name, double) noexcept;   \
+    extern "C" signature(name##f, float) noexcept; \
+    CUBEPACK_IF_FLOAT __forceinline__ signature(name, Ty) { return name##f(__VA_ARGS__); }
 
 #define CUBEPACK_OF_X(name, T) T name(T x)
 #define CUBEPACK_OF_XY(name, T) T name(T x, T y)
@@ -83,18 +83,18 @@ long long llabs(long long) noexcept;
 }
 
 // The empty pack ranks this below <cmath>'s template for mixed types.
-template <class T, class N, class... None,
-          cubepack::cpu::If<cubepack::cpu::same<T, float> && cubepack::cpu::same<N, int>> = 0>
-__forceinline__ float pow(T x, N n, None...) { return powf(x, float(n)); }
+template <class Ty, class Power, class... None,
+          cubepack::cpu::If<cubepack::cpu::same<Ty, float> && cubepack::cpu::same<Power, int>> = 0>
+__forceinline__ float pow(Ty x, Power n, None...) { return powf(x, float(n)); }
 
-CUBEPACK_IF_REAL __forceinline__ T abs(T x) { return fabs(x); }
-template <class T, cubepack::cpu::If<cubepack::cpu::one_of<T, long, long long>> = 0>
-__forceinline__ T abs(T x) { return x < 0 ? -x : x; }
+CUBEPACK_IF_REAL __forceinline__ Ty abs(Ty x) { return fabs(x); }
+template <class Ty, cubepack::cpu::If<cubepack::cpu::one_of<Ty, long, long long>> = 0>
+__forceinline__ Ty abs(Ty x) { return x < 0 ? -x : x; }
 
-CUBEPACK_IF_REAL __forceinline__ bool isnan(T x) { return __builtin_isnan(x); }
-CUBEPACK_IF_REAL __forceinline__ bool isinf(T x) { return __builtin_isinf(x); }
-CUBEPACK_IF_REAL __forceinline__ bool isfinite(T x) { return __builtin_isfinite(x); }
-CUBEPACK_IF_REAL __forceinline__ bool signbit(T x) { return __builtin_signbit(x); }
+CUBEPACK_IF_REAL __forceinline__ bool isnan(Ty x) { return __builtin_isnan(x); }
+CUBEPACK_IF_REAL __forceinline__ bool isinf(Ty x) { return __builtin_isinf(x); }
+CUBEPACK_IF_REAL __forceinline__ bool isfinite(Ty x) { return __builtin_isfinite(x); }
+CUBEPACK_IF_REAL __forceinline__ bool signbit(Ty x) { return __builtin_signbit(x); }
 
 #undef CUBEPACK_IF_REAL
 

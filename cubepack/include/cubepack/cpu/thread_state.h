@@ -20,7 +20,8 @@ static __thread Host* host asm("cubepack_state_host");
 
 template <class Linear> __forceinline__ uint3 unravel(Linear linear, unsigned size_x, unsigned size_y) {
     if (linear < size_x) return {unsigned(linear), 0, 0};
-    return {unsigned(linear % size_x), unsigned(linear / size_x % size_y), unsigned(linear / size_x / size_y)};
+    return {unsigned(linear % size_x), unsigned(linear / size_x % size_y),
+            unsigned(linear / size_x / size_y)};
 }
 
 __forceinline__ void enter_thread(long long linear_block, unsigned linear_thread) {

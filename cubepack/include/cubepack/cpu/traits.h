@@ -6,12 +6,12 @@
 
 namespace cubepack::cpu {
 
-template <class A, class B> constexpr bool same = false;
-template <class A> constexpr bool same<A, A> = true;
-template <class T, class... Choices> constexpr bool one_of = (same<T, Choices> || ...);
-template <class T>
-constexpr bool is_integer = one_of<T, bool, char, signed char, unsigned char, short, unsigned short, int,
-                                   unsigned, long, unsigned long, long long, unsigned long long>;
+template <class First, class Second> constexpr bool same = false;
+template <class First> constexpr bool same<First, First> = true;
+template <class Ty, class... Choices> constexpr bool one_of = (same<Ty, Choices> || ...);
+template <class Ty> constexpr bool is_integer =
+    one_of<Ty, bool, char, signed char, unsigned char, short, unsigned short, int, unsigned, long,
+           unsigned long, long long, unsigned long long>;
 
 template <bool> struct Enable {};
 template <> struct Enable<true> { using type = int; };

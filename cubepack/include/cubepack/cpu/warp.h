@@ -49,22 +49,22 @@ inline void resolve_all_equal(void* const* records, unsigned lanes) {
     give_all(records, lanes, lanes_holding(records, lanes, lowest(records, lanes).value) == lanes);
 }
 
-template <class T, T (*combine)(T, T)> void resolve_reduction(void* const* records, unsigned lanes) {
-    T total = T(lowest(records, lanes).value);
+template <class Ty, Ty (*combine)(Ty, Ty)> void resolve_reduction(void* const* records, unsigned lanes) {
+    Ty total = Ty(lowest(records, lanes).value);
     for (unsigned rest = lanes & (lanes - 1); rest; rest &= rest - 1)
-        total = combine(total, T(lowest(records, rest).value));
+        total = combine(total, Ty(lowest(records, rest).value));
     give_all(records, lanes, unsigned(total));
 }
 
-template <class T> T lane_add(T a, T b) { return T(unsigned(a) + unsigned(b)); }
-template <class T> T lane_min(T a, T b) { return a < b ? a : b; }
-template <class T> T lane_max(T a, T b) { return a > b ? a : b; }
-template <class T> T lane_and(T a, T b) { return a & b; }
-template <class T> T lane_or(T a, T b) { return a | b; }
-template <class T> T lane_xor(T a, T b) { return a ^ b; }
+template <class Ty> Ty lane_add(Ty a, Ty b) { return Ty(unsigned(a) + unsigned(b)); }
+template <class Ty> Ty lane_min(Ty a, Ty b) { return a < b ? a : b; }
+template <class Ty> Ty lane_max(Ty a, Ty b) { return a > b ? a : b; }
+template <class Ty> Ty lane_and(Ty a, Ty b) { return a & b; }
+template <class Ty> Ty lane_or(Ty a, Ty b) { return a | b; }
+template <class Ty> Ty lane_xor(Ty a, Ty b) { return a ^ b; }
 
-template <class Result, class T>
-__forceinline__ Result exchange(unsigned mask, Resolver resolver, T value, unsigned source_lane = 0) {
+template <class Result, class Ty>
+__forceinline__ Result exchange(unsigned mask, Resolver resolver, Ty value, unsigned source_lane = 0) {
     LaneRecord record{0, 0, source_lane};
     __builtin_memcpy(&record.value, &value, sizeof value);
     warp_barrier(mask, resolver, &record);
@@ -96,10 +96,10 @@ inline unsigned lane_across(unsigned lane_mask, unsigned width) {
 
 }  // namespace cubepack::cpu
 
-#define CUBEPACK_SHUFFLE(name, T, Operand, source)                                         \
-    inline T name(unsigned mask, T value, Operand operand, int width = warpSize) {         \
-        return cubepack::cpu::exchange<T>(mask, cubepack::cpu::resolve_shuffle, value,     \
-                                          cubepack::cpu::source(operand, width));          \
+#define CUBEPACK_SHUFFLE(name, T, Operand, source)                                     \
+    inline T name(unsigned mask, T value, Operand operand, int width = warpSize) {     \
+        return cubepack::cpu::exchange<T>(mask, cubepack::cpu::resolve_shuffle, value, \
+                                          cubepack::cpu::source(operand, width));      \
     }
 
 #define CUBEPACK_SHUFFLES(T)                                    \
@@ -128,10 +128,10 @@ CUBEPACK_WARP_TYPE(float)
 CUBEPACK_WARP_TYPE(double)
 #undef CUBEPACK_WARP_TYPE
 
-#define CUBEPACK_REDUCTION(op, T)                                                                \
-    inline T __reduce_##op##_sync(unsigned mask, T value) {                                      \
-        auto resolver = cubepack::cpu::resolve_reduction<T, cubepack::cpu::lane_##op<T>>;        \
-        return cubepack::cpu::exchange<T>(mask, resolver, value);                                \
+#define CUBEPACK_REDUCTION(op, T)                                                         \
+    inline T __reduce_##op##_sync(unsigned mask, T value) {                               \
+        auto resolver = cubepack::cpu::resolve_reduction<T, cubepack::cpu::lane_##op<T>>; \
+        return cubepack::cpu::exchange<T>(mask, resolver, value);                         \
     }
 
 CUBEPACK_REDUCTION(add, int)

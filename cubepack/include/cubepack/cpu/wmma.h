@@ -16,40 +16,40 @@ struct row_major;
 struct col_major;
 enum layout_t { mem_row_major, mem_col_major };
 
-template <class Use, int m, int n, int k, class T, class Layout = void> struct fragment {
+template <class Use, int m, int n, int k, class Ty, class Layout = void> struct fragment {
     static_assert(m == 16 && n == 16 && k == 16, "on the CPU, wmma supports only 16 x 16 x 16");
     static_assert(cubepack::cpu::same<Use, accumulator>
-                      ? cubepack::cpu::same<T, float> && cubepack::cpu::same<Layout, void>
-                      : cubepack::cpu::one_of<T, __half, __nv_bfloat16> &&
+                      ? cubepack::cpu::same<Ty, float> && cubepack::cpu::same<Layout, void>
+                      : cubepack::cpu::one_of<Ty, __half, __nv_bfloat16> &&
                             cubepack::cpu::one_of<Layout, row_major, col_major>,
                   "on the CPU, wmma multiplies __half or __nv_bfloat16, with a layout, into float");
 
-    using element_type = T;
-    using storage_element_type = T;
+    using element_type = Ty;
+    using storage_element_type = Ty;
     // As on a GPU, a __half fragment holds each of its elements twice.
-    enum { num_elements = cubepack::cpu::same<T, __half> ? 16 : 8, num_storage_elements = num_elements };
-    T x[num_elements];
+    enum { num_elements = cubepack::cpu::same<Ty, __half> ? 16 : 8, num_storage_elements = num_elements };
+    Ty x[num_elements];
 };
 
 }  // namespace nvcuda::wmma
 
 namespace cubepack::cpu::wmma {
 
-template <class T> struct Transfer {
-    T* elements;
-    T* memory;
+template <class Ty> struct Transfer {
+    Ty* elements;
+    Ty* memory;
     unsigned stride;
     bool column_major;
 
-    T& in_memory(unsigned lane, unsigned i) const {
+    Ty& in_memory(unsigned lane, unsigned i) const {
         size_t row = lane / 2, column = lane % 2 * 8 + i % 8;
         return column_major ? memory[column * stride + row] : memory[row * stride + column];
     }
 };
 
-template <class T> struct Product {
+template <class Ty> struct Product {
     float* d;
-    const T *a, *b;
+    const Ty *a, *b;
     const float* c;
 };
 
@@ -57,46 +57,49 @@ inline void require_whole_warp(unsigned lanes) {
     if (lanes != ~0u) fail("wmma needs all 32 lanes of a warp, but only 0x%08x are running", lanes);
 }
 
-template <class T> void check(const Transfer<T>& transfer) {
+template <class Ty> void check(const Transfer<Ty>& transfer) {
     // A NumPy array starts on 16 bytes where a GPU's would start on 256, so only that much can be asked.
     size_t offset = reinterpret_cast<size_t>(transfer.memory) % 32;
     if (offset % 16 || (offset && host->services->is_shared(host, transfer.memory)))
         fail("a wmma pointer must be aligned to 32 bytes, but is %zu bytes past that", offset);
-    if (transfer.stride * sizeof(T) % 16)
+    if (transfer.stride * sizeof(Ty) % 16)
         fail("a wmma stride must be a multiple of 16 bytes, but is %u elements of %zu bytes", transfer.stride,
-             sizeof(T));
+             sizeof(Ty));
 }
 
-template <class T, unsigned count, bool store> void resolve_transfer(void* const* records, unsigned lanes) {
+template <class Ty, unsigned count, bool store> void resolve_transfer(void* const* records, unsigned lanes) {
     require_whole_warp(lanes);
-    const Transfer<T> first = *static_cast<Transfer<T>*>(records[0]);
+    const Transfer<Ty> first = *static_cast<Transfer<Ty>*>(records[0]);
     check(first);
     for (unsigned lane = 0; lane < 32; ++lane) {
-        const Transfer<T> own = *static_cast<Transfer<T>*>(records[lane]);
-        if (own.memory != first.memory || own.stride != first.stride || own.column_major != first.column_major)
+        const Transfer<Ty> own = *static_cast<Transfer<Ty>*>(records[lane]);
+        if (own.memory != first.memory || own.stride != first.stride ||
+            own.column_major != first.column_major)
             fail("all lanes must give wmma the same pointer, stride and layout, but lane %u differs", lane);
         for (unsigned i = 0; i < count; ++i) {
-            if constexpr (store) first.in_memory(lane, i) = own.elements[i];
-            else own.elements[i] = first.in_memory(lane, i);
+            if constexpr (store)
+                first.in_memory(lane, i) = own.elements[i];
+            else
+                own.elements[i] = first.in_memory(lane, i);
         }
     }
 }
 
-template <bool store, class T, unsigned count>
-void transfer(const T (&elements)[count], const T* memory, unsigned stride, bool column_major) {
-    Transfer<T> record{const_cast<T*>(elements), const_cast<T*>(memory), stride, column_major};
-    warp_barrier(~0u, resolve_transfer<T, count, store>, &record);
+template <bool store, class Ty, unsigned count>
+void transfer(const Ty (&elements)[count], const Ty* memory, unsigned stride, bool column_major) {
+    Transfer<Ty> record{const_cast<Ty*>(elements), const_cast<Ty*>(memory), stride, column_major};
+    warp_barrier(~0u, resolve_transfer<Ty, count, store>, &record);
 }
 
-template <class T> void resolve_product(void* const* records, unsigned lanes) {
+template <class Ty> void resolve_product(void* const* records, unsigned lanes) {
     require_whole_warp(lanes);
     using Row = float __attribute__((vector_size(64)));
-    T narrow_a[256], narrow_b[256];
+    Ty narrow_a[256], narrow_b[256];
     Row b[16], sum[16];
     for (unsigned lane = 0; lane < 32; ++lane) {
-        const Product<T>& own = *static_cast<Product<T>*>(records[lane]);
-        __builtin_memcpy(narrow_a + 8 * lane, own.a, 8 * sizeof(T));
-        __builtin_memcpy(narrow_b + 8 * lane, own.b, 8 * sizeof(T));
+        const Product<Ty>& own = *static_cast<Product<Ty>*>(records[lane]);
+        __builtin_memcpy(narrow_a + 8 * lane, own.a, 8 * sizeof(Ty));
+        __builtin_memcpy(narrow_b + 8 * lane, own.b, 8 * sizeof(Ty));
         __builtin_memcpy(reinterpret_cast<float*>(sum) + 8 * lane, own.c, 8 * sizeof(float));
     }
     float a[256];
@@ -104,7 +107,7 @@ template <class T> void resolve_product(void* const* records, unsigned lanes) {
     for (unsigned row = 0; row < 16; ++row)
         for (unsigned k = 0; k < 16; ++k) sum[row] += a[16 * row + k] * b[k];
     for (unsigned lane = 0; lane < 32; ++lane) {
-        float* d = static_cast<Product<T>*>(records[lane])->d;
+        float* d = static_cast<Product<Ty>*>(records[lane])->d;
         __builtin_memcpy(d, reinterpret_cast<float*>(sum) + 8 * lane, 8 * sizeof(float));
     }
 }
@@ -119,8 +122,8 @@ template <class Fragment> void fill_fragment(Fragment& target, const typename Fr
     for (auto& element : target.x) element = value;
 }
 
-template <class Use, class T, class Layout, cubepack::cpu::If<!cubepack::cpu::same<Use, accumulator>> = 0>
-void load_matrix_sync(fragment<Use, 16, 16, 16, T, Layout>& target, const T* memory, unsigned stride) {
+template <class Use, class Ty, class Layout, cubepack::cpu::If<!cubepack::cpu::same<Use, accumulator>> = 0>
+void load_matrix_sync(fragment<Use, 16, 16, 16, Ty, Layout>& target, const Ty* memory, unsigned stride) {
     cubepack::cpu::wmma::transfer<false>(target.x, memory, stride, cubepack::cpu::same<Layout, col_major>);
 }
 
@@ -134,11 +137,12 @@ inline void store_matrix_sync(float* memory, const cubepack::cpu::wmma::Accumula
     cubepack::cpu::wmma::transfer<true>(source.x, memory, stride, layout == mem_col_major);
 }
 
-template <class T, class LayoutA, class LayoutB>
-void mma_sync(cubepack::cpu::wmma::Accumulator& d, const fragment<matrix_a, 16, 16, 16, T, LayoutA>& a,
-              const fragment<matrix_b, 16, 16, 16, T, LayoutB>& b, const cubepack::cpu::wmma::Accumulator& c) {
-    cubepack::cpu::wmma::Product<T> record{d.x, a.x, b.x, c.x};
-    cubepack::cpu::warp_barrier(~0u, cubepack::cpu::wmma::resolve_product<T>, &record);
+template <class Ty, class LayoutA, class LayoutB>
+void mma_sync(cubepack::cpu::wmma::Accumulator& d, const fragment<matrix_a, 16, 16, 16, Ty, LayoutA>& a,
+              const fragment<matrix_b, 16, 16, 16, Ty, LayoutB>& b,
+              const cubepack::cpu::wmma::Accumulator& c) {
+    cubepack::cpu::wmma::Product<Ty> record{d.x, a.x, b.x, c.x};
+    cubepack::cpu::warp_barrier(~0u, cubepack::cpu::wmma::resolve_product<Ty>, &record);
 }
 
 }  // namespace nvcuda::wmma

@@ -1,0 +1,1 @@
+#include "cubepack/cpu/math_constants.h"
