@@ -45,7 +45,11 @@ _GCC_FLAGS = (
     "-fno-extern-tls-init",
     "--param=max-inline-insns-auto=200",  # puts a mid-sized kernel inside its loop over threads
 )
-_CLANG_FLAGS = ("-Werror=frame-larger-than", "-Wno-pass-failed")
+_CLANG_FLAGS = (
+    "-Werror=frame-larger-than",
+    "-Wno-pass-failed",
+    *(f"-fno-builtin-{name}" for name in ("fmin", "fminf", "fmax", "fmaxf")),  # ours put -0 below +0
+)
 # Loading and inspecting the library depend on these, so they come last.
 _REQUIRED_FLAGS = (
     "-fPIC",
