@@ -131,6 +131,8 @@ EXPORT Result cuEventRecord(Handle handle, Handle stream) {
 
 EXPORT Result cuEventSynchronize(Handle) { return count(SYNCHRONIZATIONS), SUCCESS; }
 
+EXPORT Result cuEventQuery(Handle) { return SUCCESS; }
+
 EXPORT Result cuStreamWaitEvent(Handle stream, Handle handle, unsigned) {
     if (!recording) return SUCCESS;
     Lock lock;

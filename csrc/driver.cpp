@@ -1,0 +1,13 @@
+#include "driver.h"
+
+#include <dlfcn.h>
+
+const char* load_driver(Driver* driver) {
+    void* library = dlopen("libcuda.so.1", RTLD_NOW);
+    if (!library) return dlerror();
+#define CUBEPACK_FIND(name, ...)                                                  \
+    driver->name = reinterpret_cast<decltype(driver->name)>(dlsym(library, #name)); \
+    if (!driver->name) return dlerror();
+    CUBEPACK_DRIVER_CALLS(CUBEPACK_FIND)
+    return nullptr;
+}

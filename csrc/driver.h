@@ -1,0 +1,61 @@
+// The CUDA driver's entry points, found at run time so that building needs no toolkit.
+#pragma once
+#include <cstddef>
+#include <cstdint>
+
+// CUlaunchAttribute
+struct LaunchAttribute {
+    int id;
+    alignas(8) uint32_t value[16];
+};
+
+// CUlaunchConfig
+struct LaunchConfig {
+    uint32_t grid[3], block[3], shared_bytes;
+    void* stream;
+    LaunchAttribute* attributes;
+    uint32_t attribute_count;
+};
+
+// CUDA_KERNEL_NODE_PARAMS_v2
+struct KernelNode {
+    void* function;
+    uint32_t grid[3], block[3], shared_bytes;
+    void **params, **extra;
+    void *kernel, *context;
+};
+
+#define CUBEPACK_DRIVER_CALLS(X)                                                                         \
+    X(cuInit, unsigned)                                                                                  \
+    X(cuDeviceGet, int*, int)                                                                            \
+    X(cuDevicePrimaryCtxRetain, void**, int)                                                             \
+    X(cuCtxGetCurrent, void**)                                                                           \
+    X(cuCtxPushCurrent_v2, void*)                                                                        \
+    X(cuCtxPopCurrent_v2, void**)                                                                        \
+    X(cuLaunchKernel, void*, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, void*, \
+      void**, void**)                                                                                    \
+    X(cuLaunchKernelEx, const LaunchConfig*, void*, void**, void**)                                      \
+    X(cuGetErrorName, int, const char**)                                                                 \
+    X(cuGetErrorString, int, const char**)                                                               \
+    X(cuEventCreate, void**, unsigned)                                                                   \
+    X(cuEventRecord, void*, void*)                                                                       \
+    X(cuEventQuery, void*)                                                                               \
+    X(cuEventDestroy_v2, void*)                                                                          \
+    X(cuStreamWaitEvent, void*, void*, unsigned)                                                         \
+    X(cuStreamIsCapturing, void*, int*)                                                                  \
+    X(cuGraphCreate, void**, unsigned)                                                                   \
+    X(cuGraphDestroy, void*)                                                                             \
+    X(cuGraphAddKernelNode_v2, void**, void*, void**, size_t, const KernelNode*)                         \
+    X(cuGraphInstantiateWithFlags, void**, void*, unsigned long long)                                    \
+    X(cuGraphExecKernelNodeSetParams_v2, void*, void*, const KernelNode*)                                \
+    X(cuGraphLaunch, void*, void*)                                                                       \
+    X(cuGraphExecDestroy, void*)
+
+struct Driver {
+#define CUBEPACK_DECLARE(name, ...) int (*name)(__VA_ARGS__);
+    CUBEPACK_DRIVER_CALLS(CUBEPACK_DECLARE)
+#undef CUBEPACK_DECLARE
+};
+
+// Fills the table. Returns null, or the dynamic loader's reason for failing.
+const char* load_driver(Driver* driver);

@@ -1,0 +1,65 @@
+"""`python -m cubepack`: what back ends, compiler and cache it finds."""
+
+import argparse
+import shlex
+from collections.abc import Callable
+
+from . import __version__
+from ._native.cpu import thread_count
+from ._native.driver import open_driver
+from .cache import store
+from .cpu.compiler import find_compiler, toolchain_identity
+from .cuda import nvrtc
+from .cuda.device import cupy_module, device_numbered
+from .interop.cupy_arrays import uses_public_api
+
+
+def _cpu() -> str:
+    return f"{thread_count()} threads; {shlex.join(find_compiler())}: {toolchain_identity().splitlines()[0]}"
+
+
+def _nvrtc() -> str:
+    return "{}.{}; headers in {}".format(*nvrtc.version(), ", ".join(nvrtc.toolkit_headers()) or "no folder")
+
+
+def _cupy() -> str:
+    return f"{cupy_module().__version__}; {'public API' if uses_public_api() else 'native'} route"
+
+
+def _devices() -> str:
+    open_driver()
+    count = cupy_module().cuda.runtime.getDeviceCount()
+    return ", ".join(f"device {number} ({device_numbered(number).arch})" for number in range(count))
+
+
+def _cache() -> str:
+    sizes = [status.st_size for _, status in store.entries()]
+    return f"{store.folder()}; {len(sizes)} entries, {sum(sizes) / 2**20:.1f} MiB"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser("python -m cubepack", description="Reports what cubepack can run on.")
+    parser.add_argument("--clear-cache", action="store_true", help="delete all compiled kernels")
+    if parser.parse_args().clear_cache:
+        try:
+            print(f"removed {store.clear()} entries from {store.folder()}")
+        except OSError as error:
+            parser.exit(1, f"the cache could not be cleared: {error}\n")
+        return
+    print(f"cubepack {__version__}")
+    reports: dict[str, Callable[[], str]] = {
+        "CPU": _cpu,
+        "CUDA": _devices,
+        "CuPy": _cupy,
+        "NVRTC": _nvrtc,
+        "cache": _cache,
+    }
+    for name, report in reports.items():
+        try:
+            print(f"{name:6} {report()}")
+        except RuntimeError as error:  # BackendError, or one of CuPy's
+            print(f"{name:6} unavailable: {error}")
+
+
+if __name__ == "__main__":
+    main()

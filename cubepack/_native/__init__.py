@@ -1,0 +1,1 @@
+"""The hot path, in Cython. Nothing here imports the rest of cubepack, apart from its exceptions."""

@@ -1,0 +1,168 @@
+"""Gathering a launch's arrays: the reader for each type, and the rules that hold for any kernel."""
+
+from libc.string cimport memcmp
+
+from .arithmetic cimport alloca
+from .dtypes cimport size_shift
+from .readers cimport Reader
+from .view cimport HOST, READS, is_written, name_of, words_of
+
+
+cdef enum:
+    CACHED_TYPES = 64
+
+cdef struct CachedReader:
+    PyObject* cls
+    PyObject* reader
+
+cdef CachedReader cache[CACHED_TYPES]
+cdef dict readers = {}  # keeps the cached types alive, so that their addresses are not reused
+cdef set immortal = set()  # views borrow their reader
+cdef object choose_reader = None
+
+
+def set_reader_chooser(chooser):
+    """`chooser(cls)` returns one of a few shared Readers, or None if instances are numbers."""
+    global choose_reader
+    choose_reader = chooser
+
+
+cdef PyObject* reader_for(source) except NULL:
+    cdef PyObject* cls = <PyObject*>(<PyObject*>source).ob_type
+    cdef CachedReader* entry = &cache[(<size_t>cls * 0x9E3779B97F4A7C15ULL) >> 58]
+    if entry.cls != cls:
+        remember_reader(entry, <object>cls)
+    return entry.reader
+
+
+cdef int remember_reader(CachedReader* entry, cls) except -1:
+    cdef int k
+    if cls in readers:
+        reader = readers[cls]
+    else:
+        reader = choose_reader(cls)
+        if len(readers) >= 1024:  # classes made on the fly must not pile up
+            for k in range(CACHED_TYPES):
+                cache[k].cls = NULL
+            readers.clear()
+        readers[cls] = reader
+        immortal.add(reader)
+    entry.cls, entry.reader = <PyObject*>cls, <PyObject*>reader
+    return 0
+
+
+cdef View* add_array(Arrays* arrays, source, PyObject* reader, label, Role role) except NULL:
+    cdef View* view = &arrays.views[arrays.count]
+    if reader == <PyObject*>None:
+        refuse_number(source, label)
+    view.shape = arrays.free_words
+    view.source, view.label, view.reader = <PyObject*>source, <PyObject*>label, reader
+    view.loan = NULL
+    view.role = role
+    (<Reader>reader).read(source, view)
+    arrays.free_words += 2 * view.rank
+    arrays.count += 1
+    if reader != arrays.reader or view.device != arrays.device or view.loan != NULL:
+        note_source(arrays, view)
+    if is_written(view):
+        arrays.written += 1
+        if not view.writable:
+            refuse_read_only(label)
+    return view
+
+
+cdef int note_source(Arrays* arrays, const View* view) except -1:
+    arrays.mixed |= view.loan != NULL or (arrays.count > 1 and view.reader != arrays.reader)
+    arrays.unstable |= not (<Reader>view.reader).stable
+    if arrays.count == 1:
+        arrays.reader, arrays.device = view.reader, view.device
+    elif view.device != arrays.device:
+        refuse_devices(arrays.views, view)
+    return 0
+
+
+cdef int refuse_number(source, label) except -1:
+    raise TypeError(f"{label} must be an array, not {type(source).__name__}")
+
+
+cdef int refuse_read_only(label) except -1:
+    raise ValueError(f"{label} is an output, but the array is read-only")
+
+
+cdef int refuse_devices(const View* first, const View* view) except -1:
+    raise ValueError(
+        f"{<object>view.label} is on {device_name(view.device)}, "
+        f"but {name_of(first)} is on {device_name(first.device)}"
+    )
+
+
+cdef str device_name(int device):
+    return "the CPU (host memory)" if device == HOST else f"CUDA device {device}"
+
+
+cdef int check_vectors(const View* view, int width) except -1:
+    """Refuses a view that cannot be read in whole vectors of `width` elements."""
+    cdef int d, last = view.rank - 1
+    cdef size_t size = <size_t>width << size_shift(view.code)
+    cause = None
+    if width == 1 or view.size == 0:
+        return 0
+    if last < 0:
+        cause = "it has no axes"
+    elif view.shape[last] % width:
+        cause = f"its last extent, {view.shape[last]}, is not divisible by {width}"
+    elif view.strides[last] != 1:
+        cause = f"its last axis is not contiguous (the stride is {view.strides[last]})"
+    elif <size_t>view.pointer % size:
+        cause = f"its address is not aligned to {size} bytes"
+    else:
+        for d in range(last):
+            if view.shape[d] > 1 and view.strides[d] % width:
+                cause = f"its strides {words_of(view.strides, view.rank)} leave some rows not aligned"
+    if cause is not None:
+        raise ValueError(f"{<object>view.label} cannot be read in vectors of {width}: {cause}")
+    return 0
+
+
+cdef int announce_writes(const Arrays* arrays) except -1:
+    cdef int k
+    for k in range(arrays.count):
+        if is_written(&arrays.views[k]):
+            (<Reader>arrays.views[k].reader).before_writing(<object>arrays.views[k].source)
+    return 0
+
+
+cdef bint still_current(const Arrays* arrays) except -1:
+    """Whether reading the arrays again would give the same views. A loan is good for one launch only."""
+    cdef int64_t words[2 * MAX_RANK]
+    cdef const View* old
+    cdef View new
+    cdef int k
+    for k in range(arrays.count):
+        old = &arrays.views[k]
+        if old.loan != NULL:
+            return False
+        if (<Reader>old.reader).stable:
+            continue
+        new = old[0]
+        new.shape = words
+        (<Reader>old.reader).read(<object>old.source, &new)
+        Py_XDECREF(new.loan)
+        if (
+            new.pointer != old.pointer or new.device != old.device or new.code != old.code
+            or new.rank != old.rank or memcmp(words, old.shape, 2 * old.rank * sizeof(int64_t))
+        ):
+            return False
+    return True
+
+
+def shape_and_strides(source, str label):
+    """Of any array that a kernel takes. Strides are in elements."""
+    cdef Arrays arrays
+    cdef const View* view
+    start_arrays(&arrays, alloca(storage_for(1)), 1)
+    try:
+        view = add_array(&arrays, source, reader_for(source), label, READS)
+        return words_of(view.shape, view.rank), words_of(view.strides, view.rank)
+    finally:
+        release_arrays(&arrays)

@@ -1,0 +1,22 @@
+from .arrays cimport Arrays
+from .executable cimport Executable, Launch
+from .vectorcall cimport FastCallable
+
+
+cdef class Prepared:
+    cdef const Launch* launch
+    cdef const Arrays* arrays
+    cdef Executable executable  # None if there is nothing to do
+    cdef object result
+
+    # A new one, loaded, with the arrays read afresh and some arguments replaced.
+    cdef Prepared updated(self, dict changes)
+
+
+cdef class BoundLaunch(FastCallable):
+    cdef Prepared prepared
+
+    cdef Prepared current(self)
+
+cdef BoundLaunch bind_prepared(Prepared prepared)
+cdef int run_prepared(Prepared prepared) except -1

@@ -1,0 +1,138 @@
+"""@elementwise's geometry: broadcast by NumPy's rules, merge axes, and see whether vectors fit."""
+
+from libc.stdint cimport uint64_t
+
+from .dtypes cimport size_shift
+from .view cimport HOST, name_of, words_of
+
+
+cdef int broadcast(Space* space, const Arrays* arrays) except -1:
+    cdef const View* view
+    cdef int64_t* shape
+    cdef int k, d, rank = 0
+    for k in range(arrays.count):
+        if is_element(&arrays.views[k]):
+            rank = max(rank, arrays.views[k].rank)
+    space.rank = rank
+    for d in range(rank):
+        space.shape[d] = 1
+    for k in range(arrays.count):
+        view = &arrays.views[k]
+        if is_element(view):
+            shape = space.shape + rank - view.rank
+            for d in range(view.rank):
+                if shape[d] == 1:
+                    shape[d] = view.shape[d]
+                elif view.shape[d] != shape[d] and view.shape[d] != 1:
+                    refuse_shape(arrays, view)
+    return 0
+
+
+cdef int refuse_shape(const Arrays* arrays, const View* view) except -1:
+    cdef const View* other
+    cdef int k
+    earlier = []
+    for k in range(view - arrays.views):
+        other = &arrays.views[k]
+        if is_element(other):
+            earlier.append(f"{name_of(other)}'s {words_of(other.shape, other.rank)}")
+    raise ValueError(
+        f"{<object>view.label} has shape {words_of(view.shape, view.rank)}, "
+        f"which does not broadcast with {' and '.join(earlier)}"
+    )
+
+
+cdef int refuse_output(const Space* space, const View* view) except -1:
+    raise ValueError(
+        f"{<object>view.label} has shape {words_of(view.shape, view.rank)}, but the arguments broadcast "
+        f"to {words_of(space.shape, space.rank)}, and an output is never broadcast"
+    )
+
+
+cdef int merge_axes(Space* space, const Arrays* arrays, int lanes) except -1:
+    """Leaves at least one axis, and none of extent 1 if there are more. Elements keep their C order."""
+    cdef const View* view
+    cdef int k, d
+    cdef bint flat = True
+    space.size = 1
+    for d in range(space.rank):
+        space.size *= space.shape[d]
+    for k in range(arrays.count):
+        view = &arrays.views[k]
+        if is_element(view):
+            flat &= view.contiguous and view.size == space.size
+            if view.role == WRITES_ELEMENT and not fills(view, space):
+                refuse_output(space, view)
+    if flat or space.size == 0:
+        space.rank = 1
+        space.shape[0] = space.size
+        for k in range(arrays.count):
+            space.strides[k * MAX_RANK] = 1
+    else:
+        merge_strided(space, arrays)
+    space.vectorized = rows_are_dense(space, arrays) if arrays.device == HOST else vectors_fit(space, arrays, lanes)
+    return 0
+
+
+cdef inline bint fills(const View* view, const Space* space) noexcept:
+    cdef int d
+    if view.rank != space.rank:
+        return False
+    for d in range(view.rank):
+        if view.shape[d] != space.shape[d]:
+            return False
+    return True
+
+
+cdef void merge_strided(Space* space, const Arrays* arrays) noexcept:
+    cdef const View* view
+    cdef int64_t* strides
+    cdef int64_t extent
+    cdef int k, d, own, rank = 0
+    cdef bint joins
+    for d in range(space.rank):
+        extent = space.shape[d]
+        if extent == 1:
+            continue
+        joins = rank > 0
+        for k in range(arrays.count):
+            view = &arrays.views[k]
+            strides = space.strides + k * MAX_RANK + rank
+            own = d - space.rank + view.rank
+            strides[0] = view.strides[own] if is_element(view) and own >= 0 and view.shape[own] != 1 else 0
+            joins = joins and strides[-1] == strides[0] * extent
+        if joins:
+            space.shape[rank - 1] *= extent
+            for k in range(arrays.count):
+                space.strides[k * MAX_RANK + rank - 1] = space.strides[k * MAX_RANK + rank]
+        else:
+            space.shape[rank] = extent
+            rank += 1
+    space.rank = rank
+
+
+cdef bint rows_are_dense(const Space* space, const Arrays* arrays) noexcept:
+    cdef int k
+    for k in range(arrays.count):
+        if is_element(&arrays.views[k]) and space.strides[k * MAX_RANK + space.rank - 1] != 1:
+            return False
+    return True
+
+
+cdef bint vectors_fit(const Space* space, const Arrays* arrays, int lanes) noexcept:
+    """Each row is whole aligned vectors, or one repeated element. Only a lone axis may have a tail."""
+    cdef const View* view
+    cdef const int64_t* strides
+    cdef int k, d, last = space.rank - 1
+    cdef uint64_t stray = space.shape[last] if last else 0
+    for k in range(arrays.count):
+        view = &arrays.views[k]
+        strides = space.strides + k * MAX_RANK
+        if not is_element(view) or strides[last] == 0:
+            continue
+        if strides[last] != 1:
+            return False
+        stray |= <size_t>view.pointer >> size_shift(view.code)
+        for d in range(last):
+            stray |= strides[d]
+    return stray & (lanes - 1) == 0

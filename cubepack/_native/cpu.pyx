@@ -1,0 +1,72 @@
+"""Launching on the CPU's thread pool."""
+
+from libc.stdint cimport uint32_t
+from libc.string cimport memcpy
+
+from .arrays cimport Arrays
+from .executable cimport Executable, Launch
+
+from ..errors import LaunchError
+
+
+cdef extern from "cpu_runtime.h" nogil:
+    cdef struct CpuJob:
+        const void* entry
+        bint uses_fibers
+        void** params
+        uint32_t grid[3]
+        uint32_t block[3]
+        uint32_t shared_bytes
+
+    cdef enum CpuStatus:
+        CPU_OK
+        CPU_INTERRUPTED
+
+    CpuStatus cpu_run(const CpuJob* job, int (*interrupted)() noexcept nogil, char* message, size_t size)
+    int cpu_thread_count()
+
+cdef extern from "Python.h":
+    # Declared as not raising: the exception must stay set until cpu_run has returned.
+    int PyErr_CheckSignals()
+
+
+cdef int interrupted() noexcept with gil:
+    return PyErr_CheckSignals()
+
+
+def thread_count():
+    return cpu_thread_count()
+
+
+cdef class CpuExecutable(Executable):
+    cdef const void* entry
+    cdef bint uses_fibers
+
+    def __init__(self, str name, size_t entry, bint uses_fibers):
+        self.name = name
+        self.entry = <const void*>entry
+        self.uses_fibers = uses_fibers
+
+    cdef int run(self, const Launch* launch, const Arrays* arrays) except -1:
+        if self.watch is None:
+            return run_job(self, launch)
+        with self.watch(0):
+            run_job(self, launch)
+        return 0
+
+
+cdef int run_job(CpuExecutable executable, const Launch* launch) except -1:
+    cdef CpuJob job
+    cdef CpuStatus status
+    cdef char message[1024]
+    job.entry, job.uses_fibers = executable.entry, executable.uses_fibers
+    job.params, job.shared_bytes = launch.params, launch.shared_bytes
+    memcpy(job.grid, launch.grid, sizeof(job.grid))
+    memcpy(job.block, launch.block, sizeof(job.block))
+    with nogil:
+        status = cpu_run(&job, interrupted, message, sizeof(message))
+    if status == CPU_OK:
+        return 0
+    if status == CPU_INTERRUPTED:
+        return -1
+    raise LaunchError(f"{executable.name}(): {message.decode(errors='replace')}")

@@ -1,0 +1,12 @@
+from .driver cimport Context
+from .executable cimport Executable, Launch
+from .readers cimport Reader
+
+
+cdef class CudaExecutable(Executable):
+    cdef readonly Context context
+    cdef void* function
+    cdef Reader default_reader  # gives the stream of a launch with no arrays
+    cdef tuple python_route_sizes
+
+    cdef int enqueue(self, const Launch* launch, void* stream) except -1

@@ -1,0 +1,204 @@
+"""The kernel object: a call on the stack, or one kept on the heap for `bind` and for inspection."""
+
+cimport cython
+from cpython.mem cimport PyMem_Free, PyMem_Malloc
+from cpython.object cimport PyObject
+from cpython.ref cimport Py_INCREF
+
+from .arithmetic cimport alloca
+from .bound cimport Prepared, bind_prepared
+from .call cimport (
+    AUTOMATIC,
+    FORCE_U32,
+    FORCE_U64,
+    Call,
+    Options,
+    call_storage,
+    finish_call,
+    outputs_of,
+    pack,
+    packed_storage,
+    resolve,
+    start_call,
+)
+from .executable cimport is_empty, is_special, submit
+from .expression cimport Expression
+from .geometry cimport read_extents
+from .info cimport is_wide
+from .signature cimport Plan, Signature, Variant
+from .vectorcall cimport FastCallable, PyVectorcall_NARGS, enable_vectorcall
+
+
+cdef extern from "Python.h":
+    PyObject** PySequence_Fast_ITEMS(sequence)
+
+cdef enum:
+    STACK_BYTES = 65536  # a call with more arrays than fit, about 50, borrows from the heap
+
+cdef tuple NO_ARGUMENTS = ()
+
+
+cdef class Dispatcher(FastCallable):
+    """A signature with launch options. `cubepack.Kernel` adds the cold methods."""
+
+    cdef readonly Signature _signature
+    cdef readonly dict _settings  # the options as given; see `_geometry`
+    cdef readonly tuple _geometry  # from k[grid, block]; it overrides `_settings`
+    cdef Options options
+    cdef tuple expressions  # what `options` points to
+
+    def __cinit__(self):
+        self.vectorcall = call_kernel
+
+    def _configure(self, Signature signature not None, dict settings, grid, block, cluster, address_type,
+                   bint checked, bint cooperative):
+        if self._signature is not None:
+            raise TypeError("a kernel cannot be initialized twice")
+        self.expressions = grid, block, cluster
+        self.options.has_grid, self.options.has_cluster = grid is not None, cluster is not None
+        read_extents(&self.options.grid, 1 if grid is None else grid, signature.name, "grid")
+        read_extents(&self.options.block, block, signature.name, "block")
+        read_extents(&self.options.cluster, 1 if cluster is None else cluster, signature.name, "cluster")
+        if address_type is None:
+            self.options.address = AUTOMATIC
+        else:
+            self.options.address = FORCE_U64 if is_wide(address_type) else FORCE_U32
+        self.options.checked, self.options.cooperative = checked, cooperative
+        self._signature, self._settings = signature, settings
+
+    def __getitem__(self, geometry):
+        """`k[grid, block]` is `k.using(grid=grid, block=block)`."""
+        if type(geometry) is not tuple or len(<tuple>geometry) != 2:
+            raise TypeError(f"{signature_of(self).name}[grid, block] takes a grid and a block")
+        grid, block = <tuple>geometry
+        if not (only_ints(grid) and only_ints(block)):
+            return self.using(grid=grid, block=block)
+        cdef Dispatcher twin = <Dispatcher>(<PyObject*>self).ob_type.tp_new(type(self), <PyObject*>NO_ARGUMENTS, NULL)
+        twin._signature, twin._settings, twin._geometry = signature_of(self), self._settings, <tuple>geometry
+        twin.options, twin.expressions = self.options, self.expressions
+        twin.options.has_grid = True
+        read_extents(&twin.options.grid, grid, twin._signature.name, "grid")
+        read_extents(&twin.options.block, block, twin._signature.name, "block")
+        return twin
+
+    def bind(self, /, *args, **kwargs):
+        """Checks, compiles and packs now. Calling the result launches."""
+        cdef PreparedCall prepared = self._prepare(args, kwargs, False)
+        prepared.load()
+        return bind_prepared(prepared)
+
+    def _prepare(self, tuple args, dict kwargs, bint ahead):
+        cdef PreparedCall prepared = PreparedCall(self)
+        cdef tuple names = tuple(kwargs), values = args + tuple(kwargs.values())
+        prepared.signature.gather(prepared.call.leaves, PySequence_Fast_ITEMS(values), len(args), <PyObject*>names)
+        prepared.complete(ahead)
+        return prepared
+
+
+enable_vectorcall(Dispatcher)
+
+
+cdef inline bint only_ints(extents) noexcept:
+    if type(extents) is not tuple:
+        return type(extents) is int
+    for extent in <tuple>extents:
+        if type(extent) is not int:
+            return False
+    return True
+
+
+cdef inline Signature signature_of(Dispatcher kernel):
+    if kernel._signature is None:
+        raise TypeError("this kernel was never initialized")
+    return kernel._signature
+
+
+cdef void* allocate(size_t size) except NULL:
+    cdef void* storage = PyMem_Malloc(size)
+    if storage == NULL:
+        raise MemoryError
+    return storage
+
+
+cdef call_kernel(PyObject* self, PyObject** args, size_t count, PyObject* keywords):
+    cdef Signature signature = signature_of(<Dispatcher>self)
+    cdef Call call
+    cdef size_t size = call_storage(signature)
+    cdef void* storage = alloca(size) if size <= STACK_BYTES else allocate(size)
+    start_call(&call, signature, storage)
+    try:
+        signature.gather(call.leaves, args, PyVectorcall_NARGS(count), keywords)
+        resolve(&call, signature, &(<Dispatcher>self).options, False)
+        pack(&call, signature, alloca(packed_storage(&call)))
+        if not is_empty(&call.launch):
+            if (<Variant>call.variant).executable is None:
+                (<Variant>call.variant).load()
+            submit((<Variant>call.variant).executable, &call.launch, &call.arrays)
+        return outputs_of(&call, signature) if signature.returned else None
+    finally:
+        finish_call(&call, signature)
+        if size > STACK_BYTES:
+            PyMem_Free(storage)
+
+
+@cython.final
+@cython.no_gc_clear
+cdef class PreparedCall(Prepared):
+    cdef Dispatcher kernel
+    cdef Signature signature
+    cdef Call call
+    cdef void* storage
+    cdef void* packed
+
+    def __cinit__(self, Dispatcher kernel not None):
+        self.kernel, self.signature = kernel, signature_of(kernel)
+        self.storage = allocate(call_storage(self.signature))
+        start_call(&self.call, self.signature, self.storage)
+        self.launch, self.arrays = &self.call.launch, &self.call.arrays
+
+    def __dealloc__(self):
+        if self.storage != NULL:
+            finish_call(&self.call, self.signature)
+        PyMem_Free(self.storage)
+        PyMem_Free(self.packed)
+
+    cdef int complete(self, bint ahead) except -1:
+        resolve(&self.call, self.signature, &self.kernel.options, ahead)
+        self.packed = allocate(packed_storage(&self.call))
+        pack(&self.call, self.signature, self.packed)
+        self.result = outputs_of(&self.call, self.signature)
+        return 0
+
+    cdef int load(self) except -1:
+        cdef Variant variant = <Variant>self.call.variant
+        if is_empty(self.launch):
+            return 0
+        if variant.executable is None:
+            variant.load()
+        self.executable = variant.executable
+        if self.launch.shared_bytes > self.executable.shared_ready or is_special(self.launch):
+            self.executable.admit(self.launch)
+        return 0
+
+    cdef Prepared updated(self, dict changes):
+        cdef PreparedCall fresh = PreparedCall(self.kernel)
+        cdef size_t k
+        for k in range(self.signature.slots.size()):
+            Py_INCREF(<object>self.call.leaves[k])
+            fresh.call.leaves[k] = self.call.leaves[k]
+        for name, argument in changes.items():
+            if name not in self.signature.parameter_names:
+                raise TypeError(f"{self.signature.name}() has no parameter {name!r} to update")
+            self.signature.flatten(fresh.call.leaves, self.signature.parameter_names.index(name), argument)
+        fresh.complete(False)
+        fresh.load()
+        return fresh
+
+    def snapshot(self):
+        """(variant, grid, block, rows of each shared array, Info's bytes)"""
+        cdef Variant variant = <Variant?>self.call.variant
+        rows = []
+        for entry in (<Plan>self.call.plan).shared:
+            rows.append((<Expression>entry[0]).evaluate(&self.call.scope))
+        info = (<char*>self.packed)[:variant.layout.size]
+        return variant, tuple(self.call.launch.grid), tuple(self.call.launch.block), rows, info

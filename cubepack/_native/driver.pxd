@@ -1,0 +1,86 @@
+from libc.stdint cimport uint32_t
+
+
+cdef extern from "driver.h" nogil:
+    cdef struct LaunchAttribute:
+        int id
+        uint32_t value[16]
+
+    cdef struct LaunchConfig:
+        uint32_t grid[3]
+        uint32_t block[3]
+        uint32_t shared_bytes
+        void* stream
+        LaunchAttribute* attributes
+        uint32_t attribute_count
+
+    cdef struct KernelNode:
+        void* function
+        uint32_t grid[3]
+        uint32_t block[3]
+        uint32_t shared_bytes
+        void** params
+
+    cdef cppclass Driver:
+        int cuInit(unsigned)
+        int cuDeviceGet(int*, int)
+        int cuDevicePrimaryCtxRetain(void**, int)
+        int cuCtxGetCurrent(void**)
+        int cuCtxPushCurrent_v2(void*)
+        int cuCtxPopCurrent_v2(void**)
+        int cuLaunchKernel(
+            void*, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, void*, void**, void**
+        )
+        int cuLaunchKernelEx(const LaunchConfig*, void*, void**, void**)
+        int cuGetErrorName(int, const char**)
+        int cuGetErrorString(int, const char**)
+        int cuEventCreate(void**, unsigned)
+        int cuEventRecord(void*, void*)
+        int cuEventQuery(void*)
+        int cuEventDestroy_v2(void*)
+        int cuStreamWaitEvent(void*, void*, unsigned)
+        int cuStreamIsCapturing(void*, int*)
+        int cuGraphCreate(void**, unsigned)
+        int cuGraphDestroy(void*)
+        int cuGraphAddKernelNode_v2(void**, void*, void**, size_t, const KernelNode*)
+        int cuGraphInstantiateWithFlags(void**, void*, unsigned long long)
+        int cuGraphExecKernelNodeSetParams_v2(void*, void*, const KernelNode*)
+        int cuGraphLaunch(void*, void*)
+        int cuGraphExecDestroy(void*)
+
+    const char* load_driver(Driver* driver)
+
+
+cdef Driver driver
+
+cdef int raise_status(int status, who) except -1
+
+
+cdef class Context:
+    cdef void* handle
+    cdef readonly int device
+
+
+cdef inline int check(int status, who) except -1:
+    return raise_status(status, who) if status else 0
+
+
+cdef inline bint enter_context(Context context, who) except -1:
+    """Makes the context current. Returns whether `leave_context` must undo that."""
+    cdef void* current = NULL
+    driver.cuCtxGetCurrent(&current)
+    if current == context.handle:
+        return False
+    check(driver.cuCtxPushCurrent_v2(context.handle), who)
+    return True
+
+
+cdef inline void leave_context() noexcept:
+    cdef void* popped
+    driver.cuCtxPopCurrent_v2(&popped)
+
+
+cdef inline bint is_capturing(void* stream) noexcept:
+    """The legacy stream never is, though asking about it fails while another captures."""
+    cdef int status = 0
+    return driver.cuStreamIsCapturing(stream, &status) == 0 and status != 0

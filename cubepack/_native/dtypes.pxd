@@ -1,0 +1,21 @@
+# Element types as small codes. The first GROUP_COUNT are Info's scalar groups, in their order.
+cdef enum:
+    E4M3, E5M2, F16, BF16, F32, F64, I8, I16, I32, I64, U8, U16, U32, U64, BOOL, C64, C128
+    TYPE_COUNT
+    GROUP_COUNT = 15
+    UNSUPPORTED = -1
+
+cdef int code_of_dtype(dtype) noexcept
+cdef int code_of_class(cls) noexcept
+cpdef int type_code(ty) except -1
+cpdef str type_name(int code)
+cpdef dtype_of(int code)
+
+
+cdef inline int size_shift(int code) noexcept nogil:
+    """log2 of the size in bytes: one octal digit a type, from the right."""
+    return (<unsigned long long>0o43032103210321100ULL >> (3 * code)) & 7
+
+
+cdef inline bint is_complex(int code) noexcept nogil:
+    return code >= C64

@@ -1,0 +1,88 @@
+"""The element types: their codes, short names and NumPy dtypes."""
+
+cimport numpy as cnp
+from cpython.object cimport PyObject
+
+import numpy as np
+
+cnp.import_array()
+
+TYPE_NAMES = tuple("e4m3 e5m2 f16 bf16 f32 f64 i8 i16 i32 i64 u8 u16 u32 u64 bool_ c64 c128".split())
+
+# ml_dtypes takes several times longer to import than NumPy, so it waits until one of these is named.
+cdef dict ML_NAMES = {E4M3: "float8_e4m3fn", E5M2: "float8_e5m2", BF16: "bfloat16"}
+cdef list dtypes = [
+    spelling and np.dtype(spelling)
+    for spelling in (None, None, "f2", None, *"f4 f8 i1 i2 i4 i8 u1 u2 u4 u8 ? c8 c16".split())
+]
+
+cdef enum:
+    NUMPY_TYPES = 24
+
+cdef signed char by_number[NUMPY_TYPES]
+cdef PyObject* classes[TYPE_COUNT]
+
+
+cdef int index_numpy_types() except -1:
+    for number in range(NUMPY_TYPES):
+        by_number[number] = UNSUPPORTED
+    for code, known in enumerate(dtypes):
+        if known is not None:
+            classes[code] = <PyObject*>known.type
+            for letter in "?bBhHiIlLqQefdFD":  # "l" and "q" are one type under two numbers
+                if np.dtype(letter) == known:
+                    by_number[np.dtype(letter).num] = code
+    return 0
+
+
+index_numpy_types()
+
+
+cdef int code_of_dtype(dtype) noexcept:
+    cdef cnp.dtype descr = <cnp.dtype>dtype
+    if descr.byteorder == c'>':
+        return UNSUPPORTED
+    if 0 <= descr.type_num < NUMPY_TYPES:
+        return by_number[descr.type_num]
+    return code_of_class(<object>descr.typeobj)
+
+
+cdef int code_of_class(cls) noexcept:
+    cdef int code
+    for code in range(TYPE_COUNT):
+        if classes[code] == <PyObject*>cls:
+            return code
+    if cls is np.longlong:
+        return I64
+    if cls is np.ulonglong:
+        return U64
+    if getattr(cls, "__module__", None) == "ml_dtypes":
+        for code in ML_NAMES:
+            if dtype_of(code).type is cls:
+                return code
+    return UNSUPPORTED
+
+
+cpdef int type_code(ty) except -1:
+    """The code of a NumPy scalar type or dtype."""
+    cdef int code = UNSUPPORTED
+    if isinstance(ty, type):
+        code = code_of_class(ty)
+    elif isinstance(ty, cnp.dtype):
+        code = code_of_dtype(ty)
+    if code == UNSUPPORTED:
+        raise TypeError(f"{ty!r} is not an element type; use one of {', '.join(TYPE_NAMES)}")
+    return code
+
+
+cpdef str type_name(int code):
+    return TYPE_NAMES[code]
+
+
+cpdef dtype_of(int code):
+    if dtypes[code] is None:
+        import ml_dtypes
+
+        dtypes[code] = np.dtype(getattr(ml_dtypes, ML_NAMES[code]))
+        classes[code] = <PyObject*>dtypes[code].type
+    return dtypes[code]

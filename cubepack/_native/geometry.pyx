@@ -1,0 +1,96 @@
+"""Grids, blocks and clusters: reading them and holding them to CUDA's limits."""
+
+from cpython.long cimport PyLong_AsLongLongAndOverflow
+
+from .limits cimport MAX_BLOCK_Z, MAX_GRID_X, MAX_GRID_YZ, MAX_PARAMETER_BYTES, MAX_THREADS
+from .numbers cimport Number, integer_of, read_number
+
+
+cdef int read_extents(Extents* extents, given, who, str what) except -1:
+    """`given` is an int or an Expression, or a tuple of one to three. The caller keeps expressions alive."""
+    cdef Py_ssize_t d, count
+    for d in range(3):
+        extents.constants[d] = 1
+        extents.expressions[d] = NULL
+    if not isinstance(given, tuple):
+        if isinstance(given, list):
+            return read_extents(extents, tuple(given), who, what)
+        return read_extent(extents, 0, given, who, what)
+    count = len(<tuple>given)
+    if not 1 <= count <= 3:
+        raise ValueError(f"{who}(): {what} has {count} axes, but must have one to three")
+    for d in range(count):
+        read_extent(extents, d, (<tuple>given)[d], who, what)
+    return 0
+
+
+cdef inline int read_extent(Extents* extents, Py_ssize_t d, given, who, str what) except -1:
+    cdef int overflow = 1
+    if type(given) is int:
+        extents.constants[d] = PyLong_AsLongLongAndOverflow(given, &overflow)
+    return read_unusual_extent(extents, d, given, who, what) if overflow else 0
+
+
+cdef int read_unusual_extent(Extents* extents, Py_ssize_t d, given, who, str what) except -1:
+    cdef Number number
+    if isinstance(given, Expression):
+        extents.expressions[d] = <PyObject*>given
+    else:
+        label = f"{who}(): {what}.{'xyz'[d]}"
+        read_number(given, &number, label)
+        extents.constants[d] = integer_of(&number, label)
+    return 0
+
+
+cdef int check_parameter_bytes(who, size) except -1:
+    if size > MAX_PARAMETER_BYTES:
+        raise ValueError(f"{who}(): the parameters take {size} bytes, but the limit is {MAX_PARAMETER_BYTES}")
+    return 0
+
+
+cdef int set_block(Launch* launch, const int64_t* block, who) except -1:
+    cdef int d
+    for d in range(3):
+        if not 1 <= block[d] <= (MAX_BLOCK_Z if d == 2 else MAX_THREADS):
+            refuse_extent(who, "block", d, block[d], 1, MAX_BLOCK_Z if d == 2 else MAX_THREADS)
+        launch.block[d] = block[d]
+    if block[0] * block[1] * block[2] > MAX_THREADS:
+        refuse_threads(who, block)
+    return 0
+
+
+cdef int set_grid(Launch* launch, const int64_t* grid, who) except -1:
+    cdef int d
+    for d in range(3):
+        if not 0 <= grid[d] <= (MAX_GRID_YZ if d else MAX_GRID_X):
+            refuse_extent(who, "grid", d, grid[d], 0, MAX_GRID_YZ if d else MAX_GRID_X)
+        launch.grid[d] = grid[d]
+    return 0
+
+
+cdef int set_cluster(Launch* launch, const int64_t* cluster, who) except -1:
+    """After `set_grid`. Eight blocks is the most that every device with clusters takes."""
+    cdef int d
+    for d in range(3):
+        if not 1 <= cluster[d] <= 8:
+            refuse_extent(who, "cluster", d, cluster[d], 1, 8)
+        if launch.grid[d] % cluster[d]:
+            raise ValueError(
+                f"{who}(): grid.{'xyz'[d]} is {launch.grid[d]}, not a multiple of the cluster's {cluster[d]}"
+            )
+        launch.cluster[d] = cluster[d]
+    if cluster[0] * cluster[1] * cluster[2] > 8:
+        raise ValueError(f"{who}(): a cluster has {cluster[0] * cluster[1] * cluster[2]} blocks, but the limit is 8")
+    return 0
+
+
+cdef int refuse_extent(who, str what, int d, int64_t value, int64_t least, int64_t most) except -1:
+    bound = f"the limit is {most}" if value > most else f"it must be at least {least}"
+    raise ValueError(f"{who}(): {what}.{'xyz'[d]} is {value}, but {bound}")
+
+
+cdef int refuse_threads(who, const int64_t* block) except -1:
+    raise ValueError(
+        f"{who}(): block ({block[0]}, {block[1]}, {block[2]}) has {block[0] * block[1] * block[2]} threads, "
+        f"but the limit is {MAX_THREADS}"
+    )

@@ -1,0 +1,35 @@
+from cpython.float cimport PyFloat_AS_DOUBLE, PyFloat_CheckExact
+from libc.stdint cimport int64_t, uint64_t
+
+from .dtypes cimport F64
+
+
+cdef enum NumberKind:
+    BOOLEAN
+    SIGNED
+    UNSIGNED  # from 2^63 up; `integer` holds the bits
+    HUGE  # beyond 64 bits; `real` holds the nearest double
+    REAL
+    COMPLEX
+
+cdef struct Number:
+    NumberKind kind
+    int own_type  # the type it has by itself
+    int64_t integer
+    double real, imag
+
+cdef int read_any_number(value, Number* number, label) except -1
+# Writes the number's bits at a type: one word, or two for a complex type.
+cdef int encode_number(const Number* number, int code, uint64_t* bits, label) except -1
+cdef int64_t integer_of(const Number* number, label) except? -1
+cdef uint64_t divisor_of(const Number* number, int code, label) except 0
+
+
+cdef inline int read_number(value, Number* number, label) except -1:
+    if not PyFloat_CheckExact(value):
+        return read_any_number(value, number, label)
+    number.kind = REAL
+    number.own_type = F64
+    number.real = PyFloat_AS_DOUBLE(value)
+    number.imag = 0
+    return 0

@@ -1,0 +1,4 @@
+from .arrays cimport Arrays
+
+
+cdef int check_overlap(const Arrays* arrays) except -1

@@ -1,0 +1,26 @@
+from libc.stdint cimport int64_t, intptr_t
+
+from .view cimport View
+
+
+cdef class Loan:
+    cdef readonly object stream, keepalive
+    cdef intptr_t pointer
+    cdef tuple shape, strides
+    cdef object dtype
+    cdef int device
+    cdef bint writable
+
+
+cdef class Reader:
+    cdef readonly object allocate
+    cdef bint stable  # an array of this kind keeps its memory and shape for as long as it lives
+
+    cdef int read(self, source, View* view) except -1
+    cdef intptr_t stream(self, int device) except? -1
+    cdef int before_writing(self, source) except -1
+
+
+cdef int set_type(View* view, dtype) except -1
+cdef int refuse_rank(const View* view) except -1
+cdef int refuse_misaligned(const View* view, const int64_t* strides) except -1

@@ -1,0 +1,200 @@
+"""Readers turn one library's arrays into views. This file has the general one, NumPy's and CuPy's."""
+
+cimport numpy as cnp
+from cpython.object cimport PyObject
+from cpython.pycapsule cimport PyCapsule_GetName, PyCapsule_GetPointer
+from cpython.ref cimport Py_INCREF
+
+from .dtypes cimport UNSUPPORTED, code_of_dtype, size_shift, type_name
+from .limits cimport MAX_RANK
+from .view cimport HOST, measure, words_of
+
+import math
+
+cnp.import_array()
+
+
+cdef class Loan:
+    """An array as Python code describes it. `strides` are in bytes, or None for C order.
+
+    `stream` is where its producer works, if not on the reader's current stream. `keepalive` is held
+    until the kernel has run.
+    """
+
+    def __init__(self, pointer, shape, strides, cnp.dtype dtype not None, device, writable,
+                 stream=None, keepalive=None):
+        self.pointer, self.dtype, self.device, self.writable = pointer, dtype, device, writable
+        self.shape = tuple(shape)
+        self.strides = None if strides is None else tuple(strides)
+        self.stream, self.keepalive = stream, keepalive
+
+
+cdef class Reader:
+    """Reads arrays through `describe(array, label) -> Loan`, and streams through `current_stream(device)`.
+
+    `allocate(like, shape, dtype, device)` makes an output of the same library, and is None if it cannot.
+    """
+
+    def __init__(self, allocate, bint stable):
+        self.allocate = allocate
+        self.stable = stable
+
+    cdef int read(self, source, View* view) except -1:
+        cdef Loan loan = <Loan?>self.describe(source, <object>view.label)
+        cdef int64_t shape[MAX_RANK]
+        cdef int64_t strides[MAX_RANK]
+        cdef int d
+        cdef bint aligned
+        set_type(view, loan.dtype)
+        view.pointer, view.device, view.writable = <char*>loan.pointer, loan.device, loan.writable
+        view.rank = len(loan.shape)
+        if view.rank > MAX_RANK:
+            refuse_rank(view)
+        if not self.stable:
+            check_plausible(loan, <object>view.label)
+        for d in range(view.rank):
+            shape[d] = loan.shape[d]
+            strides[d] = 0 if loan.strides is None else loan.strides[d]
+        if loan.strides is None:
+            aligned = measure(view, shape, NULL, 0)
+        else:
+            aligned = measure(view, shape, strides, size_shift(view.code))
+        if not aligned:
+            refuse_misaligned(view, strides)
+        if loan.stream is not None or loan.keepalive is not None:
+            Py_INCREF(loan)
+            view.loan = <PyObject*>loan
+        return 0
+
+    cdef intptr_t stream(self, int device) except? -1:
+        return self.current_stream(device)
+
+    cdef int before_writing(self, source) except -1:
+        return 0
+
+
+cdef int check_plausible(Loan loan, label) except -1:
+    """A foreign producer's word is all there is to go on, so at least it must make sense."""
+    strides = loan.strides or ()
+    reach = sum([abs(extent * stride) for extent, stride in zip(loan.shape, strides)])
+    size = math.prod(loan.shape)
+    if loan.strides is not None and len(strides) != len(loan.shape):
+        raise ValueError(f"{label} has shape {loan.shape}, but strides {strides}")
+    if min(loan.shape, default=0) < 0 or max(reach, size * loan.dtype.itemsize) >> 62:
+        raise ValueError(f"{label} has shape {loan.shape} and strides {loan.strides}, which no memory can hold")
+    if size and not loan.pointer:
+        raise ValueError(f"{label} has {size} elements, but a null pointer")
+    return 0
+
+
+cdef int set_type(View* view, dtype) except -1:
+    view.code = code_of_dtype(dtype)
+    if view.code == UNSUPPORTED:
+        cause = "which is not an element type" if dtype.isnative else "which is byte-swapped"
+        raise TypeError(f"{<object>view.label} has dtype {dtype}, {cause}; convert it with astype()")
+    return 0
+
+
+cdef int refuse_rank(const View* view) except -1:
+    raise ValueError(f"{<object>view.label} has rank {view.rank}, but the limit is {MAX_RANK}")
+
+
+cdef int refuse_misaligned(const View* view, const int64_t* strides) except -1:
+    cdef int size = 1 << size_shift(view.code)
+    cause = f"its address {<size_t>view.pointer:#x} is not a multiple"
+    if <size_t>view.pointer % size == 0:
+        cause = f"its byte strides {words_of(strides, view.rank)} are not multiples"
+    raise ValueError(
+        f"{<object>view.label} is misaligned: {cause} of {size}, the size of {type_name(view.code)}; copy it first"
+    )
+
+
+cdef class NumpyReader(Reader):
+    def __init__(self, allocate):
+        Reader.__init__(self, allocate, True)
+
+    cdef int read(self, source, View* view) except -1:
+        cdef cnp.ndarray array = <cnp.ndarray>source
+        cdef const int64_t* strides = <const int64_t*>cnp.PyArray_STRIDES(array)
+        set_type(view, <object>cnp.PyArray_DESCR(array))
+        view.pointer = cnp.PyArray_BYTES(array)
+        view.rank = cnp.PyArray_NDIM(array)  # NumPy's own limit is 64
+        view.device = HOST
+        view.writable = cnp.PyArray_CHKFLAGS(array, cnp.NPY_ARRAY_WRITEABLE)
+        if not measure(view, <const int64_t*>cnp.PyArray_DIMS(array), strides, size_shift(view.code)):
+            refuse_misaligned(view, strides)
+        return 0
+
+
+cdef struct WordVector:  # std::vector<Py_ssize_t>
+    int64_t* begin
+    int64_t* end
+    int64_t* capacity
+
+cdef struct CupyMemoryPointer:
+    void* head[3]
+    char* pointer
+    int device
+
+cdef struct CupyArray:
+    void* head[5]
+    WordVector shape, strides
+    int flags[4]
+    PyObject* dtype
+    CupyMemoryPointer* data
+
+ctypedef intptr_t (*StreamOnDevice)(int) except? -1
+ctypedef intptr_t (*StreamOnCurrentDevice)() except? -1
+
+
+cdef class CupyReader(Reader):
+    """Reads CuPy's array struct directly. Use it only once `matches` has passed.
+
+    `stream_capsule` is CuPy's C function for the current stream, which may or may not take the device.
+    """
+
+    cdef void* stream_function
+    cdef bint takes_device
+
+    def __init__(self, allocate, stream_capsule, bint takes_device):
+        Reader.__init__(self, allocate, True)
+        self.stream_function = PyCapsule_GetPointer(stream_capsule, PyCapsule_GetName(stream_capsule))
+        self.takes_device = takes_device
+
+    @staticmethod
+    def matches(array):
+        """Whether the struct holds what the attributes say. Follows no pointer before its neighbours agree."""
+        cdef const CupyArray* fields = <const CupyArray*><void*>array
+        cdef int rank = array.ndim
+        data = array.data
+        return (
+            type(array).__basicsize__ >= sizeof(CupyArray)
+            and type(data).__basicsize__ >= sizeof(CupyMemoryPointer)
+            and <size_t>fields.dtype == <size_t>id(array.dtype)
+            and <size_t>fields.data == <size_t>id(data)
+            and <size_t>fields.data.pointer == <size_t>data.ptr
+            and fields.data.device == data.device_id
+            and fields.shape.end - fields.shape.begin == rank == fields.strides.end - fields.strides.begin
+            and words_of(fields.shape.begin, rank) == array.shape
+            and words_of(fields.strides.begin, rank) == array.strides
+        )
+
+    cdef int read(self, source, View* view) except -1:
+        cdef const CupyArray* array = <const CupyArray*><void*>source
+        if <object>array.data is None:
+            raise TypeError(f"{<object>view.label} is a CuPy array that was never initialized")
+        set_type(view, <object>array.dtype)
+        view.pointer = array.data.pointer
+        view.device = array.data.device
+        view.writable = True
+        view.rank = array.shape.end - array.shape.begin
+        if view.rank > MAX_RANK:
+            refuse_rank(view)
+        if not measure(view, array.shape.begin, array.strides.begin, size_shift(view.code)):
+            refuse_misaligned(view, array.strides.begin)
+        return 0
+
+    cdef intptr_t stream(self, int device) except? -1:
+        if self.takes_device:
+            return (<StreamOnDevice>self.stream_function)(device)
+        return (<StreamOnCurrentDevice>self.stream_function)()

@@ -1,0 +1,78 @@
+from cpython.object cimport PyObject
+from libc.stdint cimport int64_t
+from libcpp.vector cimport vector
+
+from .executable cimport Executable
+from .expression cimport AxisSource
+from .packer cimport InfoLayout
+from .table cimport WordTable
+from .view cimport Role
+
+
+cdef enum SlotKind:
+    TENSOR
+    ELEMENT  # an array that @elementwise broadcasts
+    SCALAR
+    DIVISOR
+    LAYOUT
+    CONST_INT
+    CONST_BOOL
+    CONST_FLOAT
+    CONST_ENUM
+
+# How to read one argument, or one field of a struct argument.
+cdef struct Slot:
+    SlotKind kind
+    Role role
+    char order  # "C", "F" or 0
+    int width  # of a vector
+    bint optional
+    bint may_allocate
+    bint keyed_by_type  # a number that may bind a type variable
+    PyObject* label
+    PyObject* cls  # of a constant enum
+
+# An extent that must equal another, or with `other_slot` negative, the literal in `other_axis`.
+cdef struct ExtentCheck:
+    int slot, axis, other_slot
+    int64_t other_axis
+
+
+cdef class StructShape:
+    cdef object cls, label
+    cdef tuple names, fields  # a field is a StructShape, or None for a slot
+
+
+cdef class Variant:
+    cdef InfoLayout layout
+    cdef Executable executable
+
+    cdef int load(self) except -1
+
+
+cdef class Plan:
+    cdef vector[AxisSource] axes
+    cdef vector[ExtentCheck] checks
+    cdef vector[int] codes  # by slot: the element type, or the type at which a number is packed
+    cdef tuple allocations, shared
+    cdef int lanes  # elements in a 16-byte access
+    cdef list variants
+
+
+cdef class Signature:
+    cdef readonly str name
+    cdef tuple parameter_names, defaults, shapes
+    cdef dict keywords
+    cdef Py_ssize_t positional
+    cdef vector[Slot] slots
+    cdef vector[int] first_slots  # by parameter
+    cdef list kept  # what the slots point to
+    cdef size_t array_count
+    cdef bint elementwise, has_structs
+    cdef tuple over, requirements, returned
+    cdef WordTable plans
+
+    cdef int gather(self, PyObject** leaves, PyObject** args, Py_ssize_t count, PyObject* keywords) except -1
+    cdef int flatten(self, PyObject** leaves, Py_ssize_t parameter, argument) except -1
+
+cdef PyObject* new_marker

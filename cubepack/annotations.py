@@ -1,0 +1,50 @@
+"""What a kernel's parameters are annotated with. For type checkers, each stands for the arguments it takes."""
+
+from enum import Enum
+from typing import TYPE_CHECKING, Annotated, Any, Generic, Protocol, TypeAlias, TypeVar, TypeVarTuple
+
+import numpy as np
+
+_Element_co = TypeVar("_Element_co", covariant=True)
+_Width_co = TypeVar("_Width_co", covariant=True)
+_Axes = TypeVarTuple("_Axes")
+_Value = TypeVar("_Value")
+
+
+class Marker(Enum):
+    CONST = "const"
+
+
+Const: TypeAlias = Annotated[_Value, Marker.CONST]
+
+
+class In(Protocol[_Element_co, *_Axes]):
+    """An array that the kernel reads: `In[element, axis, ...]`."""
+
+
+class Out(Protocol[_Element_co, *_Axes]):
+    """An array that the kernel writes, and that overlaps no other argument."""
+
+
+class InOut(Protocol[_Element_co, *_Axes]):
+    """An array that the kernel reads and writes."""
+
+
+class Vector(Generic[_Element_co, _Width_co]):
+    """A tensor's element when it is read several at a time: `Vector[T, Literal[4]]`."""
+
+
+class Layout(Protocol[_Element_co]):
+    """A `ConcreteLayoutLaunch` of the given kind: `Layout[Linear]`."""
+
+
+if TYPE_CHECKING:
+    Scalar: TypeAlias = _Value | complex | np.number[Any]
+    FastDivmod: TypeAlias = _Value | int
+else:
+
+    class Scalar(Generic[_Value]):
+        """A number, passed by value at the given type."""
+
+    class FastDivmod(Generic[_Value]):
+        """A divisor, with the constants that make dividing by it cheap: `FastDivmod[u32]`."""

@@ -1,0 +1,97 @@
+"""ComputeKernel: one variant of a kernel, with all that is needed to write it out and launch it."""
+
+from dataclasses import dataclass, field, fields, replace
+from typing import Any
+
+from .._native.dtypes import type_code
+from .._native.info import Info, Metadata
+from .dialect import Dialect
+from .parts import Binding, Body, CubeDim, Item
+from .source import Buffer, translation_unit
+from .text import check_identifier, compiler_options, include_folders, symbol_for
+
+
+@dataclass(frozen=True)
+class ComputeKernel:
+    """`str()` of it is a whole translation unit. `f16`, `bf16` and `items` grow to cover its buffers and `info`."""
+
+    inputs: tuple[Binding, ...] = ()
+    outputs: tuple[Binding, ...] = ()
+    named: tuple[tuple[str, Binding], ...] = ()
+    cube_dim: CubeDim = CubeDim(256)  # noqa: RUF009
+    body: Body = field(default_factory=Body)
+    wmma_activated: bool = False
+    bf16: bool = False
+    f16: bool = False
+    items: frozenset[Item] = frozenset()
+    kernel_name: str = "kernel"
+    dialect: Dialect = Dialect.CUDA
+    info: Info = field(default_factory=Info)
+    options: tuple[str, ...] = ()
+    include_dirs: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        def settle(name: str, value: object) -> None:
+            object.__setattr__(self, name, value)
+
+        for name in ("inputs", "outputs", "named"):
+            settle(name, tuple(getattr(self, name)))
+        settle("options", compiler_options(self.options))
+        settle("include_dirs", include_folders(self.include_dirs))
+        settle("cube_dim", CubeDim(*self.cube_dim))
+        settle("kernel_name", symbol_for(self.kernel_name))
+        buffers = self._buffers()
+        self._check_consistent(buffers)
+        used = [buffer.binding.item for buffer in buffers] + [array.item for array in self.body.shared]
+        settle("items", frozenset([*self.items, *used, *(Item(group.ty) for group in self.info.scalars)]))
+        elements = {str(Item(item.elem)) for item in self.items}
+        settle("f16", self.f16 or "f16" in elements)
+        settle("bf16", self.bf16 or "bf16" in elements)
+
+    def shared_memory_size(self) -> int:
+        """The bytes of dynamic shared memory to launch with."""
+        size = 0
+        for array in self.body.shared:
+            size += -size % array.alignment + array.shape[0] * array.row_bytes
+        return size
+
+    def __str__(self) -> str:
+        features = {"f16": self.f16, "bf16": self.bf16, "wmma": self.wmma_activated}
+        return translation_unit(
+            self.kernel_name,
+            self.dialect,
+            self.info,
+            self._buffers(),
+            self.body,
+            self.items,
+            [feature for feature, used in features.items() if used],
+        )
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # The launcher keeps loaded code on the instance, which must not travel.
+        return ComputeKernel, tuple(getattr(self, each.name) for each in fields(self))
+
+    def _buffers(self) -> list[Buffer]:
+        """In registration order."""
+        buffers = [Buffer(b, b.name or f"input_{k}", written=False) for k, b in enumerate(self.inputs)]
+        buffers += [Buffer(b, b.name or f"output_{k}", written=True) for k, b in enumerate(self.outputs)]
+        buffers += [Buffer(replace(b, name=name), name, written=True) for name, b in self.named]
+        return sorted(buffers, key=lambda buffer: buffer.binding.position)
+
+    def _check_consistent(self, buffers: list[Buffer]) -> None:
+        who = f"ComputeKernel {self.kernel_name}"
+        positions = [buffer.binding.position for buffer in buffers]
+        if positions != list(range(len(buffers))):
+            raise ValueError(f"{who}: its bindings' positions must count from 0, but are {positions}")
+        expected = Metadata(len(buffers), sum(buffer.binding.rank is not None for buffer in buffers))
+        if self.info.metadata != expected:
+            raise ValueError(f"{who}: its bindings need {expected}, but info has {self.info.metadata}")
+        groups = [type_code(group.ty) for group in self.info.scalars]
+        if groups != sorted(set(groups)):
+            raise ValueError(
+                f"{who}: info's scalar groups must be sorted, one for each type, as they are packed"
+            )
+        if self.body._scaffold is None:
+            names = [check_identifier(buffer.name, f"{who}: the binding") for buffer in buffers]
+            if len(set(names)) != len(names):
+                raise ValueError(f"{who}: a binding's name is used twice among {names}")

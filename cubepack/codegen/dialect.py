@@ -1,0 +1,57 @@
+"""The spellings that differ between back ends."""
+
+from collections.abc import Mapping
+from enum import Enum
+from typing import NamedTuple
+
+
+class Dialect(Enum):
+    CUDA = "cuda"
+    CPU = "cpu"
+
+
+class Spellings(NamedTuple):
+    prologue: str
+    includes: Mapping[str, str]  # by feature
+    info_parameter: str
+    dynamic_shared: str  # a statement that declares `cubepack_shared`
+    block_range: tuple[str, ...]  # leading parameters of a kernel that loops by itself
+    export_threads: str
+    export_loop: str
+
+
+SPELLINGS = {
+    Dialect.CUDA: Spellings(
+        prologue="#define CUBEPACK_EXPORTED",
+        includes={
+            "f16": "<cuda_fp16.h>",
+            "bf16": "<cuda_bf16.h>",
+            "float8": "<cuda_fp8.h>",
+            "wmma": "<mma.h>",
+            "loops": '"cubepack/cuda/loops.h"',
+        },
+        info_parameter="const __grid_constant__ cubepack::Info cubepack_info",
+        dynamic_shared="extern __shared__ __align__({alignment}) unsigned char cubepack_shared[];",
+        block_range=(),
+        export_threads="",
+        export_loop="",
+    ),
+    Dialect.CPU: Spellings(
+        prologue=(
+            '#include "cubepack/cpu/builtins.h"\n#define CUBEPACK_EXPORTED __attribute__((visibility("default")))'
+        ),
+        includes={
+            "f16": '"cubepack/cpu/half.h"',
+            "bf16": '"cubepack/cpu/bfloat16.h"',
+            "float8": '"cubepack/cpu/float8.h"',
+            "wmma": '"cubepack/cpu/wmma.h"',
+            "loops": '"cubepack/cpu/loops.h"',
+        },
+        # By value: the compiler then knows that no store in the kernel changes it.
+        info_parameter="const cubepack::Info cubepack_info",
+        dynamic_shared="unsigned char* const cubepack_shared = cubepack::cpu::dynamic_shared();",
+        block_range=("cubepack_first_block", "cubepack_last_block"),
+        export_threads="CUBEPACK_EXPORT_THREADS(cubepack_entry, cubepack_kernel::{name})",
+        export_loop="CUBEPACK_EXPORT_RANGES(cubepack_entry, cubepack_kernel::{name})",
+    ),
+}

@@ -1,0 +1,139 @@
+"""Parsing geometry expressions, and turning them into native nodes or C++."""
+
+import ast
+import operator
+from collections.abc import Callable, Iterator
+from typing import NamedTuple, SupportsIndex
+
+from .._native.expression import Expression
+
+MAX_LENGTH = 2000
+MAX_DEPTH = 100
+
+_OPERATIONS: dict[type[ast.AST], str] = {
+    ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.FloorDiv: "//", ast.Mod: "%", ast.And: "and", ast.Or: "or",
+    ast.Eq: "==", ast.NotEq: "!=", ast.Lt: "<", ast.LtE: "<=", ast.Gt: ">", ast.GtE: ">=",
+}  # fmt: skip
+_CPP_FUNCTIONS = {"//": "floor_div", "%": "floor_mod", "cdiv": "ceil_div", "min": "smaller", "max": "larger"}
+
+
+class Operation(NamedTuple):
+    name: str
+    left: "Tree"
+    right: "Tree"
+
+
+Tree = int | str | Operation  # a str is a name, such as "M", "x.size" or "p.count"
+Resolver = Callable[[str], tuple[str, int]]  # from a name to a native leaf
+
+
+class Formula(NamedTuple):
+    label: str  # for errors: "kernel(): option 'text'"
+    tree: Tree
+
+    def names(self) -> list[str]:
+        return list(dict.fromkeys(_names(self.tree)))
+
+    def native(self, resolve: Resolver) -> Expression:
+        nodes: list[tuple[str, int, int]] = []
+        places: dict[str, int] = {}
+
+        def add(tree: Tree) -> int:
+            if isinstance(tree, Operation):
+                nodes.append((tree.name, add(tree.left), add(tree.right)))
+            elif isinstance(tree, int):
+                nodes.append(("literal", tree, 0))
+            else:
+                places[tree] = len(nodes)
+                nodes.append((*resolve(tree), 0))
+            return len(nodes) - 1
+
+        add(self.tree)
+        return Expression(self.label, nodes, places.items())
+
+    def cpp(self, spell: Callable[[str], str]) -> str:
+        """Evaluates in 64 bits, as the launcher has already done without overflow."""
+
+        def text(tree: Tree) -> str:
+            if isinstance(tree, int):
+                return f"{tree}LL"
+            if isinstance(tree, str):
+                return f"::i64({spell(tree)})"
+            if tree.name in _CPP_FUNCTIONS:
+                return f"::cubepack::{_CPP_FUNCTIONS[tree.name]}({text(tree.left)}, {text(tree.right)})"
+            return f"::i64({text(tree.left)} {tree.name} {text(tree.right)})"
+
+        return text(self.tree)
+
+
+def parse(given: str | SupportsIndex, who: str) -> Formula:
+    if not isinstance(given, str):
+        if not isinstance(given, SupportsIndex):
+            raise TypeError(f"{who} must be an int or a string, not {type(given).__name__}")
+        given = str(operator.index(given))
+    if len(given) > MAX_LENGTH:
+        raise ValueError(f"{who} has {len(given)} characters, but the limit is {MAX_LENGTH}")
+    label = f"{who} {given!r}"
+    try:
+        return Formula(label, _convert(ast.parse(given.strip(), mode="eval").body, MAX_DEPTH))
+    except SyntaxError as error:
+        raise ValueError(f"{label} is not an expression: {error.msg}") from None
+    except (RecursionError, MemoryError):
+        raise ValueError(f"{label} is nested too deeply: the limit is {MAX_DEPTH}") from None
+    except ValueError as error:
+        raise ValueError(f"{label} {error}") from None
+
+
+def _convert(node: ast.expr, depth: int) -> Tree:
+    def chain(name: str, operands: list[Tree]) -> Tree:
+        half = len(operands) // 2
+        return (
+            Operation(name, chain(name, operands[:half]), chain(name, operands[half:]))
+            if half
+            else operands[0]
+        )
+
+    def each(nodes: list[ast.expr]) -> list[Tree]:
+        return [_convert(child, depth - 1) for child in nodes]
+
+    if not depth:
+        raise RecursionError
+    match node:
+        case ast.Constant(value=int(value)) if value.bit_length() < 64:
+            return int(value)
+        case ast.Name(id=name):
+            return name
+        case ast.Attribute(value=ast.Name() | ast.Attribute() as owner, attr=field):
+            return f"{_convert(owner, depth - 1)}.{field}"
+        case ast.UnaryOp(op=ast.USub() | ast.UAdd() | ast.Not() as sign, operand=operand):
+            return Operation({ast.USub: "-", ast.UAdd: "+", ast.Not: "=="}[type(sign)], 0, *each([operand]))
+        case ast.BinOp(left=left, op=op, right=right) if type(op) in _OPERATIONS:
+            return Operation(_OPERATIONS[type(op)], *each([left, right]))
+        case ast.BoolOp(op=logic, values=values):
+            return chain(_OPERATIONS[type(logic)], each(values))
+        case ast.Compare(left=left, ops=ops, comparators=rest) if all(type(op) in _OPERATIONS for op in ops):
+            sides = each([left, *rest])
+            if len(ops) > 1 and any(isinstance(side, ast.Compare) for m in rest[:-1] for side in ast.walk(m)):
+                raise ValueError(
+                    "nests comparisons inside a chain of them"
+                )  # each level would double its size
+            return chain(
+                "and", [Operation(_OPERATIONS[type(op)], *sides[k : k + 2]) for k, op in enumerate(ops)]
+            )
+        case ast.Call(
+            func=ast.Name(id="min" | "max" | "cdiv" as name), args=[_, _, *more] as args, keywords=[]
+        ):
+            if name != "cdiv" or not more:
+                return chain(name, each(args))
+    raise ValueError(
+        f"cannot use {ast.unparse(node)!r}: it may have 64-bit integers, names, + - * // %, comparisons, "
+        "and, or, not, min(a, b), max(a, b) and cdiv(a, b)"
+    )
+
+
+def _names(tree: Tree) -> Iterator[str]:
+    if isinstance(tree, Operation):
+        yield from _names(tree.left)
+        yield from _names(tree.right)
+    elif isinstance(tree, str):
+        yield tree

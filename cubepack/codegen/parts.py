@@ -1,0 +1,127 @@
+"""The parts that a ComputeKernel is made of."""
+
+import math
+import operator
+from dataclasses import KW_ONLY, dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..elements import dtype_named, name_of
+from .text import Origin, check_identifier
+
+MAX_VECTOR = 16
+
+
+@dataclass(frozen=True, init=False, repr=False)
+class Item:
+    """An element type, and how many elements are read at a time."""
+
+    elem: np.dtype[np.generic]
+    vectorization: int
+
+    def __init__(self, elem: type[np.generic] | np.dtype[Any], vectorization: int = 1) -> None:
+        width = operator.index(vectorization)
+        if not 1 <= width <= MAX_VECTOR or width & (width - 1):
+            raise ValueError(f"a vector's width must be 1, 2, 4, 8 or {MAX_VECTOR}, not {width}")
+        object.__setattr__(self, "elem", dtype_named(name_of(elem)))
+        object.__setattr__(self, "vectorization", width)
+
+    @property
+    def size(self) -> int:
+        """In bytes."""
+        return self.elem.itemsize * self.vectorization
+
+    def __str__(self) -> str:
+        return name_of(self.elem) + (f"x{self.vectorization}" if self.vectorization > 1 else "")
+
+    def __repr__(self) -> str:
+        return f"Item({name_of(self.elem)}, {self.vectorization})"
+
+
+@dataclass(frozen=True)
+class Binding:
+    """A buffer parameter. `position` is its place in registration order; a plain array has no `rank`.
+
+    An `exclusive` output may overlap no other buffer. A `row_alignment`, in bytes, asks for contiguous rows.
+    """
+
+    position: int
+    item: Item
+    rank: int | None = None
+    name: str = ""
+    _: KW_ONLY
+    exclusive: bool = False
+    row_alignment: int = 0
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.item, Item):
+            raise TypeError(f"a Binding's item must be an Item, not {type(self.item).__name__}")
+        if self.rank is not None and not 0 <= operator.index(self.rank) <= 64:
+            raise ValueError(f"a Binding's rank is {self.rank}, but must be from 0 to the limit of 64")
+
+
+class CubeDim(NamedTuple):
+    """Threads in a block."""
+
+    x: int = 1
+    y: int = 1
+    z: int = 1
+
+
+@dataclass(frozen=True)
+class SharedMemory:
+    """An array in dynamic shared memory, aligned to its item unless `alignment` asks for more."""
+
+    name: str
+    item: Item
+    shape: tuple[int, ...]
+    alignment: int = 1
+    _rows: str = field(default="", repr=False, kw_only=True)  # C++ for a first extent that varies by launch
+
+    def __post_init__(self) -> None:
+        check_identifier(self.name, "the shared array")
+        object.__setattr__(self, "shape", tuple(map(operator.index, self.shape)))
+        object.__setattr__(self, "alignment", max(self.alignment, self.item.size))
+        if not self.shape or self.shape[0] < 0 or min(self.shape[1:], default=1) < 1:
+            raise ValueError(f"the shared array {self.name} cannot have shape {self.shape}")
+        if self.alignment > 128 or self.alignment & (self.alignment - 1):
+            raise ValueError(f"the shared array {self.name} cannot be aligned to {self.alignment} bytes")
+
+    @property
+    def row_bytes(self) -> int:
+        return self.item.size * math.prod(self.shape[1:])
+
+
+class Loop(NamedTuple):
+    """A function of the dialect's loops.h, which calls the body with `parameters` for each element."""
+
+    function: str
+    arguments: tuple[str, ...]
+    parameters: tuple[str, ...]
+    builtins: str
+
+
+class Scaffold(NamedTuple):
+    """What the decorators put around a body, in place of one tensor for each binding."""
+
+    declarations: tuple[str, ...]  # come before the preamble
+    parameters: tuple[str, ...]
+    names: tuple[str, ...]  # must not be macros
+    loop: Loop | None
+    code_origin: Origin
+    preamble_origin: Origin
+
+
+@dataclass(frozen=True)
+class Body:
+    """A kernel's statements. They see each binding as a tensor, `info`, and the shared arrays."""
+
+    code: str = ""
+    preamble: str = ""
+    shared: tuple[SharedMemory, ...] = ()
+    checked: bool = False
+    _scaffold: Scaffold | None = field(default=None, repr=False, kw_only=True)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "shared", tuple(self.shared))

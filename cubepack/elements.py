@@ -1,0 +1,49 @@
+"""The element types under their short names."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from ._native.dtypes import TYPE_NAMES, dtype_of, type_code
+
+f16 = np.float16
+f32 = np.float32
+f64 = np.float64
+i8 = np.int8
+i16 = np.int16
+i32 = np.int32
+i64 = np.int64
+u8 = np.uint8
+u16 = np.uint16
+u32 = np.uint32
+u64 = np.uint64
+bool_ = np.bool_
+c64 = np.complex64
+c128 = np.complex128
+
+if TYPE_CHECKING:
+    # ml_dtypes declares these as variables, which cannot appear in an annotation. At run time the
+    # package imports them on first use.
+    class bf16(np.generic): ...  # type: ignore[misc]
+
+    class e4m3(np.generic): ...  # type: ignore[misc]
+
+    class e5m2(np.generic): ...  # type: ignore[misc]
+
+
+NARROW = ("e4m3", "e5m2", "f16", "bf16")
+INTEGERS = ("i8", "i16", "i32", "i64", "u8", "u16", "u32", "u64", "bool_")
+
+
+def name_of(ty: object) -> str:
+    """The short name of a NumPy scalar type or dtype."""
+    return TYPE_NAMES[type_code(ty)]
+
+
+def dtype_named(name: str) -> np.dtype[np.generic]:
+    return dtype_of(TYPE_NAMES.index(name))
+
+
+def accumulator(name: str) -> str:
+    """C++'s `Acc<T>`."""
+    return "f32" if name in NARROW else name

@@ -1,0 +1,60 @@
+"""Choosing a reader for each type of array. No library is imported here unless its arrays have shown up."""
+
+import functools
+import sys
+from typing import Any
+
+import numpy as np
+
+from .._native.arrays import set_reader_chooser
+from .._native.readers import Loan, NumpyReader, Reader
+
+
+class _Refusal(Reader):
+    def __init__(self, cause: str) -> None:
+        super().__init__(None, True)
+        self.cause = cause
+
+    def describe(self, array: Any, label: str) -> Loan:
+        raise TypeError(f"{label} {self.cause}")
+
+
+def _allocate(
+    like: object, shape: tuple[int, ...], dtype: np.dtype[Any], device: int, transposed: bool
+) -> Any:
+    array = np.empty(shape, dtype)
+    return array.T if transposed else array
+
+
+_NUMPY = NumpyReader(_allocate)
+_MASKED = _Refusal("is a masked array, whose mask a kernel would ignore; pass its .filled() or its .data")
+
+
+def _derives_from(cls: type, module: str, name: str) -> bool:
+    return module in sys.modules and issubclass(cls, getattr(sys.modules[module], name, ()))
+
+
+@functools.cache
+def _foreign_reader() -> Reader:
+    from .foreign_arrays import ForeignReader
+
+    return ForeignReader()
+
+
+def _choose_reader(cls: type) -> Reader | None:
+    if issubclass(cls, np.ndarray):
+        return _MASKED if _derives_from(cls, "numpy.ma", "MaskedArray") else _NUMPY
+    if issubclass(cls, int | float | complex | np.generic):
+        return None
+    if _derives_from(cls, "cupy", "ndarray"):
+        from .cupy_arrays import cupy_reader
+
+        return cupy_reader()
+    if _derives_from(cls, "torch", "Tensor"):
+        from .torch_tensors import torch_reader
+
+        return torch_reader()
+    return _foreign_reader()
+
+
+set_reader_chooser(_choose_reader)

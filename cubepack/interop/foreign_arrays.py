@@ -1,0 +1,85 @@
+"""Any other producer, by DLPack or the CUDA array interface. Its launches go to CuPy's current stream,
+unless the array names one of its own."""
+
+from importlib import import_module
+from typing import Any
+
+import numpy as np
+
+from .._native.dlpack import borrow_capsule, dlpack_device
+from .._native.driver import open_driver
+from .._native.readers import Loan, Reader
+from ..errors import BackendError
+
+_LEGACY_STREAM = 1  # both protocols forbid calling it 0
+_DEVICE_MEMORY, _MANAGED_MEMORY = 2, 3  # cudaMemoryType
+# Their capsules are of the old kind, which cannot say that the array must not change.
+_IMMUTABLE_LIBRARIES = ("jax", "jaxlib", "tensorflow")
+
+
+def _cuda() -> Any:
+    open_driver()
+    try:
+        return import_module("cupy").cuda
+    except ImportError as error:
+        raise BackendError(
+            f"launching on a GPU needs CuPy ({error}); install cubepack's cuda13 or cuda12 extra"
+        ) from error
+
+
+class ForeignReader(Reader):
+    def __init__(self) -> None:
+        super().__init__(None, False)
+
+    def current_stream(self, device: int) -> int:
+        return int(_cuda().get_current_stream(device).ptr)
+
+    def describe(self, array: Any, label: str) -> Loan:
+        if hasattr(array, "__dlpack__") and hasattr(array, "__dlpack_device__"):
+            try:
+                return self._from_dlpack(array, label)
+            except Exception as error:
+                if label not in str(error):
+                    error.add_note(f"while reading {label} by DLPack")
+                raise
+        if (interface := getattr(array, "__cuda_array_interface__", None)) is not None:
+            return self._from_interface(array, interface, label)
+        raise TypeError(f"{label} must be an array, not {type(array).__name__}")
+
+    def _from_dlpack(self, array: Any, label: str) -> Loan:
+        device = dlpack_device(*array.__dlpack_device__(), label)
+        # The producer makes this stream wait for its own.
+        stream = None if device < 0 else self.current_stream(device) or _LEGACY_STREAM
+        try:
+            capsule = array.__dlpack__(stream=stream, max_version=(1, 1), copy=False)
+        except TypeError:  # the protocol's way of telling that a producer predates these arguments
+            capsule = array.__dlpack__(stream=stream)
+        immutable = any(
+            cls.__module__.partition(".")[0] in _IMMUTABLE_LIBRARIES for cls in type(array).__mro__
+        )
+        return borrow_capsule(capsule, label, immutable, device)
+
+    def _from_interface(self, array: Any, interface: Any, label: str) -> Loan:
+        try:
+            (pointer, read_only), shape = interface["data"], tuple(interface["shape"])
+            dtype = np.dtype(interface["typestr"])
+        except (KeyError, TypeError, ValueError) as error:
+            raise TypeError(f"{label} has a malformed __cuda_array_interface__: {error!r}") from error
+        stream = interface.get("stream")
+        if interface.get("mask") is not None:
+            raise TypeError(f"{label} has a mask, which a kernel would ignore")
+        if stream is not None and (not isinstance(stream, int) or stream <= 0):
+            raise ValueError(f"{label} names the stream {stream!r}, which the CUDA array interface forbids")
+        runtime = _cuda().runtime
+        device = runtime.getDevice()  # an empty array is on none, and pinned memory on all
+        if pointer and 0 not in shape:
+            attributes = runtime.pointerGetAttributes(pointer)
+            if not attributes.type:
+                raise ValueError(
+                    f"{label} claims to be a CUDA array, but its address {pointer:#x} is not CUDA memory"
+                )
+            if attributes.type in (_DEVICE_MEMORY, _MANAGED_MEMORY):
+                device = attributes.device
+        return Loan(
+            pointer, shape, interface.get("strides"), dtype, device, not read_only, stream, keepalive=array
+        )

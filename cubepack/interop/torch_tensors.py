@@ -1,0 +1,113 @@
+"""torch's tensors. The native reader takes the ordinary ones; the rest are read or refused here."""
+
+import functools
+import os
+from importlib import import_module
+from typing import Any
+
+import numpy as np
+
+from .._native.dlpack import TorchReader
+from .._native.readers import Loan
+from ..elements import dtype_named, name_of
+
+_TORCH_NAMES = {
+    "e4m3": "float8_e4m3fn", "e5m2": "float8_e5m2", "f16": "float16", "bf16": "bfloat16", "f32": "float32",
+    "f64": "float64", "i8": "int8", "i16": "int16", "i32": "int32", "i64": "int64", "u8": "uint8",
+    "u16": "uint16", "u32": "uint32", "u64": "uint64", "bool_": "bool", "c64": "complex64", "c128": "complex128",
+}  # fmt: skip
+_SHORT_NAMES = {f"torch.{long}": short for short, long in _TORCH_NAMES.items()}
+
+
+class _Reader(TorchReader):
+    def __init__(self, torch: Any) -> None:
+        self.torch = torch
+        exchange_api = getattr(torch.Tensor, "__dlpack_c_exchange_api__", None)
+        raise_version = self._raise_versions
+        if exchange_api is not None:  # the public function only wraps this one, and takes twice as long
+            raise_version = getattr(torch._C, "_increment_version", raise_version)
+        super().__init__(
+            self._allocate,
+            exchange_api,
+            torch.Tensor.is_neg,
+            torch.Tensor.is_conj,
+            torch.is_grad_enabled,
+            raise_version,
+        )
+        if exchange_api is not None and os.environ.get("CUBEPACK_PUBLIC_API_ONLY", "0") in ("", "0"):
+            self._read_keys_directly()
+
+    def _raise_versions(self, tensors: tuple[Any, ...]) -> None:
+        for tensor in tensors:
+            if not tensor.is_inference():  # it has no version, and an older torch would raise
+                self.torch.autograd.graph.increment_version(tensor)
+
+    def _read_keys_directly(self) -> None:
+        torch = self.torch
+        try:
+            with (
+                torch._C._DisableTorchDispatch(),
+                torch._C.DisableTorchFunction(),
+                torch.inference_mode(False),
+            ):
+                plain = torch.empty(1, dtype=torch.complex64, device="cpu")
+                tensors = plain, plain.conj(), torch._neg_view(plain), torch.empty(1, device="meta")
+                keys = [torch._C._dispatch_keys(tensor).raw_repr() for tensor in tensors]
+        except (AttributeError, RuntimeError):  # a later torch may change what is private
+            return
+        if keys[0] != keys[1] != keys[2] != keys[0]:
+            self.find_dispatch_keys(list(zip(tensors, keys, strict=True)), (keys[1] | keys[2]) & ~keys[0])
+
+    def _allocate(
+        self, like: Any, shape: tuple[int, ...], dtype: np.dtype[Any], device: int, transposed: bool
+    ) -> Any:
+        tensor = self.torch.empty(
+            shape, dtype=getattr(self.torch, _TORCH_NAMES[name_of(dtype)]), device=like.device
+        )
+        return tensor.permute(tuple(range(len(shape)))[::-1]) if transposed else tensor
+
+    def current_stream(self, device: int) -> int:
+        return int(self.torch.cuda.current_stream(device).cuda_stream)
+
+    def describe(self, tensor: Any, label: str) -> Loan:
+        if cause := self._refusal(tensor):
+            raise TypeError(f"{label} {cause}")
+        if tensor.is_conj() or tensor.is_neg():
+            kind, remedy = ("conjugate", "resolve_conj") if tensor.is_conj() else ("negated", "resolve_neg")
+            raise ValueError(
+                f"{label} is a lazily {kind} view, whose memory holds other values; call .{remedy}()"
+            )
+        dtype = dtype_named(_SHORT_NAMES[str(tensor.dtype)])
+        strides = [stride * dtype.itemsize for stride in tensor.stride()]
+        device = -1 if tensor.device.type == "cpu" else tensor.device.index
+        return Loan(tensor.data_ptr(), tensor.shape, strides, dtype, device, True)
+
+    def _refusal(self, tensor: Any) -> str | None:
+        if any(cls.__name__ == "FakeTensor" for cls in type(tensor).__mro__):
+            return (
+                "is a fake tensor, which has no memory; under torch.compile, call the kernel in a custom op"
+            )
+        if tensor.is_meta:
+            return "is a meta tensor, which has no memory"
+        if tensor.is_nested:
+            return "is a nested tensor, which has no single shape"
+        if tensor.layout is not self.torch.strided:
+            return f"is a sparse or opaque tensor ({tensor.layout}); call .to_dense()"
+        if tensor.device.type not in ("cpu", "cuda") or self.torch.version.hip and tensor.is_cuda:  # noqa: RUF021
+            return f"is on {tensor.device}, which is neither the CPU nor an NVIDIA GPU"
+        if str(tensor.dtype) not in _SHORT_NAMES:
+            return f"has dtype {tensor.dtype}, which is not an element type"
+        try:
+            has_memory = not tensor.numel() or tensor.untyped_storage().data_ptr()
+        except RuntimeError:
+            has_memory = False
+        return (
+            None
+            if has_memory
+            else f"is a {type(tensor).__name__} with no memory of its own, such as a wrapper"
+        )
+
+
+@functools.cache
+def torch_reader() -> TorchReader:
+    return _Reader(import_module("torch"))

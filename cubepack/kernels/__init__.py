@@ -1,0 +1,1 @@
+"""Decorated kernels: their definitions, the plans and variants made from those, and the Kernel object."""

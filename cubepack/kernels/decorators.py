@@ -1,0 +1,73 @@
+"""`@kernel` and `@elementwise`."""
+
+import inspect
+from collections.abc import Callable
+from pathlib import Path
+from typing import TypeAlias, Unpack, overload
+
+from .introspection import annotations_of, returned_origin
+from .kernel import Kernel, Options, read_code
+
+_Function: TypeAlias = Callable[..., str | Path]
+
+
+@overload
+def kernel(function: _Function, /, **options: Unpack[Options]) -> Kernel: ...
+@overload
+def kernel(**options: Unpack[Options]) -> Callable[[_Function], Kernel]: ...
+def kernel(
+    function: _Function | None = None, /, **options: Unpack[Options]
+) -> Kernel | Callable[[_Function], Kernel]:
+    """Makes a kernel of a function that returns its C++ body. Arrays are tensors in the body."""
+    return _decorate(function, options, elementwise=False)
+
+
+@overload
+def elementwise(function: _Function, /, **options: Unpack[Options]) -> Kernel: ...
+@overload
+def elementwise(**options: Unpack[Options]) -> Callable[[_Function], Kernel]: ...
+def elementwise(
+    function: _Function | None = None, /, **options: Unpack[Options]
+) -> Kernel | Callable[[_Function], Kernel]:
+    """Like `kernel`, but arrays broadcast by NumPy's rules, and the body sees one element of each."""
+    return _decorate(function, options, elementwise=True)
+
+
+def _decorate(
+    function: _Function | None, options: Options, elementwise: bool
+) -> Kernel | Callable[[_Function], Kernel]:
+    def decorate(function: _Function) -> Kernel:
+        if not inspect.isfunction(function):
+            raise TypeError(f"a kernel is made of a function, not {function!r}; options go by keyword")
+        name, hints = function.__name__, annotations_of(function)
+        parameters = list(inspect.signature(function).parameters.values())
+        for parameter in parameters:
+            if parameter.kind in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD):
+                raise TypeError(
+                    f"{name}(): {parameter} is not allowed; a kernel has a fixed list of parameters"
+                )
+            if parameter.name not in hints:
+                raise TypeError(f"{name}(): {parameter.name} has no annotation")
+        # Each argument is its own name, so that an f-string that mentions a parameter gives valid C++.
+        returned = function(
+            *(p.name for p in parameters if p.kind is not p.KEYWORD_ONLY),
+            **{p.name: p.name for p in parameters if p.kind is p.KEYWORD_ONLY},
+        )
+        body, origin = read_code(returned, name, "body", function.__code__.co_filename)
+        if isinstance(returned, str):
+            origin = returned_origin(body, function.__code__)
+        made = Kernel.__new__(Kernel)
+        made._define(
+            name,
+            [p.replace(annotation=hints[p.name]) for p in parameters],
+            body,
+            origin,
+            elementwise,
+            options,
+        )
+        vars(made).update(
+            __doc__=function.__doc__, __module__=function.__module__, __qualname__=function.__qualname__
+        )
+        return made
+
+    return decorate if function is None else decorate(function)

@@ -1,0 +1,190 @@
+"""The kernel object's cold methods. Calling it, `bind` and `k[grid, block]` are native."""
+
+import copyreg
+import inspect
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Self, TypedDict, Unpack
+
+from .._native.dispatch import Dispatcher
+from .._native.expression import Expression
+from .._native.info import AddressType
+from .._native.vectorcall import enable_vectorcall
+from ..backends import Compiled, compile_kernel
+from ..codegen.compute_kernel import ComputeKernel
+from ..codegen.parts import CubeDim
+from ..codegen.text import Origin, compiler_options, include_folders
+from .definition import Definition, Source, Terms, listed
+from .explanation import explanation
+from .introspection import literal_origin, user_frame
+from .pickling import from_state, state_of
+from .plans import KernelSignature, KernelVariant
+
+
+class Settings(TypedDict, total=False):
+    """The options that `using` can change."""
+
+    grid: Terms | None
+    block: Terms
+    cluster: Terms | None
+    cooperative: bool
+    address_type: AddressType | None
+    checked: bool
+
+
+class Options(Settings, total=False):
+    over: Terms | None
+    require: Terms
+    shared: Mapping[str, Sequence[Any]]
+    preamble: str | Path
+    include_dirs: Iterable[str | os.PathLike[str]]
+    options: Iterable[str]
+
+
+_DEFAULTS = Settings(grid=None, block=256, cluster=None, cooperative=False, address_type=None, checked=False)
+
+
+@enable_vectorcall
+class Kernel(Dispatcher):
+    """A kernel made from a dict of parameter names and annotations, as `@kernel` makes one from a function."""
+
+    __module__ = "cubepack"  # pickles name it by this, wherever it is defined
+
+    _signature: KernelSignature
+
+    def __init__(
+        self, name: str, params: Mapping[str, Any], body: str | Path, **options: Unpack[Options]
+    ) -> None:
+        if not isinstance(name, str):
+            raise TypeError(f"a kernel's name must be a string, not {type(name).__name__}")
+        parameters = [
+            inspect.Parameter(parameter, inspect.Parameter.POSITIONAL_OR_KEYWORD, annotation=annotation)
+            for parameter, annotation in params.items()
+        ]
+        self._define(name, parameters, *read_code(body, name, "body"), False, options)
+
+    def _define(
+        self,
+        name: str,
+        parameters: Iterable[inspect.Parameter],
+        body: str,
+        body_origin: Origin,
+        elementwise: bool,
+        options: Options,
+    ) -> None:
+        allowed = Options.__annotations__.keys() - ({"over", "shared"} if elementwise else set())
+        _refuse_unknown(name, options, allowed)
+        source = Source(
+            name,
+            tuple(parameters),
+            body,
+            body_origin,
+            elementwise,
+            options.get("over"),
+            options.get("require", ()),
+            dict(options.get("shared", {})),
+            *read_code(options.get("preamble", ""), name, "preamble"),
+            include_folders(options.get("include_dirs", ())),
+            compiler_options(options.get("options", ())),
+        )
+        settings = {option: options.get(option, default) for option, default in _DEFAULTS.items()}
+        self._set_up(KernelSignature(Definition(source)), settings)
+
+    def _set_up(self, signature: KernelSignature, settings: dict[str, Any]) -> None:
+        def extents(option: str) -> tuple[Expression | int, ...] | None:
+            if settings[option] is None and option != "block":
+                return None
+            terms = listed(settings[option])
+            return tuple(
+                signature.definition.expression(t, option) if isinstance(t, str) else t for t in terms
+            )  # type: ignore[misc]
+
+        checked = settings["checked"] or os.environ.get("CUBEPACK_CHECKED", "0") not in ("", "0")
+        geometry = map(extents, ("grid", "block", "cluster"))
+        self._configure(
+            signature, settings, *geometry, settings["address_type"], checked, settings["cooperative"]
+        )
+
+    def _current_settings(self) -> dict[str, Any]:
+        return {**self._settings, **dict(zip(("grid", "block"), self._geometry or (), strict=False))}
+
+    def using(self, **settings: Unpack[Settings]) -> Self:
+        """The same kernel with other launch options. The two share their compiled code."""
+        _refuse_unknown(self.__name__, settings, _DEFAULTS.keys())
+        twin = type(self).__new__(type(self))
+        twin._set_up(self._signature, {**self._current_settings(), **settings})
+        vars(twin).update(vars(self))
+        return twin
+
+    def lower(self, /, *args: Any, **kwargs: Any) -> ComputeKernel:
+        """The ComputeKernel that this call would run."""
+        return self._inspect(args, kwargs)[1]
+
+    def pack(self, /, *args: Any, **kwargs: Any) -> bytes:
+        """The Info bytes that this call would pass."""
+        return self._prepare(args, kwargs, False).snapshot()[-1]
+
+    def explain(self, /, *args: Any, **kwargs: Any) -> str:
+        """A table of this call's variant, geometry, address type and Info fields."""
+        return explanation(*self._inspect(args, kwargs))
+
+    def compile(self, arch: str | None, /, *args: Any, **kwargs: Any) -> Compiled:
+        """Compiles this call's variant into the cache, and launches nothing.
+
+        With an `arch` such as "sm_90" it needs no GPU, and NumPy arrays can stand in for the real ones.
+        With None it compiles for wherever the arrays are.
+        """
+        if arch is not None and not isinstance(arch, str):
+            raise TypeError("compile() takes an architecture such as 'sm_90', or None, before the arguments")
+        variant, kernel, *_ = self._inspect(args, kwargs, ahead=arch is not None)
+        return compile_kernel(kernel, variant.name, arch, variant.plan.device, variant.reason())
+
+    def _inspect(
+        self, args: tuple[Any, ...], kwargs: dict[str, Any], ahead: bool = False
+    ) -> tuple[KernelVariant, ComputeKernel, tuple[int, ...], bytes]:
+        variant, grid, block, rows, info = self._prepare(args, kwargs, ahead).snapshot()
+        body = variant.kernel.body
+        shared = (
+            replace(array, shape=(n, *array.shape[1:])) for array, n in zip(body.shared, rows, strict=True)
+        )
+        kernel = replace(variant.kernel, cube_dim=CubeDim(*block), body=replace(body, shared=tuple(shared)))
+        return variant, kernel, grid, info
+
+    @property
+    def __name__(self) -> str:
+        return self._signature.name
+
+    @property
+    def __signature__(self) -> inspect.Signature:
+        return inspect.Signature(self._signature.definition.source.parameters)
+
+    def __repr__(self) -> str:
+        return f"<cubepack.Kernel {self.__name__}({', '.join(self.__signature__.parameters)})>"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        state = state_of(self._signature.definition.source, self._current_settings())
+        return copyreg.__newobj__, (type(self),), state  # type: ignore[attr-defined]
+
+    def __setstate__(self, state: Mapping[str, Any]) -> None:
+        source, settings = from_state(state)
+        self._set_up(KernelSignature(Definition(source)), settings)
+
+
+def read_code(code: object, name: str, part: str, defined_in: str | None = None) -> tuple[str, Origin]:
+    """C++ given as text, or as a Path relative to the file that defines the kernel."""
+    caller = user_frame().f_code
+    if isinstance(code, Path):
+        path = Path(defined_in or caller.co_filename).absolute().parent / code
+        return path.read_text(encoding="utf-8-sig", errors="surrogateescape"), Origin(str(path), 1)
+    if not isinstance(code, str):
+        raise TypeError(f"{name}(): the {part} must be a string or a Path, not {type(code).__name__}")
+    return code, literal_origin(code, caller) or Origin(f"<{part} of {name}>", 1)
+
+
+def _refuse_unknown(name: str, given: Iterable[str], allowed: Iterable[str]) -> None:
+    if unknown := set(given) - set(allowed):
+        raise TypeError(
+            f"{name}() cannot take the option {min(unknown)!r}; it takes {', '.join(sorted(allowed))}"
+        )

@@ -1,0 +1,114 @@
+"""A kernel as plain data. It names no class of cubepack's, so that later releases can always read it."""
+
+import inspect
+import pickle
+import types
+import typing
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, TypeVar, TypeVarTuple, get_args, get_origin
+
+import numpy as np
+
+from .. import annotations
+from .._native.info import AddressType
+from ..codegen.text import Origin
+from ..elements import dtype_named, name_of
+from .definition import Source
+
+FORMAT = 1
+
+_GENERICS = ("In", "Out", "InOut", "Scalar", "Vector", "FastDivmod", "Layout")
+
+
+def state_of(source: Source, settings: Mapping[str, Any]) -> dict[str, Any]:
+    parameters = [
+        (p.name, p.kind.name, _encode(p.annotation), *([] if p.default is p.empty else [p.default]))
+        for p in source.parameters
+    ]
+    address_type = settings["address_type"]
+    return {
+        **source._asdict(),
+        "format": FORMAT,
+        "parameters": parameters,
+        "body_origin": tuple(source.body_origin),
+        "preamble_origin": tuple(source.preamble_origin),
+        "shared": {name: (_encode(spec[0]), *spec[1:]) for name, spec in source.shared.items()},
+        "settings": {**settings, "address_type": address_type and address_type.value},
+    }
+
+
+def from_state(state: Mapping[str, Any]) -> tuple[Source, dict[str, Any]]:
+    if state.get("format") != FORMAT:
+        raise pickle.UnpicklingError(
+            f"this kernel was pickled in format {state.get('format')}, but this cubepack reads format {FORMAT}; upgrade it"
+        )
+    parameters = tuple(
+        inspect.Parameter(
+            name,
+            getattr(inspect.Parameter, kind),
+            annotation=_decode(annotation),
+            default=default[0] if default else inspect.Parameter.empty,
+        )
+        for name, kind, annotation, *default in state["parameters"]
+    )
+    source = Source(**{field: state[field] for field in Source._fields})._replace(
+        parameters=parameters,
+        body_origin=Origin(*state["body_origin"]),
+        preamble_origin=Origin(*state["preamble_origin"]),
+        shared={name: (_decode(spec[0]), *spec[1:]) for name, spec in state["shared"].items()},
+    )
+    settings = state["settings"]
+    return source, {
+        **settings,
+        "address_type": settings["address_type"] and AddressType(settings["address_type"]),
+    }
+
+
+def _encode(annotation: Any) -> tuple[Any, ...]:
+    """Type variables go by name, since those of a generic function cannot be imported."""
+    origin, arguments = get_origin(annotation), get_args(annotation)
+    if isinstance(annotation, TypeVar):
+        return "variable", annotation.__name__, *map(_encode, annotation.__constraints__)
+    if arguments and isinstance(arguments[0], TypeVarTuple):
+        return "lead", arguments[0].__name__
+    if origin is Literal:
+        return "literal", *arguments
+    if origin is Annotated and annotations.Marker.CONST in arguments[1:]:
+        return "const", _encode(arguments[0])
+    if origin is Annotated:
+        return "order", _encode(arguments[0]), arguments[1]
+    if origin in (typing.Union, types.UnionType):
+        return "optional", _encode(arguments[arguments[0] is types.NoneType])
+    if any(origin is getattr(annotations, name) for name in _GENERICS):
+        return origin.__name__, *map(_encode, arguments)
+    if isinstance(annotation, np.dtype) or (
+        isinstance(annotation, type) and issubclass(annotation, np.generic)
+    ):
+        return "element", name_of(annotation)
+    return "object", origin or annotation  # a built-in, or the user's struct, enum or layout
+
+
+def _decode(encoded: tuple[Any, ...]) -> Any:
+    make: Any
+    match encoded:
+        case ("variable", name, *constraints):
+            make = TypeVar
+            return make(name, *map(_decode, constraints))
+        case ("lead", name):
+            make = TypeVarTuple
+            return next(iter(make(name)))
+        case ("literal", value):
+            return Literal[value]
+        case ("const", inner):
+            return Annotated[_decode(inner), annotations.Marker.CONST]
+        case ("order", inner, order):
+            return Annotated[_decode(inner), order]
+        case ("optional", inner):
+            return _decode(inner) | None
+        case ("element", name):
+            return dtype_named(name).type
+        case ("object", value):
+            return value
+        case (name, *arguments) if name in _GENERICS:
+            return getattr(annotations, name)[tuple(map(_decode, arguments))]
+    raise pickle.UnpicklingError(f"a pickled kernel has the unknown annotation {encoded!r}")

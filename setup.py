@@ -1,0 +1,39 @@
+"""Builds the Cython extensions. Everything else is in pyproject.toml."""
+
+import os
+from pathlib import Path
+
+import numpy
+from Cython.Build import cythonize
+from setuptools import Extension, setup
+
+DRIVER = ["csrc/driver.cpp"]
+CPU_RUNTIME = sorted(str(path) for path in Path("csrc").glob("*.cpp") if str(path) not in DRIVER)
+HOST_SOURCES = {"driver": DRIVER, "cpu": CPU_RUNTIME}
+HEADERS = [*map(str, Path("csrc").glob("*.h")), "cubepack/include/cubepack/cpu/abi.h"]
+JOBS = os.cpu_count() or 1
+
+extensions = [
+    Extension(
+        f"cubepack._native.{path.stem}",
+        [str(path), *HOST_SOURCES.get(path.stem, [])],
+        depends=HEADERS,
+        language="c++",
+        include_dirs=["csrc", numpy.get_include()],
+        define_macros=[("NPY_NO_DEPRECATED_API", "NPY_2_0_API_VERSION"), ("CYTHON_CLINE_IN_TRACEBACK", "0")],
+        extra_compile_args=["-std=c++17", "-O2", "-g0", "-fvisibility=hidden", "-fno-plt"],
+        libraries=["dl", "pthread"] if path.stem in HOST_SOURCES else [],
+    )
+    for path in sorted(Path("cubepack/_native").glob("*.pyx"))
+]
+
+if __name__ == "__main__":  # Cython's workers may import this file
+    setup(
+        ext_modules=cythonize(
+            extensions,
+            build_dir="build/cython",
+            nthreads=JOBS,
+            compiler_directives={"language_level": 3, "auto_pickle": False, "cdivision": True},
+        ),
+        options={"build_ext": {"parallel": JOBS}},
+    )
