@@ -33,7 +33,7 @@ bench: $(VENV)/.built $(VENV)/.extra-$(CUDA) $(VENV)/.extra-bench
 lint: $(VENV)/.built $(VENV)/.extra-lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/cython-lint cubepack/_native/*.pyx cubepack/_native/*.pxd
+	PATH="$(abspath $(BIN)):$$PATH" cython-lint cubepack/_native/*.pyx cubepack/_native/*.pxd
 	$(BIN)/mypy --strict cubepack
 	$(BIN)/python -m mypy.stubtest --mypy-config-file pyproject.toml cubepack._native
 

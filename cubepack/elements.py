@@ -24,11 +24,11 @@ c128 = np.complex128
 if TYPE_CHECKING:
     # ml_dtypes declares these as variables, which cannot appear in an annotation. At run time the
     # package imports them on first use.
-    class bf16(np.generic): ...  # type: ignore[misc]
+    class bf16(np.generic): ...
 
-    class e4m3(np.generic): ...  # type: ignore[misc]
+    class e4m3(np.generic): ...
 
-    class e5m2(np.generic): ...  # type: ignore[misc]
+    class e5m2(np.generic): ...
 
 
 NARROW = ("e4m3", "e5m2", "f16", "bf16")

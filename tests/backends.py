@@ -147,13 +147,9 @@ class Mirror:
 def _cupy_has(dtype):
     import cupy
 
-    return (
-        dtype.kind in "biufc"
-        and dtype.type.__module__ == "numpy"
-        or (  # noqa: RUF021
-            dtype.name == "bfloat16" and not cupy.__version__.startswith("13")
-        )
-    )
+    if dtype.type.__module__ == "numpy":
+        return True
+    return dtype.name == "bfloat16" and not cupy.__version__.startswith("13")
 
 
 def _synchronize():

@@ -44,13 +44,13 @@ cdef int64_t evaluate_node(Expression expression, const Node* node, const Scope*
         return value.view.size if value.view != NULL else 0
     if operation == NUMBER:
         value = &scope.values[node.left]
-        return value.number.integer if value.number.kind <= SIGNED else wide_operand(expression, value)
+        return value.number.integer if value.number.kind <= SIGNED else wide_operand(expression, node, value)
     a = evaluate_node(expression, &expression.nodes[node.left], scope)
     if operation == (OR if a else AND):
-        return a != 0
+        return a
     b = evaluate_node(expression, &expression.nodes[node.right], scope)
     if operation <= OR:
-        return b != 0
+        return b
     if operation >= MIN:
         return compare(operation, a, b)
     if operation >= DIV and b == 0:
@@ -89,8 +89,11 @@ cdef inline bint calculation_overflows(int operation, int64_t a, int64_t b, int6
     return False
 
 
-cdef int64_t wide_operand(Expression expression, const Value* value) except? -1:
-    return integer_of(&value.number, f"{expression.label}: an operand")
+cdef int64_t wide_operand(Expression expression, const Node* node, const Value* value) except? -1:
+    for name, at in expression.names:
+        if expression.nodes[at].operation == NUMBER and expression.nodes[at].left == node.left:
+            break
+    return integer_of(&value.number, f"{expression.label}: {name}")
 
 
 cdef int64_t refuse(Expression expression, const Scope* scope, error, str cause) except -1:

@@ -65,9 +65,10 @@ class Definition:
         self.axes = {
             axis: k for k, axis in enumerate(dict.fromkeys(a for t in tensors for a in t.axis_names()))
         }
-        variables = (leaf.element.__name__ for leaf in self.leaves if isinstance(leaf.element, TypeVar))
-        self.type_variables = list(dict.fromkeys(variables))
+        elements = (leaf.element for leaf in self.leaves)
+        self.type_variables = {each.__name__: each for each in elements if isinstance(each, TypeVar)}
         self._check_names(tensors)
+        self._drop_needless_keys()
         self.over_tensor, self.over = self._parse_over()
         self.requirements = [self.formula(term, "require") for term in listed(source.require)]
         self.shared = [self._parse_shared(array, spec) for array, spec in source.shared.items()]
@@ -95,6 +96,18 @@ class Definition:
         raise ValueError(
             f"uses {name}, which is not an axis, an integer scalar or constant, or an array's .size"
         )
+
+    def _drop_needless_keys(self) -> None:
+        """Where an array always binds a type variable, 2 and 2.0 need no plan each."""
+        always_arrays = (
+            leaf
+            for leaf in self.leaves
+            if (isinstance(leaf, Tensor) or leaf.access in ("Out", "InOut"))
+            and not (leaf.optional or leaf.may_allocate)
+        )
+        bound = {leaf.element for leaf in always_arrays}
+        for leaf in self.leaves:
+            leaf.keyed_by_type &= leaf.element not in bound
 
     def _check_names(self, tensors: list[Tensor]) -> None:
         enums = {leaf.cls for leaf in self.leaves if leaf.cls}
@@ -142,8 +155,8 @@ class Definition:
             raise ValueError(f"{site.label} needs barriers, which over= and @elementwise lack; use grid=")
         given, *terms = spec
         element: ElementType
-        if getattr(given, "__name__", given) in self.type_variables:
-            element = TypeVar(getattr(given, "__name__", given))  # type: ignore[misc]
+        if (spelled := getattr(given, "__name__", given)) in self.type_variables:
+            element = self.type_variables[spelled]
         elif isinstance(given, str | TypeVar) and given not in TYPE_NAMES:
             raise TypeError(
                 f"{site.label} has the type {given!r}, which is no element type and no argument's"

@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any, Self, TypedDict, Unpack
 
 from .._native.dispatch import Dispatcher
-from .._native.expression import Expression
 from .._native.info import AddressType
 from .._native.vectorcall import enable_vectorcall
 from ..backends import Compiled, compile_kernel
@@ -93,18 +92,18 @@ class Kernel(Dispatcher):
         self._set_up(KernelSignature(Definition(source)), settings)
 
     def _set_up(self, signature: KernelSignature, settings: dict[str, Any]) -> None:
-        def extents(option: str) -> tuple[Expression | int, ...] | None:
+        def extents(option: str) -> tuple[object, ...] | None:
             if settings[option] is None and option != "block":
                 return None
             terms = listed(settings[option])
             return tuple(
                 signature.definition.expression(t, option) if isinstance(t, str) else t for t in terms
-            )  # type: ignore[misc]
+            )
 
         checked = settings["checked"] or os.environ.get("CUBEPACK_CHECKED", "0") not in ("", "0")
-        geometry = map(extents, ("grid", "block", "cluster"))
+        grid, block, cluster = map(extents, ("grid", "block", "cluster"))
         self._configure(
-            signature, settings, *geometry, settings["address_type"], checked, settings["cooperative"]
+            signature, settings, grid, block, cluster, settings["address_type"], checked, settings["cooperative"]
         )
 
     def _current_settings(self) -> dict[str, Any]:

@@ -50,7 +50,7 @@ class KernelPlan(Plan):
         super().__init__(
             [(source.leaf.slot, source.first, source.folded) if source else (-1, 0, 0) for source in sources],
             [(c.leaf.slot, c.axis, c.other.slot if c.other else -1, c.expected) for c in planning.checks],
-            [ty and dtype_named(ty) for ty in types],
+            [dtype_named(ty) if ty else None for ty in types],
             [(leaf.slot, leaf.new_shape(planning) if isinstance(leaf, Tensor) else None) for leaf in new],
             [
                 (array.extents[0].native(definition.resolve), min(memory.row_bytes, 2**62), memory.alignment)

@@ -19,8 +19,8 @@ def parse_param(annotation: object, site: Site) -> Param:
     for match in _KINDS:
         if param := match(annotation, site):
             return param
-    if param := Struct.match(annotation, site, parse_param):
-        return param
+    if struct := Struct.match(annotation, site, parse_param):
+        return struct
     raise TypeError(
         f"{site.label} is annotated {annotation!r}, but must be In, Out, InOut, Scalar, Const, FastDivmod or "
         "Layout with its type in brackets, int, bool, or a class under @struct"

@@ -1,0 +1,6 @@
+from collections.abc import Callable
+
+from .readers import Reader
+
+def set_reader_chooser(chooser: Callable[[type], Reader | None]) -> None: ...
+def shape_and_strides(source: object, label: str) -> tuple[tuple[int, ...], tuple[int, ...]]: ...

@@ -1,0 +1,13 @@
+from collections.abc import Mapping
+from typing import Any
+
+from typing_extensions import disjoint_base
+
+from .vectorcall import FastCallable
+
+@disjoint_base
+class Prepared: ...
+
+@disjoint_base
+class BoundLaunch(FastCallable):
+    def update(self, by_position: Mapping[int, Any] | None = None, /, **changes: Any) -> None: ...

@@ -1,0 +1,38 @@
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import numpy as np
+from typing_extensions import disjoint_base
+
+@disjoint_base
+class Loan:
+    def __init__(
+        self,
+        pointer: int,
+        shape: Iterable[int],
+        strides: Iterable[int] | None,
+        dtype: np.dtype[Any],
+        device: int,
+        writable: bool,
+        stream: int | None = None,
+        keepalive: object = None,
+    ) -> None: ...
+    @property
+    def stream(self) -> int | None: ...
+    @property
+    def keepalive(self) -> object: ...
+
+@disjoint_base
+class Reader:
+    def __init__(self, allocate: Callable[..., Any] | None, stable: bool) -> None: ...
+    @property
+    def allocate(self) -> Callable[..., Any] | None: ...
+
+class NumpyReader(Reader):
+    def __init__(self, allocate: Callable[..., Any]) -> None: ...
+
+@disjoint_base
+class CupyReader(Reader):
+    def __init__(self, allocate: Callable[..., Any], stream_capsule: object, takes_device: bool) -> None: ...
+    @staticmethod
+    def matches(array: object) -> bool: ...
