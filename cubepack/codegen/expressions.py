@@ -61,7 +61,12 @@ class Formula(NamedTuple):
                 return f"::i64({spell(tree)})"
             if tree.name in _CPP_FUNCTIONS:
                 return f"::cubepack::{_CPP_FUNCTIONS[tree.name]}({text(tree.left)}, {text(tree.right)})"
-            return f"::i64({text(tree.left)} {tree.name} {text(tree.right)})"
+            left, right = text(tree.left), text(tree.right)
+            if tree.name == "and":
+                return f"::i64({left} ? {right} : 0)"
+            if tree.name == "or":  # spells `left` once, or nesting would double the text
+                return f"[&](::i64 cubepack_or) {{ return cubepack_or ? cubepack_or : {right}; }}({left})"
+            return f"::i64({left} {tree.name} {right})"
 
         return text(self.tree)
 

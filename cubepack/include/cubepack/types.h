@@ -57,7 +57,10 @@ template <int Count> constexpr int at_least_one = Count ? Count : 1;
 
 // Python's rounding, for expressions that are evaluated in the kernel as well as before the launch.
 CUBEPACK_INLINE constexpr i64 floor_div(i64 a, i64 b) { return a / b - (a % b != 0 && (a < 0) != (b < 0)); }
-CUBEPACK_INLINE constexpr i64 floor_mod(i64 a, i64 b) { return a - floor_div(a, b) * b; }
+CUBEPACK_INLINE constexpr i64 floor_mod(i64 a, i64 b) {
+    const i64 rest = b == -1 ? 0 : a % b;  // the lowest i64 by -1 would trap
+    return rest != 0 && (rest < 0) != (b < 0) ? rest + b : rest;
+}
 CUBEPACK_INLINE constexpr i64 ceil_div(i64 a, i64 b) { return floor_div(a, b) + (a % b != 0); }
 CUBEPACK_INLINE constexpr i64 smaller(i64 a, i64 b) { return a < b ? a : b; }
 CUBEPACK_INLINE constexpr i64 larger(i64 a, i64 b) { return a < b ? b : a; }
