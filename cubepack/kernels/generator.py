@@ -5,7 +5,7 @@ from ..codegen.dialect import Dialect
 from ..codegen.expressions import Formula
 from ..codegen.features import features_of
 from ..codegen.parts import Body, Item, Loop, Scaffold, SharedMemory
-from ..elements import dtype_named
+from ..elements import INTEGERS, dtype_named
 from ..params.element import Element
 from ..params.lowering import Form, Lowering
 from ..params.planning import Planning
@@ -145,6 +145,8 @@ class Generator:
             leaf = self.definition.leaves[slot]
             if kind == "size":
                 return f"{lowering.places[leaf].length} * {leaf.width}" if leaf in lowering.places else "0"
+            if leaf.kind == "scalar" and (ty := leaf.packed_type(self.planning)) not in INTEGERS:
+                raise TypeError(f"{formula.label} uses {name}, which is {ty} here, but must be an integer")
             return leaf.declare(lowering).value + ".divisor" * (leaf.kind == "divisor")
 
         return formula.cpp(spell)
