@@ -16,7 +16,8 @@ cdef struct CachedReader:
     PyObject* reader
 
 cdef CachedReader cache[CACHED_TYPES]
-cdef dict readers = {}  # keeps the cached types alive, so that their addresses are not reused
+# By address, since a metaclass may redefine equality. It keeps the types alive, so that none is reused.
+cdef dict readers = {}
 cdef set immortal = set()  # views borrow their reader
 cdef object choose_reader = None
 
@@ -37,15 +38,16 @@ cdef PyObject* reader_for(source) except NULL:
 
 cdef int remember_reader(CachedReader* entry, cls) except -1:
     cdef int k
-    if cls in readers:
-        reader = readers[cls]
+    known = readers.get(id(cls))
+    if known is not None:
+        reader = known[1]
     else:
         reader = choose_reader(cls)
         if len(readers) >= 1024:  # classes made on the fly must not pile up
             for k in range(CACHED_TYPES):
                 cache[k].cls = NULL
             readers.clear()
-        readers[cls] = reader
+        readers[id(cls)] = cls, reader
         immortal.add(reader)
     entry.cls, entry.reader = <PyObject*>cls, <PyObject*>reader
     return 0
