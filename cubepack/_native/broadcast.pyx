@@ -56,7 +56,7 @@ cdef int merge_axes(Space* space, const Arrays* arrays, int lanes) except -1:
     cdef bint flat = True
     space.size = 1
     for d in range(space.rank):
-        space.size *= space.shape[d]
+        space.size = <uint64_t>space.size * space.shape[d]  # if it wraps, no output fills the space
     for k in range(arrays.count):
         view = &arrays.views[k]
         if is_element(view):

@@ -78,9 +78,10 @@ cdef int check_plausible(Loan loan, label) except -1:
     strides = loan.strides or ()
     reach = sum([abs(extent * stride) for extent, stride in zip(loan.shape, strides)])
     size = math.prod(loan.shape)
+    room = math.prod([extent or 1 for extent in loan.shape]) * loan.dtype.itemsize  # as NumPy counts it
     if loan.strides is not None and len(strides) != len(loan.shape):
         raise ValueError(f"{label} has shape {loan.shape}, but strides {strides}")
-    if min(loan.shape, default=0) < 0 or max(reach, size * loan.dtype.itemsize) >> 62:
+    if min(loan.shape, default=0) < 0 or max(reach, room) >> 62:
         raise ValueError(f"{label} has shape {loan.shape} and strides {loan.strides}, which no memory can hold")
     if size and not loan.pointer:
         raise ValueError(f"{label} has {size} elements, but a null pointer")
