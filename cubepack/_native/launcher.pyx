@@ -172,6 +172,7 @@ cdef class KernelLauncher:
         """Launches, or with no program returns the pointers and Info. Arrays are read afresh either way."""
         cdef Arrays arrays
         cdef size_t k, count = self.buffers.size(), size = storage_for(count)
+        cdef list sources = self.sources  # the views borrow from it, and a failed `register` replaces it
         if program is not None:
             self.check_counts(program)
         cdef void* storage = alloca(size) if count <= 32 else PyMem_Malloc(size)
@@ -180,18 +181,23 @@ cdef class KernelLauncher:
         start_arrays(&arrays, storage, count)
         try:
             for k in range(count):
+                self.check_unchanged(sources, count)
                 read_buffer(
-                    &arrays, self.sources[k], self.buffers[k], self.scalars.wide,
+                    &arrays, sources[k], self.buffers[k], self.scalars.wide,
                     "pack(): an array" if program is None else program.labels[k],
                     READS if program is None else program.buffers[k].role,
                 )
-            if self.buffers.size() != count:
-                raise ValueError("the launcher was changed while it read its arrays")
-            return self.packed(&arrays) if program is None else self.run(program, &arrays, cube_count)
+            self.check_unchanged(sources, count)
+            return self.packed(&arrays) if program is None else self.run(program, &arrays, cube_count, sources)
         finally:
             release_arrays(&arrays)
             if count > 32:
                 PyMem_Free(storage)
+
+    cdef int check_unchanged(self, list sources, size_t count) except -1:
+        if self.sources is not sources or self.buffers.size() != count:
+            raise ValueError("the launcher was changed while it read its arrays")
+        return 0
 
     cdef int check_counts(self, Program program) except -1:
         if self.buffers.size() != program.buffers.size():
@@ -229,13 +235,14 @@ cdef class KernelLauncher:
         self.write(&layout, arrays, <char*>words.data())
         return [<size_t>arrays.views[k].pointer for k in range(arrays.count)], (<char*>words.data())[:layout.size]
 
-    cdef run(self, Program program, Arrays* arrays, cube_count):
+    cdef run(self, Program program, Arrays* arrays, cube_count, list sources):
         cdef Launch launch = program.launch
         cdef InfoLayout layout
         cdef Extents grid
         cdef int64_t longest = 0
         cdef int k
         read_extents(&grid, cube_count, program.name, "cube_count")
+        self.check_unchanged(sources, arrays.count)
         set_grid(&launch, grid.constants, program.name)
         for k in range(arrays.count):
             check_binding(&arrays.views[k], self.buffers[k], &program.buffers[k])
@@ -258,7 +265,8 @@ cdef class KernelLauncher:
             executable = program.build(None if arrays.device == NO_DEVICE else arrays.device)
             if arrays.device != NO_DEVICE:  # else it follows the current device
                 executable = program.executables.setdefault(arrays.device, executable)
-        self.check_counts(program)  # Python has run since, and with it other threads
+        self.check_unchanged(sources, arrays.count)  # Python has run since, and with it other threads
+        self.check_counts(program)
         self.lay_out(&layout, arrays)
         launch.params = <void**>alloca((arrays.count + 1) * sizeof(void*) + layout.size)
         for k in range(arrays.count):
