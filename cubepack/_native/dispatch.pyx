@@ -3,9 +3,10 @@
 cimport cython
 from cpython.mem cimport PyMem_Free, PyMem_Malloc
 from cpython.object cimport PyObject
-from cpython.ref cimport Py_INCREF
+from cpython.ref cimport Py_DECREF, Py_INCREF
 
 from .arithmetic cimport alloca
+from .arrays cimport release_arrays
 from .bound cimport Prepared, bind_prepared
 from .call cimport (
     AUTOMATIC,
@@ -149,6 +150,7 @@ cdef class PreparedCall(Prepared):
     cdef Call call
     cdef void* storage
     cdef void* packed
+    cdef tuple leaves  # owns the call's leaves once it is complete, where the cycle collector sees them
 
     def __cinit__(self, Dispatcher kernel not None):
         self.kernel, self.signature = kernel, signature_of(kernel)
@@ -157,7 +159,9 @@ cdef class PreparedCall(Prepared):
         self.launch, self.arrays = &self.call.launch, &self.call.arrays
 
     def __dealloc__(self):
-        if self.storage != NULL:
+        if self.leaves is not None:
+            release_arrays(&self.call.arrays)
+        elif self.storage != NULL:
             finish_call(&self.call, self.signature)
         PyMem_Free(self.storage)
         PyMem_Free(self.packed)
@@ -167,6 +171,9 @@ cdef class PreparedCall(Prepared):
         self.packed = allocate(packed_storage(&self.call))
         pack(&self.call, self.signature, self.packed)
         self.result = outputs_of(&self.call, self.signature)
+        self.leaves = tuple([<object>self.call.leaves[k] for k in range(self.signature.slots.size())])
+        for leaf in self.leaves:
+            Py_DECREF(leaf)
         return 0
 
     cdef int load(self) except -1:
