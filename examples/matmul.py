@@ -1,0 +1,36 @@
+"""A matrix product through tiles in shared memory."""
+
+import numpy as np
+from device import best_device
+
+from cubepack import NEW, Const, In, Out, f32, kernel
+from cubepack.symbols import K, M, N, T
+
+
+@kernel(grid=("cdiv(N, TILE)", "cdiv(M, TILE)"), block=("TILE", "TILE"))
+def matmul(a: In[T, M, K], b: In[T, K, N], c: Out[T, M, N] = NEW, TILE: Const[int] = 16) -> str:
+    return r"""
+    __shared__ Acc<T> a_tile[TILE][TILE], b_tile[TILE][TILE];
+    const Index x = UNIT_POS_X, y = UNIT_POS_Y, row = ABSOLUTE_POS_Y, column = ABSOLUTE_POS_X;
+    Acc<T> sum = 0;
+    for (Index start = 0; start < K; start += TILE) {
+        a_tile[y][x] = row < M && start + x < K ? Acc<T>(a(row, start + x)) : 0;
+        b_tile[y][x] = start + y < K && column < N ? Acc<T>(b(start + y, column)) : 0;
+        __syncthreads();
+        for (int k = 0; k < TILE; ++k) sum += a_tile[y][k] * b_tile[k][x];
+        __syncthreads();
+    }
+    if (row < M && column < N) c(row, column) = T(sum);
+    """
+
+
+def main() -> None:
+    device, rng = best_device(), np.random.default_rng(0)
+    a, b = rng.standard_normal((100, 70), f32), rng.standard_normal((90, 70), f32)
+    c = matmul(device.put(a), device.put(b).T)  # the transpose is a view, and is read in place
+    np.testing.assert_allclose(device.get(c), a @ b.T, atol=1e-4)
+    print(f"matmul on {device.name}: {c.shape} matches NumPy")
+
+
+if __name__ == "__main__":
+    main()
