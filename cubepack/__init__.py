@@ -21,6 +21,8 @@ from .errors import BackendError, CompileError, LaunchError
 from .kernels.decorators import elementwise, kernel
 from .kernels.kernel import Kernel
 from .layouts import ConcreteLayoutLaunch, Divisor, LayoutArgs, Linear, Permuted, Plain, Strided, TensorMeta
+from .raw.kernel import RawKernel
+from .raw.module import RawModule
 from .structs import struct
 
 if TYPE_CHECKING:
@@ -39,7 +41,7 @@ __all__ = [
     "NEW", "AddressType", "BackendError", "Batch", "Binding", "Body", "BoundLaunch", "CompileError", "Compiled",
     "ComputeKernel", "ConcreteLayoutLaunch", "Const", "CubeDim", "Dialect", "Divisor", "FastDivmod",
     "FastDivmodArgs", "In", "InOut", "Info", "InfoBuilder", "Item", "Kernel", "KernelLauncher", "LaunchError",
-    "Layout", "LayoutArgs", "Linear", "Metadata", "Out", "Permuted", "Plain", "Scalar", "ScalarKernelArg",
+    "Layout", "LayoutArgs", "Linear", "Metadata", "Out", "Permuted", "Plain", "RawKernel", "RawModule", "Scalar", "ScalarKernelArg",
     "SharedMemory", "SizedInfoField", "Strided", "TensorMeta", "Vector", "bf16", "bool_", "c64", "c128", "e4m3",
     "e5m2", "elementwise", "f16", "f32", "f64", "i8", "i16", "i32", "i64", "kernel", "struct", "u8", "u16", "u32",
     "u64",

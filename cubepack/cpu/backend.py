@@ -3,7 +3,8 @@
 import ctypes
 import itertools
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -58,16 +59,16 @@ class CpuModule:
         return ctypes.addressof(ctypes.c_char.in_dll(self._library, symbol))
 
     def executable(self, name: str, symbol: str) -> "CpuKernel":
-        return CpuKernel(name, self, symbol)
+        return CpuKernel(name, self, symbol, self.facts)
 
     def fault_watch(self, name: str, parameters: Sequence[str]) -> FaultWatch:
         return _CpuFaultWatch(name, parameters, self.address(SYMBOL))
 
 
 class CpuKernel(CpuExecutable):
-    def __init__(self, name: str, module: CpuModule, symbol: str) -> None:
-        super().__init__(name, module.address(symbol), module.facts["synchronizes"])
-        self.static_shared_bytes: int = module.facts["static_shared_bytes"]
+    def __init__(self, name: str, module: CpuModule, symbol: str, facts: Mapping[str, Any]) -> None:
+        super().__init__(name, module.address(symbol), facts["synchronizes"])
+        self.static_shared_bytes: int = facts["static_shared_bytes"]
         self.shared_ready = H100_SHARED_BYTES - self.static_shared_bytes
 
     def allow(self, shared_bytes: int, cluster: bool, cooperative: bool) -> None:

@@ -1,0 +1,1 @@
+# Its functions are for Cython only; see raw_readers.pxd.

@@ -1,0 +1,1 @@
+"""Whole `__global__` functions, called as CuPy's RawKernel and RawModule call them."""

@@ -1,0 +1,130 @@
+"""RawKernel. A call is native from end to end; these are the cold methods."""
+
+import contextlib
+import copyreg
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import Any, TextIO
+
+from .._native.executable import Executable
+from .._native.raw import RawDispatcher
+from .._native.vectorcall import enable_vectorcall
+from ..backends import HOST
+from ..errors import BackendError, CompileError
+from .attributes import CARVEOUT, MAX_DYNAMIC_SHARED, MAX_THREADS, STATIC_SHARED, Attribute
+from .devices import chosen_device, device_getter, likely_device
+from .parameters import Parameter, check_alike
+from .program import Program, checked_program, program_from, state_of
+
+
+@contextlib.contextmanager
+def errors_logged(log_stream: TextIO | None) -> Iterator[None]:
+    try:
+        yield
+    except CompileError as error:
+        if log_stream is not None:
+            print(error, file=log_stream)
+        raise
+
+
+@enable_vectorcall
+class RawKernel(RawDispatcher):
+    """A `__global__` function, called as `cupy.RawKernel` is: `k(grid, block, args, shared_mem=0)`.
+
+    Arguments are checked against the function's own parameter types. NumPy arrays run it on the CPU.
+    A call also takes `stream=`, and for a kernel with no arrays `device=`, a number or "cpu".
+    """
+
+    __module__ = "cubepack"  # pickles name it by this, wherever it is defined
+
+    backend = "nvrtc"
+    file_path = None
+
+    max_threads_per_block = Attribute(MAX_THREADS)
+    shared_size_bytes = Attribute(STATIC_SHARED)
+    const_size_bytes = Attribute(2)
+    local_size_bytes = Attribute(3)
+    num_regs = Attribute(4)
+    ptx_version = Attribute(5)
+    binary_version = Attribute(6)
+    cache_mode_ca = Attribute(7)
+    max_dynamic_shared_size_bytes = Attribute(MAX_DYNAMIC_SHARED)
+    preferred_shared_memory_carveout = Attribute(CARVEOUT)
+
+    def __init__(
+        self,
+        code: str,
+        name: str,
+        options: Iterable[str] = (),
+        backend: str = "nvrtc",
+        *,
+        translate_cucomplex: bool = False,
+        enable_cooperative_groups: bool = False,
+        jitify: bool = False,
+    ) -> None:
+        if not isinstance(name, str):
+            raise TypeError(f"RawKernel(): name must be a string, not {type(name).__name__}")
+        templates = [name] if "<" in name else []
+        program = checked_program("RawKernel", code, options, templates, backend, translate_cucomplex, jitify)
+        self._set_up(program, name, enable_cooperative_groups)
+
+    def _set_up(self, program: Program, name: str, cooperative: bool) -> None:
+        self._configure(name, cooperative)
+        self._program, self.__name__ = program, name
+
+    @property
+    def code(self) -> str:
+        return self._program.code
+
+    @property
+    def options(self) -> tuple[str, ...]:
+        return self._program.options
+
+    @property
+    def attributes(self) -> dict[str, int]:
+        names = [name for name, value in vars(RawKernel).items() if isinstance(value, Attribute)]
+        return {name: getattr(self, name) for name in names}
+
+    @property
+    def kernel(self) -> Any:
+        """The `cupy.cuda.Function` on the current device."""
+        device = device_getter()()
+        if device == HOST:
+            raise BackendError(f"{self.name}(): there is no CUDA function, since there is no GPU to use")
+        executable: Any = self._executable(device)
+        return executable.handle
+
+    def compile(self, log_stream: TextIO | None = None, *, device: int | str | None = None) -> None:
+        """Compiles and loads now, by default for the current device. Errors go to `log_stream` too."""
+        with errors_logged(log_stream):
+            self._executable(chosen_device(device, self.name))
+
+    def _load(self, device: int) -> tuple[Executable, tuple[Parameter, ...]]:
+        executable: Executable
+        if device == HOST:
+            from . import on_cpu
+
+            executable, parameters = on_cpu.load_kernel(self._program, self.name)
+        else:
+            from . import on_cuda
+
+            module = on_cuda.load_module(self._program, self.name, device)
+            executable, parameters = on_cuda.load_kernel(self._program, self.name, module)
+        if self._signature is not None:
+            check_alike(self.name, self._signature.parameters, parameters)
+        return executable, parameters
+
+    def _likely_device(self, args: tuple[Any, ...]) -> int:
+        return likely_device(args)
+
+    def _device_getter(self) -> Callable[[], int]:
+        return device_getter()
+
+    def __repr__(self) -> str:
+        return f"<cubepack.RawKernel {self.name}>"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        state = state_of(self._program, name=self.name, cooperative=self.enable_cooperative_groups)
+        return copyreg.__newobj__, (type(self),), state  # type: ignore[attr-defined]
+
+    def __setstate__(self, state: Mapping[str, Any]) -> None:
+        self._set_up(program_from(state), state["name"], state["cooperative"])

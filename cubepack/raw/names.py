@@ -1,0 +1,38 @@
+"""From the name that a kernel or a variable has in a binary to the one it has in C++."""
+
+import ctypes
+import functools
+import re
+
+
+@functools.cache
+def source_name(name: str) -> str:
+    """Of a symbol, mangled or not, or of a name expression. A function's parameters are left off."""
+    if not name.startswith("_Z"):
+        return name.strip().removeprefix("&")
+    text = _demangled(name).replace("(anonymous namespace)::", "").removeprefix("void ")
+    if not text.endswith(")"):
+        return text
+    depth = 0
+    for bracket in reversed(list(re.finditer(r"[()]", text))):
+        depth += 1 if bracket[0] == ")" else -1
+        if depth == 0:
+            return text[: bracket.start()]
+    return text
+
+
+def same_name(first: str, second: str) -> bool:
+    return source_name(first).replace(" ", "") == source_name(second).replace(" ", "")
+
+
+def _demangled(symbol: str) -> str:
+    runtime = ctypes.CDLL("libstdc++.so.6")  # the extension modules have loaded it
+    demangle = runtime["__cxa_demangle"]
+    demangle.restype = ctypes.c_void_p
+    text = demangle(symbol.encode(), None, None, ctypes.byref(ctypes.c_int()))
+    if not text:
+        return symbol
+    try:
+        return ctypes.string_at(text).decode()
+    finally:
+        runtime.free(ctypes.c_void_p(text))

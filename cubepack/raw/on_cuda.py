@@ -1,0 +1,106 @@
+"""A program on a CUDA device.
+
+What runs is the user's source alone, so that all its kernels share one module and its variables. A second
+compilation, which is never loaded, reports their parameter types.
+"""
+
+import contextlib
+import functools
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from ..cache import Unit
+from ..cuda.backend import CudaKernel, CudaModule, load_on_device
+from ..cuda.device import cupy_module
+from ..cuda.nvrtc import compile_for_cuda
+from ..errors import CompileError
+from .names import same_name, source_name
+from .parameters import HEADER, Parameter, describing, parameters_in
+from .program import Program
+
+_OWN_HEADERS = Path(__file__).resolve().parent.parent / "include"
+_CAPITAL_MACRO = r"\s*(?:-D\s*|--define-macro[= ])([A-Z])(?:=(.*))?"
+_OLD_STANDARD = r"\s*--?std[= ]c\+\+(03|11|14)\s*"
+
+
+def _cupy_headers() -> Path:
+    return Path(cupy_module().__file__).parent / "_core" / "include"
+
+
+def _unit(program: Program, who: str, before: str = "", after: str = "") -> Unit:
+    """An option such as -DT=float would break NVRTC's own header, so it becomes a line after that."""
+    options = []
+    for option in program.options:
+        if macro := re.fullmatch(_CAPITAL_MACRO, option):
+            before += f"\n#define {macro[1]} {1 if macro[2] is None else macro[2]}"
+        else:
+            options.append(option)
+    return Unit(who, program.source(before, after), tuple(options))
+
+
+def load_module(program: Program, who: str, device: int) -> CudaModule:
+    return load_on_device(_unit(program, who), device, program.name_expressions, [_cupy_headers()])
+
+
+def load_kernel(program: Program, name: str, module: CudaModule) -> tuple[CudaKernel, tuple[Parameter, ...]]:
+    kernels = _kernels_in(module)
+    symbol = module.facts["symbols"].get(name, name)
+    if symbol not in kernels:
+        matches = [each for each in kernels if same_name(kernels[each], name)]
+        # An `extern "C"` kernel's symbol leaves out its namespace.
+        matches = matches or [each for each in kernels if each == name.rpartition("::")[2]]
+        if not matches:
+            listed = ", ".join(kernels.values()) or "none"
+            raise CompileError(f"{name}(): the code has no kernel of this name; it has {listed}")
+        symbol = matches[0]
+    parameters = _parameters(program, name, module, symbol)
+    return _executable(module, name, symbol, tuple(each.size for each in parameters)), parameters
+
+
+@functools.cache
+def _executable(module: CudaModule, name: str, symbol: str, sizes: tuple[int, ...]) -> CudaKernel:
+    """Shared, as the function and its attributes are."""
+    return module.executable(name, symbol, sizes)
+
+
+@functools.cache
+def _kernels_in(module: CudaModule) -> dict[str, str]:
+    """Each one's name in C++, by its symbol."""
+    given = {symbol: expression for expression, symbol in module.facts["symbols"].items()}
+    symbols = re.findall(r"(?m)^[.\w ]*\.entry\s+([\w$]+)", module.facts["ptx"])
+    return {symbol: source_name(given.get(symbol, symbol)) for symbol in symbols}
+
+
+def _parameters(program: Program, name: str, module: CudaModule, symbol: str) -> tuple[Parameter, ...]:
+    kernels = _kernels_in(module)
+    if len(kernels) > 1:
+        with contextlib.suppress(CompileError):  # perhaps another kernel's name is the one out of reach
+            binary = _described(program, name, module, list(kernels.values()))
+            return parameters_in(binary, list(kernels).index(symbol), name)
+    try:
+        return parameters_in(_described(program, name, module, [source_name(name)]), 0, name)
+    except CompileError as error:
+        error.add_note("A kernel must be named with its namespace, and cannot be overloaded.")
+        raise
+
+
+def _described(program: Program, name: str, module: CudaModule, expressions: Sequence[str]) -> bytes:
+    unit = _unit(program, name, HEADER, describing(expressions))
+    options = tuple(option for option in unit.options if not re.fullmatch(_OLD_STANDARD, option))
+    unit = unit._replace(options=options, reason="parameter types")
+    return compile_for_cuda(unit, module.device.arch, (), [_OWN_HEADERS, _cupy_headers()])[1].binary
+
+
+def variable(module: CudaModule, name: str) -> Any:
+    """A `cupy.cuda.MemoryPointer`."""
+    declarations = re.findall(
+        r"(?m)^[.\w ]*?\.(?:global|const)\b.*? \.[busf](\d+) ([\w$]+)(?:\[(\d+)\])?", module.facts["ptx"]
+    )
+    for bits, symbol, count in declarations:
+        if same_name(symbol, name):
+            cuda, size = cupy_module().cuda, int(bits) // 8 * int(count or 1)
+            memory = cuda.UnownedMemory(module.address(symbol), size, module, module.device.number)
+            return cuda.MemoryPointer(memory, 0)
+    raise ValueError(f"get_global(): the code has no __device__ or __constant__ variable named {name!r}")

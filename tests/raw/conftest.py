@@ -1,0 +1,34 @@
+import pytest
+
+import cubepack
+
+from .. import recorder as recording_driver
+from ..conftest import CUDA
+
+
+@pytest.fixture(params=[("cubepack", "cpu"), ("cubepack", "cuda"), ("cupy", "cuda")], ids="-".join)
+def both(request):
+    """(library, array module, get_global's keywords), wherever kernels execute."""
+    library, device = request.param
+    if device == "cpu":
+        import numpy
+
+        return cubepack, numpy, {"device": "cpu"}
+    if CUDA == "recorded":
+        pytest.skip("no CUDA device answers")
+    import cupy
+
+    return (cupy if library == "cupy" else cubepack), cupy, {}
+
+
+@pytest.fixture
+def launched(recorder):
+    """Makes a call, and returns the one launch that the driver saw."""
+
+    def launched(function, *args, **kwargs):
+        recording_driver.take_launches()
+        function(*args, **kwargs)
+        (launch,) = recording_driver.take_launches()
+        return launch
+
+    return launched
