@@ -126,7 +126,9 @@ def compile_library(source: str, options: Sequence[str], include_dirs: Sequence[
     compiler = tuple(find_compiler())
     includes = [f"-I{folder}" for folder in (*INCLUDE_DIRS, *include_dirs)]
     flags = [*_default_flags(compiler), *includes, *_host_options(options), *_REQUIRED_FLAGS]
-    with tempfile.TemporaryDirectory(prefix="cubepack-") as folder:
+    # Not a TemporaryDirectory: a child forked meanwhile would delete that when it exits.
+    folder = tempfile.mkdtemp(prefix="cubepack-")
+    try:
         unit, code, library = (Path(folder, name) for name in ("kernel.cpp", "kernel.o", "kernel.so"))
         unit.write_text(source, encoding="utf-8", errors="surrogateescape")
         _build([*compiler, *flags, "-c", str(unit), "-o", str(code)], code)
@@ -134,6 +136,8 @@ def compile_library(source: str, options: Sequence[str], include_dirs: Sequence[
         link_flags = [*_LINK_FLAGS, *_place_extern_shared(undefined), *_libraries(undefined)]
         _build([*compiler, str(code), *link_flags, "-o", str(library)], library)
         binary = library.read_bytes()
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)
     symbols = read_symbols(binary)
     return Library(
         binary,
