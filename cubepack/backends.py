@@ -1,6 +1,8 @@
 """From a ComputeKernel to loaded code, on either back end. Each is imported when it is first needed."""
 
+import os
 from collections.abc import Sequence
+from importlib import import_module
 from typing import TYPE_CHECKING, NamedTuple
 
 from ._native.executable import Executable
@@ -9,11 +11,15 @@ from ._native.launcher import Program, set_program_maker
 from .codegen.compute_kernel import ComputeKernel
 from .codegen.dialect import Dialect
 from .errors import CompileError
+from .limits import H100_SHARED_BYTES, check_shared_memory
 
 if TYPE_CHECKING:
     from .cache import Unit
 
 HOST = -1
+
+# If another thread were halfway through this import, the child would wait for it for ever.
+os.register_at_fork(before=lambda: import_module(".cpu.backend", __package__))
 
 
 class Compiled(NamedTuple):
@@ -27,6 +33,9 @@ class Compiled(NamedTuple):
 def _unit(kernel: ComputeKernel, name: str, reason: str) -> "Unit":
     from .cache import Unit
 
+    # No device has this much, and the compiler would refuse the array's type before the device could.
+    if (size := max([kernel.shared_memory_size(), *(each.row_bytes for each in kernel.body.shared)])) >> 31:
+        check_shared_memory(name, size, 0, H100_SHARED_BYTES)
     return Unit(name, str(kernel), kernel.options, kernel.include_dirs, reason)
 
 
