@@ -10,6 +10,7 @@ from .._native.signature import NEW
 from ..codegen.expressions import Formula, parse
 from ..codegen.text import Origin, check_identifier
 from ..elements import INTEGERS
+from ..limits import MAX_ARGUMENTS
 from ..params import parse_param
 from ..params.base import ElementType, Leaf, Site, element_type
 from ..params.element import Element
@@ -58,6 +59,8 @@ class Definition:
             if site.allocated and not getattr(param, "may_allocate", False):
                 raise TypeError(f"{site.label} defaults to NEW, but only an Out can be allocated")
         self.leaves = [leaf for param in self.params for leaf in param.leaves()]
+        if (count := max(len(self.params), len(self.leaves))) > MAX_ARGUMENTS:
+            raise ValueError(f"{name}() has {count} parameters and fields, but the limit is {MAX_ARGUMENTS}")
         for slot, leaf in enumerate(self.leaves):
             leaf.slot = slot
         self.by_path = {leaf.path: leaf for leaf in self.leaves}

@@ -14,7 +14,7 @@ from .._native.vectorcall import enable_vectorcall
 from ..backends import Compiled, compile_kernel
 from ..codegen.compute_kernel import ComputeKernel
 from ..codegen.parts import CubeDim
-from ..codegen.text import Origin, compiler_options, include_folders
+from ..codegen.text import Origin, check_identifier, compiler_options, include_folders
 from .definition import Definition, Source, Terms, listed
 from .explanation import explanation
 from .introspection import literal_origin, user_frame
@@ -58,6 +58,8 @@ class Kernel(Dispatcher):
     ) -> None:
         if not isinstance(name, str):
             raise TypeError(f"a kernel's name must be a string, not {type(name).__name__}")
+        for parameter in params:
+            check_identifier(parameter, f"{name}(): the parameter")
         parameters = [
             inspect.Parameter(parameter, inspect.Parameter.POSITIONAL_OR_KEYWORD, annotation=annotation)
             for parameter, annotation in params.items()
