@@ -35,7 +35,7 @@ class Unit(NamedTuple):
 def compiled(
     unit: Unit, target: str, toolchain: str, own_dirs: Sequence[Path], build: Callable[[], Artifact]
 ) -> tuple[str, Artifact]:
-    """The key and the artifact. `toolchain` stands for the compiler and its headers, apart from `own_dirs`."""
+    """The key and the artifact. `toolchain` stands for the compiler and its headers outside `own_dirs`."""
     key, complete = _key(unit, target, toolchain, own_dirs)
     with _locks.setdefault(key, threading.RLock()):
         if key in _artifacts:
@@ -52,7 +52,9 @@ def compiled(
             seconds = time.perf_counter() - started
             _log.info("compiled %s for %s in %.2f s: %s", unit.name, target, seconds, unit.reason)
             # A header that changed meanwhile would file this code under the wrong key.
-            if complete and key == _key(unit, target, toolchain, own_dirs)[0]:
+            if key != _key(unit, target, toolchain, own_dirs)[0]:
+                return hashlib.sha256(artifact.binary).hexdigest(), artifact
+            if complete:
                 store.save(key, artifact)
         _artifacts[key] = artifact
         return key, artifact
