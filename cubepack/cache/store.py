@@ -8,6 +8,7 @@ import hashlib
 import json
 import os
 import re
+import stat
 import tempfile
 import time
 import warnings
@@ -28,19 +29,26 @@ class Artifact(NamedTuple):
 
 
 def folder() -> Path:
-    home = os.environ.get("XDG_CACHE_HOME") or "~/.cache"
-    return Path(os.path.expanduser(os.environ.get("CUBEPACK_CACHE_DIR") or os.path.join(home, "cubepack")))
+    if chosen := os.environ.get("CUBEPACK_CACHE_DIR"):
+        return Path(os.path.expanduser(chosen))
+    for home in map(os.path.expanduser, (os.environ.get("XDG_CACHE_HOME", ""), "~/.cache")):
+        if os.path.isabs(home):
+            return Path(home, "cubepack")
+    return Path(tempfile.gettempdir(), f"cubepack-{os.geteuid()}")  # a user with no home, as in a container
 
 
 def load(key: str) -> Artifact | None:
-    path = folder() / f"{key}.kernel"
     try:
+        path = folder() / f"{key}.kernel"
         if not _folder_is_private() or not path.is_file():
             return None
         with path.open("rb") as file:
             if not _is_private(os.fstat(file.fileno())):
                 return None
-            header, payload = file.read(len(FORMAT) + 32), file.read()
+            header = file.read(len(FORMAT) + 32)
+            if not header.startswith(FORMAT.encode()):  # not ours, and of any size
+                return None
+            payload = file.read()
     except OSError:
         return None
     if header != _header(key, payload):
@@ -74,7 +82,8 @@ def entries() -> list[tuple[Path, os.stat_result]]:
     for path in folder().glob("*"):
         if _ENTRY.fullmatch(path.name) or _DRAFT.fullmatch(path.name):
             with contextlib.suppress(FileNotFoundError):
-                found.append((path, path.lstat()))
+                if not stat.S_ISDIR((status := path.lstat()).st_mode):
+                    found.append((path, status))
     return sorted(found, key=lambda entry: -entry[1].st_mtime_ns)
 
 
@@ -87,18 +96,23 @@ def clear() -> int:
 
 def _limit() -> float:
     given = os.environ.get("CUBEPACK_CACHE_MB") or DEFAULT_MEGABYTES
-    try:
-        return float(given) * 2**20
-    except ValueError:
-        raise ValueError(f"CUBEPACK_CACHE_MB is {given!r}, but must be a number") from None
+    with contextlib.suppress(ValueError):
+        if float(given) >= 0:
+            return float(given) * 2**20
+    raise ValueError(f"CUBEPACK_CACHE_MB is {given!r}, but must be a number, 0 or more")
 
 
 def _trim(limit: float) -> None:
     total = 0
     for path, status in entries():
-        total += status.st_size
-        is_draft = path.suffix == ".draft"
-        if time.time() - status.st_mtime > _ABANDONED_SECONDS if is_draft else total > limit:
+        if path.suffix == ".draft":
+            unwanted = time.time() - status.st_mtime > _ABANDONED_SECONDS
+        elif status.st_size > limit:  # it alone goes: it must not push out all that fit
+            unwanted = True
+        else:
+            total += status.st_size
+            unwanted = total > limit
+        if unwanted:
             path.unlink(missing_ok=True)
 
 
