@@ -4,13 +4,14 @@ Call `install()` before CuPy is imported. Real CuPy, `cuda.bindings` and cubepac
 memory is the host's. Copies and memsets take effect; kernels leave memory as it was.
 """
 
-from .library import device_answers, fail_next_launch, install, installed, set_attribute
+from .library import busy, device_answers, fail_next_launch, install, installed, set_attribute
 from .records import Counters, Launch, StreamEvent, counters, last_launch, take_launches, take_stream_events
 
 __all__ = [
     "Counters",
     "Launch",
     "StreamEvent",
+    "busy",
     "counters",
     "device_answers",
     "fail_next_launch",

@@ -1,10 +1,12 @@
 """Loads the driver into this process, and controls it."""
 
+import contextlib
 import ctypes
 import functools
 import os
 import subprocess
 import sys
+from collections.abc import Iterator
 
 from .build import built_library
 from .cupy_runtime import redirect_cupy_runtime
@@ -64,6 +66,16 @@ def set_attribute(attribute: int, value: int) -> int:
 def fail_next_launch(code: int) -> None:
     """Make the next launch of a kernel or a graph return this `CUresult`."""
     loaded_library().recorder_fail_next_launch(int(code))
+
+
+@contextlib.contextmanager
+def busy() -> Iterator[None]:
+    """Meanwhile no event has fired, as if the device were still at work."""
+    loaded_library().recorder_hold_events(1)
+    try:
+        yield
+    finally:
+        loaded_library().recorder_hold_events(0)
 
 
 def _libcuda_is_loaded() -> bool:

@@ -28,6 +28,7 @@ namespace recorder {
     X(ERROR_ILLEGAL_STATE, 401)                \
     X(ERROR_NOT_FOUND, 500)                    \
     X(ERROR_ILLEGAL_ADDRESS, 700)              \
+    X(ERROR_NOT_READY, 600)                    \
     X(ERROR_LAUNCH_OUT_OF_RESOURCES, 701)      \
     X(ERROR_LAUNCH_FAILED, 719)                \
     X(ERROR_COOPERATIVE_LAUNCH_TOO_LARGE, 720) \

@@ -21,6 +21,10 @@ std::atomic<int> open_captures;  // lets the common query skip the lock
 constexpr Handle PER_THREAD_STREAM = 2;
 thread_local Handle per_thread_capture;
 
+constexpr int RELAXED_CAPTURE = 2;
+thread_local int capture_mode;
+std::atomic<bool> events_held;
+
 // Where a stream's capture is noted; the legacy stream cannot have one.
 Handle* capture_slot(Handle handle) {
     if (handle == PER_THREAD_STREAM) return &per_thread_capture;
@@ -131,7 +135,14 @@ EXPORT Result cuEventRecord(Handle handle, Handle stream) {
 
 EXPORT Result cuEventSynchronize(Handle) { return count(SYNCHRONIZATIONS), SUCCESS; }
 
-EXPORT Result cuEventQuery(Handle) { return SUCCESS; }
+EXPORT void recorder_hold_events(int held) { events_held = held; }
+
+EXPORT Result cuEventQuery(Handle) {
+    if (open_captures && capture_mode != RELAXED_CAPTURE) return ERROR_STREAM_CAPTURE_UNSUPPORTED;
+    return events_held ? ERROR_NOT_READY : SUCCESS;
+}
+
+EXPORT Result cuThreadExchangeStreamCaptureMode(int* mode) { return std::swap(*mode, capture_mode), SUCCESS; }
 
 EXPORT Result cuStreamWaitEvent(Handle stream, Handle handle, unsigned) {
     if (!recording) return SUCCESS;
