@@ -43,6 +43,7 @@ struct KernelNode {
     X(cuEventDestroy_v2, void*)                                                                          \
     X(cuStreamWaitEvent, void*, void*, unsigned)                                                         \
     X(cuStreamIsCapturing, void*, int*)                                                                  \
+    X(cuThreadExchangeStreamCaptureMode, int*)                                                           \
     X(cuGraphCreate, void**, unsigned)                                                                   \
     X(cuGraphDestroy, void*)                                                                             \
     X(cuGraphAddKernelNode_v2, void**, void*, void**, size_t, const KernelNode*)                         \

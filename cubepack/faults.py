@@ -37,6 +37,5 @@ class FaultWatch:
         happened, binding, rank = record[:3].tolist()
         if happened:
             index, shape = (tuple(record[at : at + rank].tolist()) for at in (3, 3 + 64))
-            raise IndexError(
-                f"{self.name}(): index {index} is out of bounds for {self.parameters[binding]} with shape {shape}"
-            )
+            name = self.parameters[binding]
+            raise IndexError(f"{self.name}(): index {index} is out of bounds for {name} with shape {shape}")

@@ -1,4 +1,4 @@
-"""A DLPack producer whose every field a test can set."""
+"""Foreign arrays whose every field a test can set."""
 
 import ctypes as c
 
@@ -53,3 +53,19 @@ class DLPackArray:
     def __dlpack__(self, *, stream=None, max_version=None, dl_device=None, copy=None):
         self.streams.append(stream)
         return _new_capsule(c.addressof(self.managed), b"dltensor_versioned", None)
+
+
+class OldDLPackArray(DLPackArray):
+    """From before DLPack 1.0: it takes only `stream`, and its capsule has no version or flags."""
+
+    def __dlpack__(self, stream=None):
+        self.streams.append(stream)
+        return _new_capsule(c.addressof(self.managed) + _Managed.data.offset, b"dltensor", None)
+
+
+class InterfaceArray:
+    """Offers only the CUDA array interface: that of a CuPy array, with no stream, and then `fields`."""
+
+    def __init__(self, owner, **fields):
+        self.owner = owner
+        self.__cuda_array_interface__ = {**owner.__cuda_array_interface__, "stream": None, **fields}

@@ -73,7 +73,9 @@ cdef class Batch:
         if latest is not None:
             check_devices(latest)
             graph, self.graph = self.graph, None  # a failure below must not leave it half updated
-            self.graph = graph if graph is not None and graph.update(self.prepared, latest) else graph_for(latest)
+            if graph is None or not (<Graph>graph).update(self.prepared, latest):
+                graph = graph_for(latest)
+            self.graph = graph
             self.prepared = latest
         return 0
 
@@ -166,7 +168,8 @@ cdef class Graph:
                 describe_node(&description, prepared)
                 with nogil:
                     status = driver.cuGraphAddKernelNode_v2(
-                        &node, self.source, &previous if previous != NULL else NULL, previous != NULL, &description
+                        &node, self.source, &previous if previous != NULL else NULL, previous != NULL,
+                        &description,
                     )
                 check(status, prepared.executable.name)
                 previous = node
@@ -193,7 +196,9 @@ cdef class Graph:
                     return False
                 describe_node(&description, after)
                 with nogil:
-                    status = driver.cuGraphExecKernelNodeSetParams_v2(self.executable, self.nodes[k], &description)
+                    status = driver.cuGraphExecKernelNodeSetParams_v2(
+                        self.executable, self.nodes[k], &description
+                    )
                 if status:
                     return False
             return True

@@ -24,7 +24,7 @@ cdef class BoundLaunch(FastCallable):
         raise TypeError("a BoundLaunch comes from a kernel's bind()")
 
     def update(self, by_position=None, /, **changes):
-        """Replaces arguments by name, or for a RawKernel by a dict of positions. If refused, nothing changes."""
+        """Replaces arguments by name, or a RawKernel's by a dict of positions. A refusal changes nothing."""
         cdef Prepared prepared = <Prepared?>self.prepared
         self.prepared = prepared.updated(changes if by_position is None else {**by_position, **changes})
 

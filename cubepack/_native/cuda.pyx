@@ -14,7 +14,7 @@ cdef enum:
 
 cdef class CudaExecutable(Executable):
     """With `python_route_sizes`, the size of each parameter, launches go to the subclass's
-    `launch_in_python(grid, block, params, shared_bytes, stream, cooperative)` instead of the driver."""
+    `launch_in_python(grid, block, params, shared_bytes, stream)` instead of the driver."""
 
     def __init__(self, str name, Context context not None, size_t function, Reader default_reader not None,
                  tuple python_route_sizes):
@@ -27,6 +27,18 @@ cdef class CudaExecutable(Executable):
     @staticmethod
     def is_capturing(size_t stream):
         return is_capturing(<void*>stream)
+
+    cdef int admit(self, const Launch* launch) except -1:
+        cdef bint cluster = launch.cluster[0] != 0
+        if (
+            launch.shared_bytes > self.shared_ready
+            or (cluster and not self.cluster_ready)
+            or (launch.cooperative and not self.cooperative_ready)
+        ):
+            Executable.admit(self, launch)
+            self.cluster_ready |= cluster
+            self.cooperative_ready |= launch.cooperative
+        return 0
 
     cdef int run(self, const Launch* launch, const Arrays* arrays) except -1:
         cdef bint pushed = enter_context(self.context, self.name)
@@ -43,7 +55,8 @@ cdef class CudaExecutable(Executable):
 
     cdef int enqueue(self, const Launch* launch, void* stream) except -1:
         cdef int status
-        if self.python_route_sizes is not None and not launch.cluster[0]:  # CuPy has no clusters
+        # CuPy has no clusters, and shrinks a cooperative grid that is too large.
+        if self.python_route_sizes is not None and not is_special(launch):
             return enqueue_in_python(self, launch, stream)
         with nogil:
             if is_special(launch):
@@ -83,7 +96,7 @@ cdef int enqueue_in_python(CudaExecutable executable, const Launch* launch, void
         params.append((<char*>launch.params[k])[:size])
     executable.launch_in_python(
         (launch.grid[0], launch.grid[1], launch.grid[2]), (launch.block[0], launch.block[1], launch.block[2]),
-        params, launch.shared_bytes, <size_t>stream, launch.cooperative,
+        params, launch.shared_bytes, <size_t>stream,
     )
     return 0
 

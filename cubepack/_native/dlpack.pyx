@@ -80,7 +80,9 @@ cdef int code_of(const DLTensor* tensor) noexcept:
         code = BOOL
     elif tensor.code == DL_E4M3FN or tensor.code == DL_E5M2:
         code = E4M3 if tensor.code == DL_E4M3FN else E5M2
-    return code if code != UNSUPPORTED and bits == 8 << size_shift(code) and tensor.lanes == 1 else UNSUPPORTED
+    if code == UNSUPPORTED or bits != 8 << size_shift(code) or tensor.lanes != 1:
+        return UNSUPPORTED
+    return code
 
 
 cdef int device_of(int device_type, int device_id) noexcept:
@@ -97,14 +99,14 @@ def dlpack_device(int device_type, int device_id, label):
     return device
 
 
-def borrow_capsule(capsule, label, bint immutable, int device):
+def borrow_capsule(capsule, label, bint immutable, int device, stream):
     """The capsule stays unconsumed, so dropping the loan runs the producer's own deleter."""
     cdef const DLManagedTensorVersioned* managed
     cdef const DLTensor* tensor
     if PyCapsule_IsValid(capsule, "dltensor_versioned"):
         managed = <const DLManagedTensorVersioned*>PyCapsule_GetPointer(capsule, "dltensor_versioned")
         if managed.major != 1:
-            raise TypeError(f"{label} uses DLPack {managed.major}.{managed.minor}, but only 1.x is understood")
+            raise TypeError(f"{label} uses DLPack {managed.major}.{managed.minor}, but only 1.x is known")
         tensor = &managed.tensor
         immutable |= managed.flags & (DL_READ_ONLY | DL_IS_COPIED) != 0  # writes to a copy would be lost
     elif PyCapsule_IsValid(capsule, "dltensor"):
@@ -131,6 +133,7 @@ def borrow_capsule(capsule, label, bint immutable, int device):
         dtype_of(code),
         device,
         not immutable,
+        stream,
         keepalive=capsule,
     )
 
@@ -163,8 +166,8 @@ cdef class TorchReader(Reader):
         cdef size_t offset
         if any([<size_t>implementation_of(tensor) != tensor._cdata for tensor, _ in samples]):
             return False
-        for offset in range(8, TENSOR_STRUCT_BYTES, 8):
-            if all([(<uint64_t*>(implementation_of(tensor) + offset))[0] == keys for tensor, keys in samples]):
+        for offset in range(8, <size_t>TENSOR_STRUCT_BYTES, 8):
+            if all([word_at(tensor, offset) == keys for tensor, keys in samples]):
                 self.keys_offset, self.lazy_keys = offset, lazy_keys
                 return True
         return False
@@ -172,7 +175,7 @@ cdef class TorchReader(Reader):
     cdef bint is_lazy(self, source, int code) except -1:
         """Whether a conjugation or negation is pending, which DLPack would drop silently."""
         if self.keys_offset:
-            return (<uint64_t*>(implementation_of(source) + self.keys_offset))[0] & self.lazy_keys != 0
+            return word_at(source, self.keys_offset) & self.lazy_keys != 0
         return self.is_neg(source) or (is_complex(code) and self.is_conj(source))
 
     cdef int read(self, source, View* view) except -1:
@@ -201,11 +204,14 @@ cdef class TorchReader(Reader):
             self.api.describe(<PyObject*>source, tensor)
         except Exception:
             return False
-        return (
-            tensor.data != NULL
-            and code_of(tensor) != UNSUPPORTED
-            and device_of(tensor.device_type, tensor.device_id) >= HOST
-        )
+        cdef int code = code_of(tensor)
+        cdef int device = device_of(tensor.device_type, tensor.device_id)
+        if tensor.data == NULL or code == UNSUPPORTED or device < HOST:
+            return False
+        # A view of a tensor with no memory has its offset for an address. Real ones are seldom that low.
+        if <size_t>tensor.data >> OFFSET_BITS == 0:
+            return <size_t>tensor.data != source.storage_offset() << size_shift(code)
+        return True
 
     cdef intptr_t stream(self, int device) except? -1:
         cdef void* stream = NULL
@@ -221,8 +227,13 @@ cdef class TorchReader(Reader):
 
 cdef enum:
     TENSOR_STRUCT_BYTES = 176  # no release's TensorImpl is smaller
+    OFFSET_BITS = 44  # no tensor takes 16 TiB
 
 
 cdef inline char* implementation_of(tensor) noexcept:
     """The TensorImpl, whose address follows the object's header."""
     return (<char**>(<char*><void*>tensor + sizeof(PyObject)))[0]
+
+
+cdef inline uint64_t word_at(tensor, size_t offset) noexcept:
+    return (<uint64_t*>(implementation_of(tensor) + offset))[0]

@@ -40,6 +40,7 @@ cdef extern from "driver.h" nogil:
         int cuEventDestroy_v2(void*)
         int cuStreamWaitEvent(void*, void*, unsigned)
         int cuStreamIsCapturing(void*, int*)
+        int cuThreadExchangeStreamCaptureMode(int*)
         int cuGraphCreate(void**, unsigned)
         int cuGraphDestroy(void*)
         int cuGraphAddKernelNode_v2(void**, void*, void**, size_t, const KernelNode*)

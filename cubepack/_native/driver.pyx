@@ -48,7 +48,8 @@ cdef class Context:
         open_driver()
         self.device = device
         with nogil:
-            status = driver.cuDeviceGet(&handle, device) or driver.cuDevicePrimaryCtxRetain(&self.handle, handle)
+            status = driver.cuDeviceGet(&handle, device)
+            status = status or driver.cuDevicePrimaryCtxRetain(&self.handle, handle)
         if status:
             raise BackendError(f"CUDA device {device} cannot be used ({status_text(status)})")
 

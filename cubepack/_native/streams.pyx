@@ -10,6 +10,7 @@ cdef enum:
     EVENT_DISABLE_TIMING = 2
     NOT_READY = 600
     LEGACY_STREAM = 1  # another name for stream 0
+    RELAXED_CAPTURE = 2
 
 cdef object in_flight = deque()  # (event, loans)
 cdef list captured_loans = []  # a graph may be replayed at any time
@@ -75,6 +76,14 @@ cdef int wait_for(void* waiting, void* working, who) except -1:
 
 
 cdef int return_finished_loans() except -1:
-    while in_flight and driver.cuEventQuery(<void*><size_t>in_flight[0][0]) != NOT_READY:
-        driver.cuEventDestroy_v2(<void*><size_t>in_flight.popleft()[0])
+    """In any other mode the query, or a producer that frees its memory, breaks a capture elsewhere."""
+    cdef int mode = RELAXED_CAPTURE
+    if not in_flight:
+        return 0
+    driver.cuThreadExchangeStreamCaptureMode(&mode)
+    try:
+        while in_flight and driver.cuEventQuery(<void*><size_t>in_flight[0][0]) != NOT_READY:
+            driver.cuEventDestroy_v2(<void*><size_t>in_flight.popleft()[0])
+    finally:
+        driver.cuThreadExchangeStreamCaptureMode(&mode)
     return 0

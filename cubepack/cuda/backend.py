@@ -99,12 +99,11 @@ class CudaKernel(CudaExecutable):
         params: list[bytes],
         shared_bytes: int,
         stream: int,
-        cooperative: bool,
     ) -> None:
         # CuPy passes a NumPy array of one element by value.
         args = tuple(np.frombuffer(param, f"V{len(param)}") for param in params)
         try:
-            self.handle(grid, block, args, shared_bytes, SimpleNamespace(ptr=stream), cooperative)
+            self.handle(grid, block, args, shared_bytes, SimpleNamespace(ptr=stream))
         except cupy_module().cuda.driver.CUDADriverError as error:
             raise LaunchError(f"{self.name}(): {error}") from None
 

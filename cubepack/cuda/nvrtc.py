@@ -43,7 +43,7 @@ def toolkit_headers() -> tuple[str, ...]:
 
 @functools.cache
 def _identity() -> str:
-    """Patch releases share a version number, so the library's size and the headers' own versions count too."""
+    """Patch releases share a version number, so the library's size and the headers themselves count too."""
     library = import_module("cuda.pathfinder").load_nvidia_dynamic_lib("nvrtc").abs_path
     digest = hashlib.sha256(repr((version(), library and os.path.getsize(library))).encode())
     for folder in toolkit_headers():

@@ -1,4 +1,4 @@
-"""CuPy's arrays: read from their struct once that is shown to agree with their attributes, else by attribute."""
+"""CuPy's arrays: read from their struct if that is shown to agree with their attributes, else by those."""
 
 import functools
 import os

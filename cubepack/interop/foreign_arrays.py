@@ -27,6 +27,20 @@ def _cuda() -> Any:
         ) from error
 
 
+def _interface_if_any(array: Any) -> Any:
+    try:
+        return array.__cuda_array_interface__
+    except Exception:  # producers raise all sorts for a type that only DLPack can describe
+        return None
+
+
+def _stream_of(interface: Any, label: str) -> int | None:
+    stream: int | None = interface.get("stream")
+    if stream is not None and (not isinstance(stream, int) or stream <= 0):
+        raise ValueError(f"{label} names the stream {stream!r}, which the CUDA array interface forbids")
+    return stream
+
+
 class ForeignReader(Reader):
     def __init__(self) -> None:
         super().__init__(None, False)
@@ -47,17 +61,22 @@ class ForeignReader(Reader):
         raise TypeError(f"{label} must be an array, not {type(array).__name__}")
 
     def _from_dlpack(self, array: Any, label: str) -> Loan:
-        device = dlpack_device(*array.__dlpack_device__(), label)
-        # The producer makes this stream wait for its own.
-        stream = None if device < 0 else self.current_stream(device) or _LEGACY_STREAM
+        device_type, device_id = array.__dlpack_device__()
+        device = dlpack_device(device_type, device_id, label)
+        immutable = any(
+            cls.__module__.partition(".")[0] in _IMMUTABLE_LIBRARIES for cls in type(array).__mro__
+        )
+        stream = own_stream = None
+        if device >= 0:
+            # DLPack only makes our stream wait for the producer's. Given its name, it can wait for ours too.
+            if not immutable and (interface := _interface_if_any(array)):
+                own_stream, immutable = _stream_of(interface, label), bool(interface["data"][1])
+            stream = own_stream or self.current_stream(device) or _LEGACY_STREAM
         try:
             capsule = array.__dlpack__(stream=stream, max_version=(1, 1), copy=False)
         except TypeError:  # the protocol's way of telling that a producer predates these arguments
             capsule = array.__dlpack__(stream=stream)
-        immutable = any(
-            cls.__module__.partition(".")[0] in _IMMUTABLE_LIBRARIES for cls in type(array).__mro__
-        )
-        return borrow_capsule(capsule, label, immutable, device)
+        return borrow_capsule(capsule, label, immutable, device, own_stream)
 
     def _from_interface(self, array: Any, interface: Any, label: str) -> Loan:
         try:
@@ -65,11 +84,9 @@ class ForeignReader(Reader):
             dtype = np.dtype(interface["typestr"])
         except (KeyError, TypeError, ValueError) as error:
             raise TypeError(f"{label} has a malformed __cuda_array_interface__: {error!r}") from error
-        stream = interface.get("stream")
+        stream = _stream_of(interface, label)
         if interface.get("mask") is not None:
             raise TypeError(f"{label} has a mask, which a kernel would ignore")
-        if stream is not None and (not isinstance(stream, int) or stream <= 0):
-            raise ValueError(f"{label} names the stream {stream!r}, which the CUDA array interface forbids")
         runtime = _cuda().runtime
         device = runtime.getDevice()  # an empty array is on none, and pinned memory on all
         if pointer and 0 not in shape:

@@ -14,7 +14,8 @@ from ..elements import dtype_named, name_of
 _TORCH_NAMES = {
     "e4m3": "float8_e4m3fn", "e5m2": "float8_e5m2", "f16": "float16", "bf16": "bfloat16", "f32": "float32",
     "f64": "float64", "i8": "int8", "i16": "int16", "i32": "int32", "i64": "int64", "u8": "uint8",
-    "u16": "uint16", "u32": "uint32", "u64": "uint64", "bool_": "bool", "c64": "complex64", "c128": "complex128",
+    "u16": "uint16", "u32": "uint32", "u64": "uint64", "bool_": "bool", "c64": "complex64",
+    "c128": "complex128",
 }  # fmt: skip
 _SHORT_NAMES = {f"torch.{long}": short for short, long in _TORCH_NAMES.items()}
 
@@ -93,7 +94,7 @@ class _Reader(TorchReader):
             return "is a nested tensor, which has no single shape"
         if tensor.layout is not self.torch.strided:
             return f"is a sparse or opaque tensor ({tensor.layout}); call .to_dense()"
-        if tensor.device.type not in ("cpu", "cuda") or self.torch.version.hip and tensor.is_cuda:  # noqa: RUF021
+        if tensor.device.type not in ("cpu", "cuda") or (self.torch.version.hip and tensor.is_cuda):
             return f"is on {tensor.device}, which is neither the CPU nor an NVIDIA GPU"
         if str(tensor.dtype) not in _SHORT_NAMES:
             return f"has dtype {tensor.dtype}, which is not an element type"
@@ -101,11 +102,11 @@ class _Reader(TorchReader):
             has_memory = not tensor.numel() or tensor.untyped_storage().data_ptr()
         except RuntimeError:
             has_memory = False
-        return (
-            None
-            if has_memory
-            else f"is a {type(tensor).__name__} with no memory of its own, such as a wrapper"
-        )
+        if has_memory:
+            return None
+        if type(tensor) is self.torch.Tensor and self.torch._C._functorch.is_functorch_wrapped_tensor(tensor):
+            return "is wrapped by a torch.func transform such as vmap; call the kernel in a custom op"
+        return f"is a {type(tensor).__name__} with no memory of its own: a wrapper, or its storage was freed"
 
 
 @functools.cache
