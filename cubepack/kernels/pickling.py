@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal, TypeVar, TypeVarTuple, get_args, get
 
 import numpy as np
 
-from .. import annotations
+from .. import annotations, layouts
 from .._native.info import AddressType
 from ..codegen.text import Origin
 from ..elements import dtype_named, name_of
@@ -40,7 +40,8 @@ def state_of(source: Source, settings: Mapping[str, Any]) -> dict[str, Any]:
 def from_state(state: Mapping[str, Any]) -> tuple[Source, dict[str, Any]]:
     if state.get("format") != FORMAT:
         raise pickle.UnpicklingError(
-            f"this kernel was pickled in format {state.get('format')}, but this cubepack reads format {FORMAT}; upgrade it"
+            f"this kernel was pickled in format {state.get('format')}, "
+            f"but this cubepack reads format {FORMAT}; upgrade it"
         )
     parameters = tuple(
         inspect.Parameter(
@@ -85,6 +86,8 @@ def _encode(annotation: Any) -> tuple[Any, ...]:
         isinstance(annotation, type) and issubclass(annotation, np.generic)
     ):
         return "element", name_of(annotation)
+    if getattr(annotation, "__module__", None) == layouts.__name__:
+        return "layout", annotation.__name__
     return "object", origin or annotation  # a built-in, or the user's struct, enum or layout
 
 
@@ -107,6 +110,8 @@ def _decode(encoded: tuple[Any, ...]) -> Any:
             return _decode(inner) | None
         case ("element", name):
             return dtype_named(name).type
+        case ("layout", name):
+            return getattr(layouts, name)
         case ("object", value):
             return value
         case (name, *arguments) if name in _GENERICS:
