@@ -1,0 +1,25 @@
+"""The examples and the manual page check their own results."""
+
+import re
+
+from ..programs import ROOT, run_python
+
+
+def test_the_custom_op_example():
+    assert "match" in run_python("examples/torch_custom_op.py")
+
+
+def test_the_dask_example_leaves_one_entry_in_the_shared_cache(tmp_path):
+    cache = tmp_path / "cache"
+    printed = run_python(
+        "examples/dask_stencil.py", CUBEPACK_CACHE_DIR=cache, DASK_TEMPORARY_DIRECTORY=tmp_path
+    )
+    assert "on 2 workers match" in printed
+    assert len(list(cache.glob("*.kernel"))) == 1
+
+
+def test_the_manual_page(tmp_path):
+    blocks = re.findall(r"(?ms)^```python\n(.*?)^```", (ROOT / "docs/interop.md").read_text())
+    assert blocks
+    (tmp_path / "page.py").write_text("\n".join(blocks))
+    run_python("page.py", cwd=tmp_path)
