@@ -38,11 +38,11 @@ else:
 __version__ = "0.1.0"
 
 __all__ = [
-    "NEW", "AddressType", "BackendError", "Batch", "Binding", "Body", "BoundLaunch", "CompileError", "Compiled",
-    "ComputeKernel", "ConcreteLayoutLaunch", "Const", "CubeDim", "Dialect", "Divisor", "FastDivmod",
-    "FastDivmodArgs", "In", "InOut", "Info", "InfoBuilder", "Item", "Kernel", "KernelLauncher", "LaunchError",
-    "Layout", "LayoutArgs", "Linear", "Metadata", "Out", "Permuted", "Plain", "RawKernel", "RawModule", "Scalar", "ScalarKernelArg",
-    "SharedMemory", "SizedInfoField", "Strided", "TensorMeta", "Vector", "bf16", "bool_", "c64", "c128", "e4m3",
-    "e5m2", "elementwise", "f16", "f32", "f64", "i8", "i16", "i32", "i64", "kernel", "struct", "u8", "u16", "u32",
-    "u64",
+    "NEW", "AddressType", "BackendError", "Batch", "Binding", "Body", "BoundLaunch", "CompileError",
+    "Compiled", "ComputeKernel", "ConcreteLayoutLaunch", "Const", "CubeDim", "Dialect", "Divisor",
+    "FastDivmod", "FastDivmodArgs", "In", "InOut", "Info", "InfoBuilder", "Item", "Kernel", "KernelLauncher",
+    "LaunchError", "Layout", "LayoutArgs", "Linear", "Metadata", "Out", "Permuted", "Plain", "RawKernel",
+    "RawModule", "Scalar", "ScalarKernelArg", "SharedMemory", "SizedInfoField", "Strided", "TensorMeta",
+    "Vector", "bf16", "bool_", "c64", "c128", "e4m3", "e5m2", "elementwise", "f16", "f32", "f64", "i8", "i16",
+    "i32", "i64", "kernel", "struct", "u8", "u16", "u32", "u64",
 ]  # fmt: skip

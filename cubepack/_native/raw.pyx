@@ -2,8 +2,10 @@
 
 cimport cython
 cimport numpy as cnp
+from cpython.long cimport PyLong_AsLongLongAndOverflow, PyLong_CheckExact
 from cpython.mem cimport PyMem_Free, PyMem_Malloc
 from cpython.object cimport PyObject
+from cpython.tuple cimport PyTuple_GET_ITEM, PyTuple_GET_SIZE
 from libc.stdint cimport int64_t
 from libc.string cimport memset
 
@@ -91,7 +93,7 @@ cpdef int device_number(device, who) except? -1:
 cdef int gather(PyObject** inputs, str who, PyObject** given, Py_ssize_t count, PyObject* keywords) except -1:
     cdef Py_ssize_t k, place
     if count > POSITIONAL_COUNT:
-        raise TypeError(f"{who}() takes (grid, block, args, shared_mem), but got {count} positional arguments")
+        raise TypeError(f"{who}() takes (grid, block, args, shared_mem), not {count} positional values")
     for k in range(INPUT_COUNT):
         inputs[k] = given[k] if k < count else NULL
     if keywords != NULL:
@@ -130,7 +132,8 @@ cdef inline RawSignature signature_of(RawDispatcher kernel, tuple args, device):
     if kernel._signature is None:
         if kernel.name is None:
             raise TypeError("this kernel was never initialized")
-        kernel._executable(kernel._likely_device(args) if device is None else device_number(device, kernel.name))
+        first = kernel._likely_device(args) if device is None else device_number(device, kernel.name)
+        kernel._executable(first)
     return kernel._signature
 
 
@@ -150,8 +153,15 @@ cdef inline void start_call(RawCall* call, RawSignature signature, char* storage
 
 cdef inline int read_geometry(Extents* extents, given, str who, str what) except -1:
     """As in CuPy, an extent of 0 means 1: `n // 256` blocks of a grid-stride loop still do the work."""
-    cdef int d
-    read_extents(extents, given, who, what)
+    cdef int d, overflow = 1
+    cdef PyObject* only = NULL
+    if type(given) is tuple and PyTuple_GET_SIZE(given) == 1:
+        only = PyTuple_GET_ITEM(given, 0)
+    if only != NULL and PyLong_CheckExact(<object>only):
+        extents.constants[0] = PyLong_AsLongLongAndOverflow(<object>only, &overflow)
+        extents.constants[1] = extents.constants[2] = 1
+    if overflow:
+        read_extents(extents, given, who, what)
     for d in range(3):
         extents.constants[d] += extents.constants[d] == 0
     return 0
@@ -277,7 +287,7 @@ cdef class PreparedRaw(Prepared):
             if isinstance(key, str):
                 continue
             if key not in range(len(args)):
-                raise TypeError(f"{self.kernel.name}() has {len(args)} arguments, so no args[{key!r}] to update")
+                raise TypeError(f"{self.kernel.name}() has no args[{key!r}] to update")
             args[key] = value
         inputs[ARGS] = args
         return PreparedRaw(self.kernel, inputs)

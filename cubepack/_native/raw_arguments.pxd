@@ -17,6 +17,7 @@ cdef struct RawSlot:
     size_t size, offset  # of its bytes
     size_t alignment  # of what a pointer points to
     bint warned
+    PyObject* scalar_class  # NumPy's own for this number, whose bytes need no conversion; or NULL
     PyObject* label
 
 

@@ -7,7 +7,7 @@ from libc.stdint cimport uint32_t, uint64_t
 from libc.string cimport memcpy
 
 from .arrays cimport add_array, device_name, reader_for
-from .dtypes cimport BOOL, I8, I64, U64, UNSUPPORTED, dtype_of, is_complex, size_shift
+from .dtypes cimport BOOL, F32, I8, I64, U64, UNSUPPORTED, dtype_of, is_complex, size_shift
 from .geometry cimport check_parameter_bytes
 from .numbers cimport Number, encode_number, read_number
 from .raw_readers cimport is_bare_memory, raw_reader_for, read_handle
@@ -41,6 +41,10 @@ cdef class RawSignature:
             slot.role = UPDATES if parameter.is_written else READS
             slot.size, slot.alignment, slot.offset = parameter.size, parameter.alignment, self.packed_bytes
             slot.label, slot.warned = <PyObject*>label, False
+            slot.scalar_class = NULL
+            if slot.kind == NUMBER and F32 <= slot.code <= BOOL:
+                scalar_class = dtype_of(slot.code).type
+                slot.scalar_class = <PyObject*>scalar_class
             self.slots.push_back(slot)
             self.packed_bytes += (slot.size + 15) & ~(<size_t>15)
             self.pointer_count += slot.kind == POINTER
@@ -51,15 +55,22 @@ cdef class RawSignature:
         cdef size_t k
         if <size_t>len(args) != self.slots.size():
             refuse_count(self, args)
-        for k in range(self.slots.size()):
-            slot, argument = &self.slots[k], PyTuple_GET_ITEM(args, k)
-            params[k] = packed + slot.offset
-            if slot.kind == POINTER:
-                pack_pointer(slot, <object>argument, arrays, <uint64_t*>params[k])
-            elif slot.kind == NUMBER:
-                pack_number(slot, <object>argument, <uint64_t*>params[k])
-            else:
-                pack_record(slot, <object>argument, params[k])
+        try:
+            for k in range(self.slots.size()):
+                slot, argument = &self.slots[k], PyTuple_GET_ITEM(args, k)
+                params[k] = packed + slot.offset
+                if slot.kind == POINTER:
+                    pack_pointer(slot, <object>argument, arrays, <uint64_t*>params[k])
+                elif <PyObject*>argument.ob_type == slot.scalar_class:
+                    # The value follows the header, and the object's size is a whole number of words.
+                    memcpy(params[k], <char*>argument + sizeof(PyObject), 8)
+                elif slot.kind == NUMBER:
+                    pack_number(slot, <object>argument, <uint64_t*>params[k])
+                else:
+                    pack_record(slot, <object>argument, params[k])
+        except ValueError:
+            refuse_host_array(arrays)
+            raise
         return 0
 
 
@@ -73,11 +84,7 @@ cdef inline int pack_pointer(RawSlot* slot, argument, Arrays* arrays, uint64_t* 
         return pack_address(slot, argument, out)
     if slot.code == UNSUPPORTED or not (<Reader>reader).stable:
         reader = raw_reader_for(argument, reader, slot.code == UNSUPPORTED)
-    try:
-        view = add_array(arrays, argument, reader, <object>slot.label, slot.role)
-    except ValueError:
-        refuse_host_array(arrays)
-        raise
+    view = add_array(arrays, argument, reader, <object>slot.label, slot.role)
     if view.code != slot.code:
         check_elements(slot, view)
     if not (view.contiguous or slot.warned):
@@ -112,7 +119,8 @@ cdef int pack_address(const RawSlot* slot, argument, uint64_t* out) except -1:
         raise TypeError(f"{<object>slot.label} must be an array, not {type(argument).__name__}")
     if argument != 0 and argument < LOWEST_ADDRESS:
         raise TypeError(
-            f"{<object>slot.label} must be an array or an address, not the {type(argument).__name__} {argument}"
+            f"{<object>slot.label} must be an array or an address, "
+            f"not the {type(argument).__name__} {argument}"
         )
     read_number(argument, &number, <object>slot.label)
     return encode_number(&number, U64, out, <object>slot.label)
@@ -121,7 +129,7 @@ cdef int pack_address(const RawSlot* slot, argument, uint64_t* out) except -1:
 cdef inline int pack_number(const RawSlot* slot, argument, uint64_t* out) except -1:
     """Writes whole words, whose low bytes come first."""
     cdef Number number
-    if reader_for(argument) != <PyObject*>None:
+    if type(argument) is not int and type(argument) is not float and reader_for(argument) != <PyObject*>None:
         if isinstance(argument, cnp.ndarray) and cnp.PyArray_SIZE(argument) == 1:
             argument = argument.flat[0]
         elif (slot.code == U64 or slot.code == I64) and read_handle(argument, out):

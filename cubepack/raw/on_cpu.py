@@ -68,7 +68,7 @@ class WholeProgram:
         for symbol in _variables_in(self.binary):
             if same_name(symbol.name, name):
                 address = self.library.address(_ANCHOR) - anchor.offset + symbol.offset
-                return np.frombuffer((ctypes.c_char * symbol.size).from_address(address), np.uint8)
+                return np.asarray((ctypes.c_uint8 * symbol.size).from_address(address))
         raise ValueError(f"get_global(): no kernel uses a __device__ or __constant__ variable named {name!r}")
 
 

@@ -65,7 +65,7 @@ def _parameter(line: str, label: str) -> Parameter:
 
 def _spelling(function: str) -> str:
     """The type in a `__PRETTY_FUNCTION__` such as `spelled() [with Ty = const float *]`."""
-    spelling = function.partition(" = ")[2].removesuffix("]")
+    spelling = function.partition(" = ")[2].removesuffix("]").replace("__nv_bool", "bool")
     spelling = re.sub(r"\b(thrust|cuda::std)::(\w+::)*(?=complex<)", "", spelling)
     return re.sub(r" (?=[*&])| ?__restrict(__)?", "", spelling)
 

@@ -10,7 +10,8 @@ extern "C" __global__ void axpy(float a, const float* __restrict__ x, float* y, 
 
 RECORDS = """
 struct Particle { float mass; double speed; short tags[2]; };
-extern "C" __global__ void records(Particle one, float4 v, const Particle* many, const void* any, double* out) {
+extern "C" __global__ void records(Particle one, float4 v, const Particle* many, const void* any,
+                                   double* out) {
     out[0] = one.mass * one.speed + one.tags[1];
     out[1] = v.x - v.w;
     out[2] = many[1].speed;

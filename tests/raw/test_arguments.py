@@ -152,3 +152,14 @@ def test_the_call_follows_pythons_rules():
         axpy(1, 1, (), grid=1)
     with pytest.raises(TypeError, match="5 positional"):
         axpy(1, 1, (), 0, None)
+
+
+def test_bool_has_one_name_and_two_values(backend):
+    kernel, out = (
+        cubepack.RawKernel("__global__ void k(bool* out, bool on) { *out = on; }", "k"),
+        np.zeros(1, bool),
+    )
+    backend.run(kernel, 1, 1, (out, True))
+    assert out[0]
+    with pytest.raises(OverflowError, match=r"args\[1\] \(bool\) is 2"):
+        backend.run(kernel, 1, 1, (out, 2))

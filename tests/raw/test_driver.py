@@ -65,7 +65,7 @@ def test_the_device_is_the_arrays_or_else_the_current_one(cupy, launched):
     assert launched(axpy, 1, 1, (1, None, None, 0), device=1).device == 1
     assert launched(axpy, 1, 1, (1, None, y, 0)).device == 1
     assert launched(axpy, 1, 1, (1, None, y.data, 0)).device == 1
-    with pytest.raises(ValueError, match="on CUDA device 1, but .* on CUDA device 0"):
+    with pytest.raises(ValueError, match=r"on CUDA device 1, but .* on CUDA device 0"):
         axpy(1, 1, (1, cupy.empty(1, f32), y, 0))
 
 

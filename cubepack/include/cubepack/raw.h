@@ -48,7 +48,8 @@ template <class Ty> CUBEPACK_CONSTANT const char* category() {
     else if (among<Ty, bool>) return "bool";
     else if (among<Ty, float, double>) return "f";
     else if (among<Ty, char, signed char, short, int, long, long long, wchar_t>) return "i";
-    else if (among<Ty, unsigned char, unsigned short, unsigned, unsigned long, unsigned long long>) return "u";
+    else if (among<Ty, unsigned char, unsigned short, unsigned, unsigned long, unsigned long long>)
+        return "u";
     else return among<Ty, char16_t, char32_t> ? "u" : "other";
 }
 
@@ -58,7 +59,8 @@ template <class Ty, bool is_const = false> struct Element {
     static constexpr bool constant = is_const;
 };
 template <class Ty, bool is_const> struct Unbounded : Element<Ty, is_const> {};
-template <class Ty, auto bound, bool is_const> struct Unbounded<Ty[bound], is_const> : Unbounded<Ty, is_const> {};
+template <class Ty, auto bound, bool is_const>
+struct Unbounded<Ty[bound], is_const> : Unbounded<Ty, is_const> {};
 template <class Ty> struct Pointee : Unbounded<Ty, false> {};
 template <class Ty> struct Pointee<const Ty> : Unbounded<Ty, true> {};
 template <class Ty> struct Pointee<volatile Ty> : Unbounded<Ty, false> {};
@@ -97,7 +99,9 @@ CUBEPACK_CONSTANT Text<text_room> description(unsigned number, void (*)(Params..
 }
 
 // Picks the kernel from among overloads that return something, as when it is called `round`.
-template <class... Params> CUBEPACK_CONSTANT auto kernel_among(void (*function)(Params...)) { return function; }
+template <class... Params> CUBEPACK_CONSTANT auto kernel_among(void (*function)(Params...)) {
+    return function;
+}
 
 }  // namespace cubepack::raw
 
