@@ -5,10 +5,10 @@ import statistics
 
 import numpy as np
 
-from .harness import launch
+from .harness import launch_on_cpu
 
 
-def evaluate(cases, c_type, dtype, preamble=""):
+def evaluate(launch, cases, c_type, dtype, preamble=""):
     """Computes each expression in one kernel, and returns the values by expression."""
     stores = "".join(f"out[{i}] = {expression};\n" for i, expression in enumerate(cases))
     out = np.zeros(len(cases), dtype)
@@ -16,7 +16,7 @@ def evaluate(cases, c_type, dtype, preamble=""):
     return dict(zip(cases, out.tolist(), strict=True))
 
 
-def test_atomics_lose_no_update_across_blocks():
+def test_atomics_lose_no_update_across_blocks(launch):
     source = """
     extern "C" __global__ void k(int* ints, unsigned* counters, float* single, double* wide) {
         __shared__ int in_block;
@@ -46,7 +46,7 @@ def test_atomics_lose_no_update_across_blocks():
     assert (single[0], wide[0]) == (n / 2, n * (n - 1) / 2)
 
 
-def test_integer_intrinsics_and_conversions():
+def test_integer_intrinsics_and_conversions(launch):
     cases = {
         "__popc(0xf0f1u)": 9,
         "__popcll(~0ull)": 64,
@@ -71,15 +71,19 @@ def test_integer_intrinsics_and_conversions():
         "__float2uint_ru(-7.f)": 0,
         "__float2int_rn(__int_as_float(0x7fc00000))": 0,
         "__float_as_uint(__double2float_ru(1 + 1e-12))": 0x3F800001,
-        "__float_as_uint(fmaxf(-0.f, 0.f))": 0,
-        "__float_as_uint(min(0.f, -0.f))": 2**31,
         "min(-1, 2u)": 2,
         "abs(-(1ll << 40))": 2**40,
     }
-    assert evaluate(cases, "long long", np.int64) == cases
+    assert evaluate(launch, cases, "long long", np.int64) == cases
 
 
-def test_types_have_cudas_sizes_and_alignments():
+def test_negative_zero_is_below_zero_on_the_cpu():
+    """As on a GPU. gpusim takes these from the host's library, which leaves the order open."""
+    cases = {"__float_as_uint(fmaxf(-0.f, 0.f))": 0, "__float_as_uint(min(0.f, -0.f))": 2**31}
+    assert evaluate(launch_on_cpu, cases, "long long", np.int64) == cases
+
+
+def test_types_have_cudas_sizes_and_alignments(launch):
     cases = {
         "sizeof(float3) * 100 + alignof(float3)": 1204,
         "sizeof(char4) * 100 + alignof(char4)": 404,
@@ -93,10 +97,10 @@ def test_types_have_cudas_sizes_and_alignments():
         "sizeof(pow(1.f, 2))": 4,
         "sizeof(max(1.f, 2.0))": 8,
     }
-    assert evaluate(cases, "int", np.int32) == cases
+    assert evaluate(launch, cases, "int", np.int32) == cases
 
 
-def test_math_beyond_the_c_library():
+def test_math_beyond_the_c_library(launch):
     normal = statistics.NormalDist()
     cases = {
         "rsqrt(6.25)": 0.4,
@@ -116,11 +120,11 @@ def test_math_beyond_the_c_library():
         "__saturatef(CUDART_NAN_F)": 0,
         "__expf(0.f) + CUDART_PI": 1 + math.pi,
     }
-    got = evaluate(cases, "double", np.float64, "#include <math_constants.h>")
+    got = evaluate(launch, cases, "double", np.float64, "#include <math_constants.h>")
     np.testing.assert_allclose(list(got.values()), list(cases.values()), rtol=1e-13)
 
 
-def test_rounded_multiply_is_not_fused():
+def test_rounded_multiply_is_not_fused(launch):
     source = """
     extern "C" __global__ void k(float* out, float x) {
         out[0] = __fmul_rn(x, x) - 1;
@@ -131,7 +135,7 @@ def test_rounded_multiply_is_not_fused():
     assert out.tolist() == [2**-12, 2**-12 + 2**-26]
 
 
-def test_complex_numbers_follow_numpy():
+def test_complex_numbers_follow_numpy(launch):
     z, w = 1.5 - 2j, -0.25 + 3j
     cases = {
         "z * w - 2.0 * z + w / 4.0": z * w - 2 * z + w / 4,
@@ -146,5 +150,5 @@ def test_complex_numbers_follow_numpy():
     #include <cupy/complex.cuh>
     #define z complex<double>(1.5, -2)
     #define w complex<double>(-0.25, 3)"""
-    got = evaluate(cases, "complex<double>", np.complex128, preamble)
+    got = evaluate(launch, cases, "complex<double>", np.complex128, preamble)
     np.testing.assert_allclose(list(got.values()), list(cases.values()), rtol=1e-13)

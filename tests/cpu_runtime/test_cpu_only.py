@@ -8,7 +8,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from .harness import launch
+from cubepack import LaunchError
+
+from .harness import launch_on_cpu
 
 FAULTS = """
 #include <cassert>
@@ -28,7 +30,7 @@ extern "C" __global__ void k(int* out, int fault) {
 
 def count_threads(waits, fault=0, blocks=50):
     out = np.zeros(1, np.int32)
-    launch(f"#define WAITS {waits}{FAULTS}", "k", (blocks,), (64,), (out, np.int32(fault)))
+    launch_on_cpu(f"#define WAITS {waits}{FAULTS}", "k", (blocks,), (64,), (out, np.int32(fault)))
     return out[0]
 
 
@@ -47,7 +49,7 @@ def count_threads(waits, fault=0, blocks=50):
     ],
 )
 def test_a_fault_is_reported_and_the_next_launch_works(waits, fault, message):
-    with pytest.raises(RuntimeError, match=message):
+    with pytest.raises(LaunchError, match=message):
         count_threads(waits, fault)
     assert count_threads(waits) == 50 * 64
 
@@ -65,15 +67,15 @@ def test_wmma_refuses_what_cuda_forbids(threads, offset, stride, message):
         fragment<accumulator, 16, 16, 16, float> sum;
         load_matrix_sync(sum, tile + offset, stride, mem_row_major);
     }"""
-    with pytest.raises(RuntimeError, match=message):
-        launch(source, "k", (1,), (threads,), (np.int32(offset), np.int32(stride)))
+    with pytest.raises(LaunchError, match=message):
+        launch_on_cpu(source, "k", (1,), (threads,), (np.int32(offset), np.int32(stride)))
 
 
 def test_printf_is_flushed_by_the_end_of_the_launch(capfd):
     source = r"""
     #include <stdio.h>
     extern "C" __global__ void k() { printf("%d:%.1f ", threadIdx.x, 0.5f); __syncthreads(); printf("."); }"""
-    launch(source, "k", (1,), (2,), ())
+    launch_on_cpu(source, "k", (1,), (2,), ())
     assert capfd.readouterr().out == "0:0.5 1:0.5 .."
 
 
@@ -84,7 +86,7 @@ def test_global_indices_past_31_bits():
         if (blockIdx.x == gridDim.x - 1) out[threadIdx.x] = i;
     }"""
     out = np.zeros(1024, np.uint64)
-    launch(source, "k", (2**21 + 1,), (1024,), (out,))
+    launch_on_cpu(source, "k", (2**21 + 1,), (1024,), (out,))
     np.testing.assert_array_equal(out, 2**31 + np.arange(1024))
 
 
@@ -97,7 +99,7 @@ def test_fibers_have_room_for_large_local_arrays():
         out[threadIdx.x] = local[0] + local[99999];
     }"""
     out = np.zeros(4, np.int32)
-    launch(source, "k", (1,), (4,), (out,))
+    launch_on_cpu(source, "k", (1,), (4,), (out,))
     assert out.tolist() == [99999 + 2 * t for t in range(4)]
 
 
@@ -113,7 +115,7 @@ def test_the_pool_joins_heavy_blocks_also_after_a_fork():
 import os, signal
 os.environ["CUBEPACK_NUM_THREADS"] = "2"
 import numpy as np
-from tests.cpu_runtime.harness import launch
+from tests.cpu_runtime.harness import launch_on_cpu
 
 def meet():  # ends only if both blocks run at once
     source = """extern "C" __global__ void k(int* arrived) {
@@ -121,7 +123,7 @@ def meet():  # ends only if both blocks run at once
         while (atomicAdd(arrived, 0) < 2) {}
     }"""
     signal.alarm(120)
-    launch(source, "k", (2,), (1,), (np.zeros(1, np.int32),))
+    launch_on_cpu(source, "k", (2,), (1,), (np.zeros(1, np.int32),))
 
 meet()
 if os.fork() == 0:

@@ -3,8 +3,6 @@
 import numpy as np
 import pytest
 
-from .harness import launch
-
 INDICES = """
 __device__ int linear(uint3 at, dim3 size) { return (at.z * size.y + at.y) * size.x + at.x; }
 template <bool wait> __device__ void indices(uint3* blocks, uint3* threads) {
@@ -20,7 +18,7 @@ extern "C" __global__ void fibers(uint3* blocks, uint3* threads) { indices<true>
 
 @pytest.mark.parametrize("name", ["loops", "fibers"])
 @pytest.mark.parametrize(("grid", "block"), [((1, 1, 1), (1, 1, 1)), ((7, 5, 3), (5, 3, 4))])
-def test_every_thread_sees_its_own_indices(name, grid, block):
+def test_every_thread_sees_its_own_indices(launch, name, grid, block):
     expected = np.indices((*grid[::-1], *block[::-1])).reshape(6, -1).T
     blocks, threads = np.full((2, len(expected), 3), 99, np.uint32)
     launch(INDICES, name, grid, block, (blocks, threads))
@@ -28,7 +26,7 @@ def test_every_thread_sees_its_own_indices(name, grid, block):
     np.testing.assert_array_equal(threads[:, ::-1], expected[:, 3:])
 
 
-def test_parameters_of_each_width_arrive():
+def test_parameters_of_each_width_arrive(launch):
     source = """
     extern "C" __global__ void __launch_bounds__(32, 1)
     k(signed char a, double b, short c, const __grid_constant__ long long d, bool e,
@@ -44,7 +42,7 @@ def test_parameters_of_each_width_arrive():
     assert out.tolist() == [-3, 0.1, 9, 2**40, 1]
 
 
-def test_tiled_matmul():
+def test_tiled_matmul(launch):
     source = """
     extern "C" __global__ void k(const float* a, const float* b, float* c, int n) {
         __shared__ float sa[16][16], sb[16][16];
@@ -64,7 +62,7 @@ def test_tiled_matmul():
     np.testing.assert_array_equal(c, a @ b)
 
 
-def test_extern_shared_arrays_start_at_one_address():
+def test_extern_shared_arrays_start_at_one_address(launch):
     source = """
     extern __shared__ unsigned char bytes[];
     namespace inner { extern __shared__ __align__(16) short shorts[]; }
@@ -88,7 +86,7 @@ def test_extern_shared_arrays_start_at_one_address():
     np.testing.assert_array_equal(out, np.stack([expected % 256, expected, expected], -1))
 
 
-def test_counting_barriers_in_the_largest_block():
+def test_counting_barriers_in_the_largest_block(launch):
     source = """
     extern "C" __global__ void k(int* out) {
         int t = threadIdx.x;
@@ -101,7 +99,7 @@ def test_counting_barriers_in_the_largest_block():
     assert (out == [342, 1, 0, 1, 0]).all()
 
 
-def test_threads_that_return_early_do_not_hold_up_a_barrier():
+def test_threads_that_return_early_do_not_hold_up_a_barrier(launch):
     source = """
     extern "C" __global__ void k(int* out) {
         __shared__ int values[96];

@@ -4,8 +4,6 @@ import ml_dtypes
 import numpy as np
 import pytest
 
-from .harness import launch
-
 LANES = np.arange(64)
 
 SHUFFLES = """
@@ -19,7 +17,7 @@ extern "C" __global__ void k(double* out, int operand, int width) {
 
 
 @pytest.mark.parametrize(("operand", "width"), [(0, 32), (5, 32), (31, 32), (3, 8), (9, 8), (1, 1)])
-def test_shuffles_stay_within_their_width(operand, width):
+def test_shuffles_stay_within_their_width(launch, operand, width):
     out = np.zeros((4, 64))
     launch(SHUFFLES, "k", (1,), (16, 4), (out, np.int32(operand), np.int32(width)))
     rank = LANES % width
@@ -30,7 +28,7 @@ def test_shuffles_stay_within_their_width(operand, width):
     np.testing.assert_array_equal(out[3], np.where(partner // width <= LANES // width, partner, LANES) << 40)
 
 
-def test_votes_matches_and_reductions():
+def test_votes_matches_and_reductions(launch):
     source = """
     extern "C" __global__ void k(long long* out) {
         int t = threadIdx.x, same;
@@ -47,7 +45,7 @@ def test_votes_matches_and_reductions():
         assert row == [0x22222222, 1, 0, 0xFF << t // 8 * 8, 2**32 - 1, -144, -20, 2**32 - 1, 31]
 
 
-def test_groups_of_one_warp_shuffle_at_their_own_pace():
+def test_groups_of_one_warp_shuffle_at_their_own_pace(launch):
     source = """
     extern "C" __global__ void k(int* out) {
         int t = threadIdx.x, value = __shfl_xor_sync(~0u, t, 16);
@@ -60,7 +58,7 @@ def test_groups_of_one_warp_shuffle_at_their_own_pace():
     assert out.tolist() == [4] * 16 + [17, 16, *range(18, 32)]
 
 
-def test_lanes_that_returned_or_never_existed_are_left_out():
+def test_lanes_that_returned_or_never_existed_are_left_out(launch):
     source = """
     extern "C" __global__ void k(unsigned* out) {
         int t = threadIdx.x;
@@ -72,7 +70,7 @@ def test_lanes_that_returned_or_never_existed_are_left_out():
     assert out.tolist() == [2**20 - 1] * 20 + [0] * 12 + [0xFF] * 8
 
 
-def test_activemask_holds_the_lanes_in_a_branch():
+def test_activemask_holds_the_lanes_in_a_branch(launch):
     source = """
     extern "C" __global__ void k(unsigned* out) {
         if (threadIdx.x % 2) out[threadIdx.x] = __activemask();
@@ -83,7 +81,7 @@ def test_activemask_holds_the_lanes_in_a_branch():
     assert out.tolist() == [0, 0xAAAAAAAA] * 16
 
 
-def test_cooperative_groups_reduce_by_tile_and_by_block():
+def test_cooperative_groups_reduce_by_tile_and_by_block(launch):
     source = """
     #include <cooperative_groups.h>
     namespace cg = cooperative_groups;
@@ -136,13 +134,22 @@ extern "C" __global__ void bf16(const nv_bfloat16* a, const nv_bfloat16* b, floa
 }"""
 
 
+def aligned(array):
+    """A copy at a multiple of 32 bytes, as a GPU's wmma needs."""
+    room = np.zeros(array.nbytes + 32, np.uint8)
+    copy = np.ndarray(array.shape, array.dtype, room, -room.ctypes.data % 32)
+    copy[...] = array
+    return copy
+
+
 @pytest.mark.parametrize(
     ("name", "dtype", "product"),
     [("f16", np.float16, "wik,wjk->wij"), ("bf16", ml_dtypes.bfloat16, "wki,wkj->wji")],
 )
-def test_wmma_multiplies_in_both_layouts(name, dtype, product):
+def test_wmma_multiplies_in_both_layouts(launch, name, dtype, product):
     a, b, c = np.random.default_rng(0).integers(-9, 10, (3, 2, 16, 24)).astype(np.float32)
     expected = c.copy()
     expected[..., :16] = np.einsum(product, a[..., :16], b[..., :16]) + 1 + 2 * c[..., :16]
-    launch(WMMA, name, (1,), (64,), (a.astype(dtype), b.astype(dtype), c))
+    c = aligned(c)
+    launch(WMMA, name, (1,), (64,), (aligned(a.astype(dtype)), aligned(b.astype(dtype)), c))
     np.testing.assert_array_equal(c, expected)

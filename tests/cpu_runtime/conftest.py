@@ -1,0 +1,10 @@
+import functools
+
+import pytest
+
+from .harness import launch_on
+
+
+@pytest.fixture
+def launch(backend):
+    return functools.partial(launch_on, backend)
