@@ -138,6 +138,9 @@ def borrow_capsule(capsule, label, bint immutable, int device, stream):
     )
 
 
+ctypedef void (*BumpVersion)(const void* tensor) except +
+
+
 cdef class TorchReader(Reader):
     """Reads ordinary tensors natively. All others go to `describe`, which reads or refuses them by name.
 
@@ -146,8 +149,9 @@ cdef class TorchReader(Reader):
 
     cdef const DLPackExchangeAPI* api
     cdef object is_neg, is_conj, is_grad_enabled, increment_version
-    cdef size_t keys_offset
+    cdef size_t keys_offset, autograd_offset  # in a TensorImpl; 0 if unknown
     cdef uint64_t lazy_keys
+    cdef BumpVersion bump_version
 
     def __init__(self, allocate, exchange_api, is_neg, is_conj, is_grad_enabled, increment_version):
         Reader.__init__(self, allocate, False)
@@ -172,6 +176,27 @@ cdef class TorchReader(Reader):
                 return True
         return False
 
+    def find_autograd_state(self, plain, tracked, size_t bump_version):
+        """After `find_dispatch_keys` has passed: takes shortcuts for outputs, each if it is seen to work.
+
+        The two tensors differ only in that `tracked` requires grad. `bump_version` is a function's address.
+        """
+        offsets = [
+            offset for offset in range(8, <size_t>TENSOR_STRUCT_BYTES, 8)
+            if not word_at(plain, offset) and word_at(tracked, offset)
+        ]
+        if len(offsets) == 1:
+            self.autograd_offset = offsets[0]
+        version = plain._version
+        (<BumpVersion>bump_version)(handle_of(plain))
+        if plain._version == version + 1:
+            self.bump_version = <BumpVersion>bump_version
+
+    cdef bint requires_grad(self, source) except -1:
+        if self.autograd_offset and not word_at(source, self.autograd_offset):
+            return False
+        return source.requires_grad
+
     cdef bint is_lazy(self, source, int code) except -1:
         """Whether a conjugation or negation is pending, which DLPack would drop silently."""
         if self.keys_offset:
@@ -192,7 +217,7 @@ cdef class TorchReader(Reader):
                 refuse_misaligned(view, tensor.strides)
             if self.is_lazy(source, view.code):
                 Reader.read(self, source, view)
-        if view.role >= UPDATES and source.requires_grad and self.is_grad_enabled():
+        if view.role >= UPDATES and self.requires_grad(source) and self.is_grad_enabled():
             raise ValueError(
                 f"{<object>view.label} requires grad, and autograd cannot see a kernel write to it; "
                 "call under torch.no_grad(), or wrap the kernel in a custom op"
@@ -221,6 +246,12 @@ cdef class TorchReader(Reader):
         return <intptr_t>stream
 
     cdef int before_writing(self, source) except -1:
+        if self.bump_version != NULL:
+            try:
+                self.bump_version(handle_of(source))
+                return 0
+            except RuntimeError:  # an inference tensor has no version, which the call below allows for
+                pass
         self.increment_version((source,))
         return 0
 
@@ -230,9 +261,13 @@ cdef enum:
     OFFSET_BITS = 44  # no tensor takes 16 TiB
 
 
+cdef inline char** handle_of(tensor) noexcept:
+    """The at::Tensor, which follows the object's header and is a pointer to the TensorImpl."""
+    return <char**>(<char*><void*>tensor + sizeof(PyObject))
+
+
 cdef inline char* implementation_of(tensor) noexcept:
-    """The TensorImpl, whose address follows the object's header."""
-    return (<char**>(<char*><void*>tensor + sizeof(PyObject)))[0]
+    return handle_of(tensor)[0]
 
 
 cdef inline uint64_t word_at(tensor, size_t offset) noexcept:

@@ -1,5 +1,6 @@
 """torch's tensors. The native reader takes the ordinary ones; the rest are read or refused here."""
 
+import ctypes
 import functools
 import os
 from importlib import import_module
@@ -18,6 +19,7 @@ _TORCH_NAMES = {
     "c128": "complex128",
 }  # fmt: skip
 _SHORT_NAMES = {f"torch.{long}": short for short, long in _TORCH_NAMES.items()}
+_BUMP_VERSION = "_ZN5torch8autograd4impl12bump_versionERKN2at6TensorE"  # takes a const at::Tensor&
 
 
 class _Reader(TorchReader):
@@ -36,14 +38,14 @@ class _Reader(TorchReader):
             raise_version,
         )
         if exchange_api is not None and os.environ.get("CUBEPACK_PUBLIC_API_ONLY", "0") in ("", "0"):
-            self._read_keys_directly()
+            self._find_shortcuts()
 
     def _raise_versions(self, tensors: tuple[Any, ...]) -> None:
         for tensor in tensors:
             if not tensor.is_inference():  # it has no version, and an older torch would raise
                 self.torch.autograd.graph.increment_version(tensor)
 
-    def _read_keys_directly(self) -> None:
+    def _find_shortcuts(self) -> None:
         torch = self.torch
         try:
             with (
@@ -54,10 +56,13 @@ class _Reader(TorchReader):
                 plain = torch.empty(1, dtype=torch.complex64, device="cpu")
                 tensors = plain, plain.conj(), torch._neg_view(plain), torch.empty(1, device="meta")
                 keys = [torch._C._dispatch_keys(tensor).raw_repr() for tensor in tensors]
-        except (AttributeError, RuntimeError):  # a later torch may change what is private
-            return
-        if keys[0] != keys[1] != keys[2] != keys[0]:
-            self.find_dispatch_keys(list(zip(tensors, keys, strict=True)), (keys[1] | keys[2]) & ~keys[0])
+                samples, lazy_keys = list(zip(tensors, keys, strict=True)), (keys[1] | keys[2]) & ~keys[0]
+                if len(set(keys)) == len(keys) and self.find_dispatch_keys(samples, lazy_keys):
+                    pair = [torch.empty(1, device="cpu", requires_grad=tracked) for tracked in (False, True)]
+                    function = ctypes.CDLL(torch._C.__file__)[_BUMP_VERSION]
+                    self.find_autograd_state(pair[0], pair[1], ctypes.c_size_t.from_buffer(function).value)
+        except (AttributeError, OSError, RuntimeError):  # a later torch may change what is private
+            pass
 
     def _allocate(
         self, like: Any, shape: tuple[int, ...], dtype: np.dtype[Any], device: int, transposed: bool

@@ -118,7 +118,8 @@ def test_inference_mode_works():
         made = copy(ordinary)
         double(made), double(ordinary)
     assert made.is_inference()
-    assert copy(made).tolist() == ordinary.tolist() == [2, 2]
+    double(made)  # it has no version to raise
+    assert (made.tolist(), ordinary.tolist()) == ([4, 4], [2, 2])
     assert ordinary._version == 1
 
 
