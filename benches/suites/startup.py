@@ -1,5 +1,6 @@
 """Import and first call, each in a fresh process"""
 
+import functools
 import tempfile
 from collections.abc import Iterator
 
@@ -12,9 +13,9 @@ TARGETS = [within("import cubepack", 1.5, of="import numpy"), at_most(HEAVY_IMPO
 
 
 def _imports(repeats: int) -> Iterator[Figure]:
-    rounds = [
-        {module: run_probe("import_time", module) for module in ("cubepack", "numpy")} for _ in range(repeats)
-    ]
+    # Installed packages have bytecode, so a checkout must be allowed to write its own.
+    probe = functools.partial(run_probe, "import_time", PYTHONDONTWRITEBYTECODE="")
+    rounds = [{module: probe(module) for module in ("cubepack", "numpy")} for _ in range(repeats)]
     for module in rounds[0]:
         yield Figure(f"import {module}", 1e3 * min(each[module][0] for each in rounds), "ms", CPU)
     yield Figure(HEAVY_IMPORTS, len(rounds[0]["cubepack"][1]), "modules", CPU)
