@@ -11,6 +11,10 @@ DRIVER = ["csrc/driver.cpp"]
 CPU_RUNTIME = sorted(str(path) for path in Path("csrc").glob("*.cpp") if str(path) not in DRIVER)
 HOST_SOURCES = {"driver": DRIVER, "cpu": CPU_RUNTIME}
 HEADERS = [*map(str, Path("csrc").glob("*.h")), "cubepack/include/cubepack/cpu/abi.h"]
+# Loops here run over a few axes or arguments, where vector code costs more to set up than it saves.
+FLAGS = ["-std=c++17", "-O3", "-fno-tree-vectorize", "-g0", "-fvisibility=hidden", "-fno-plt"]
+# `cdef inline` marks the hot path, and nothing else is inlined into it.
+FLAGS += ["-fno-inline-functions", "-fno-inline-functions-called-once", "--param=max-inline-insns-single=900"]
 JOBS = os.cpu_count() or 1
 
 extensions = [
@@ -21,7 +25,7 @@ extensions = [
         language="c++",
         include_dirs=["csrc", numpy.get_include()],
         define_macros=[("NPY_NO_DEPRECATED_API", "NPY_2_0_API_VERSION"), ("CYTHON_CLINE_IN_TRACEBACK", "0")],
-        extra_compile_args=["-std=c++17", "-O2", "-g0", "-fvisibility=hidden", "-fno-plt"],
+        extra_compile_args=FLAGS,
         libraries=["dl", "pthread"] if path.stem in HOST_SOURCES else [],
     )
     for path in sorted(Path("cubepack/_native").glob("*.pyx"))

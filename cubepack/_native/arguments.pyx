@@ -39,7 +39,7 @@ cdef long long read_arguments(Call* call, Signature signature) except -1:
     cdef PyObject* leaf
     cdef size_t k
     cdef int64_t longest = 0
-    for k in range(signature.slots.size()):
+    for k in range(signature.slot_count):
         slot, value, leaf = &signature.slots[k], &call.values[k], call.leaves[k]
         value.view = NULL
         if slot.kind <= ELEMENT:
@@ -119,7 +119,7 @@ cdef list facts_of(const Call* call, Signature signature):
     cdef double real = 0
     cdef size_t k
     facts = []
-    for k in range(signature.slots.size()):
+    for k in range(signature.slot_count):
         slot, word = &signature.slots[k], call.key[k]
         if slot.kind <= ELEMENT and word >= IS_ARRAY:
             facts.append(("array", type_name(word & 255), word >> 8 & 255, None))

@@ -3,7 +3,8 @@ from cpython.ref cimport Py_XDECREF
 from libc.stdint cimport int64_t
 
 from .limits cimport MAX_RANK
-from .view cimport NO_DEVICE, Role, View
+from .readers cimport Reader
+from .view cimport NO_DEVICE, Role, View, is_written
 
 
 # The arrays of one launch.
@@ -15,9 +16,19 @@ cdef struct Arrays:
     bint mixed  # there may be several streams, or loans
     bint unstable  # some array may change under us, or wants to hear of a write
 
-# Borrowed; None for a number's type.
-cdef PyObject* reader_for(source) except NULL
-cdef View* add_array(Arrays* arrays, source, PyObject* reader, label, Role role) except NULL
+cdef enum:
+    CACHED_TYPES = 64
+
+cdef struct CachedReader:
+    PyObject* cls
+    PyObject* reader
+
+cdef CachedReader* cache
+
+cdef int remember_reader(CachedReader* entry, cls) except -1
+cdef int note_source(Arrays* arrays, const View* view) except -1
+cdef int refuse_number(source, label) except -1
+cdef int refuse_read_only(label) except -1
 cdef int check_vectors(const View* view, int width) except -1
 cdef int announce_writes(const Arrays* arrays) except -1
 cdef bint still_current(const Arrays* arrays) except -1
@@ -43,3 +54,34 @@ cdef inline void release_arrays(Arrays* arrays) noexcept:
         for k in range(arrays.count):
             Py_XDECREF(arrays.views[k].loan)
     arrays.count = 0
+
+
+cdef inline PyObject* reader_for(source) except NULL:
+    """Borrowed; None for a number's type."""
+    cdef PyObject* cls = <PyObject*>(<PyObject*>source).ob_type
+    cdef CachedReader* entry = &cache[(<size_t>cls * 0x9E3779B97F4A7C15ULL) >> 58]
+    if entry.cls != cls:
+        remember_reader(entry, <object>cls)
+    return entry.reader
+
+
+cdef inline View* add_array(Arrays* arrays, source, PyObject* reader, label, Role role) except NULL:
+    cdef View* view = &arrays.views[arrays.count]
+    if reader == <PyObject*>None:
+        refuse_number(source, label)
+    view.shape = arrays.free_words
+    view.source, view.label, view.reader = <PyObject*>source, <PyObject*>label, reader
+    view.loan = NULL
+    view.role = role
+    (<Reader>reader).read(source, view)
+    arrays.free_words += 2 * view.rank
+    arrays.count += 1
+    if arrays.count == 1 and view.loan == NULL:
+        arrays.reader, arrays.device, arrays.unstable = reader, view.device, not (<Reader>reader).stable
+    elif reader != arrays.reader or view.device != arrays.device or view.loan != NULL:
+        note_source(arrays, view)
+    if is_written(view):
+        arrays.written += 1
+        if not view.writable:
+            refuse_read_only(label)
+    return view

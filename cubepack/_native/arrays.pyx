@@ -4,18 +4,11 @@ from libc.string cimport memcmp
 
 from .arithmetic cimport alloca
 from .dtypes cimport size_shift
-from .readers cimport Reader
-from .view cimport HOST, READS, is_written, name_of, words_of
+from .view cimport HOST, READS, name_of, words_of
 
 
-cdef enum:
-    CACHED_TYPES = 64
-
-cdef struct CachedReader:
-    PyObject* cls
-    PyObject* reader
-
-cdef CachedReader cache[CACHED_TYPES]
+cdef CachedReader cached_readers[CACHED_TYPES]
+cache = cached_readers
 # By address, since a metaclass may redefine equality. It keeps the types alive, so that none is reused.
 cdef dict readers = {}
 cdef set immortal = set()  # views borrow their reader
@@ -26,14 +19,6 @@ def set_reader_chooser(chooser):
     """`chooser(cls)` returns one of a few shared Readers, or None if instances are numbers."""
     global choose_reader
     choose_reader = chooser
-
-
-cdef PyObject* reader_for(source) except NULL:
-    cdef PyObject* cls = <PyObject*>(<PyObject*>source).ob_type
-    cdef CachedReader* entry = &cache[(<size_t>cls * 0x9E3779B97F4A7C15ULL) >> 58]
-    if entry.cls != cls:
-        remember_reader(entry, <object>cls)
-    return entry.reader
 
 
 cdef int remember_reader(CachedReader* entry, cls) except -1:
@@ -51,26 +36,6 @@ cdef int remember_reader(CachedReader* entry, cls) except -1:
         immortal.add(reader)
     entry.cls, entry.reader = <PyObject*>cls, <PyObject*>reader
     return 0
-
-
-cdef View* add_array(Arrays* arrays, source, PyObject* reader, label, Role role) except NULL:
-    cdef View* view = &arrays.views[arrays.count]
-    if reader == <PyObject*>None:
-        refuse_number(source, label)
-    view.shape = arrays.free_words
-    view.source, view.label, view.reader = <PyObject*>source, <PyObject*>label, reader
-    view.loan = NULL
-    view.role = role
-    (<Reader>reader).read(source, view)
-    arrays.free_words += 2 * view.rank
-    arrays.count += 1
-    if reader != arrays.reader or view.device != arrays.device or view.loan != NULL:
-        note_source(arrays, view)
-    if is_written(view):
-        arrays.written += 1
-        if not view.writable:
-            refuse_read_only(label)
-    return view
 
 
 cdef int note_source(Arrays* arrays, const View* view) except -1:

@@ -25,7 +25,7 @@ cdef struct Options:
 
 # One call on its way to the driver.
 cdef struct Call:
-    PyObject** leaves  # owned, by slot
+    PyObject** leaves  # by slot
     Value* values
     uint64_t* key
     Arrays arrays
@@ -44,26 +44,30 @@ cdef outputs_of(const Call* call, Signature signature)
 cdef inline size_t call_storage(Signature signature) noexcept:
     cdef size_t merged = MAX_RANK * sizeof(int64_t) if signature.elementwise else 0
     return (
-        signature.slots.size() * (sizeof(PyObject*) + sizeof(Value)) + (signature.slots.size() + 1) * 8
+        signature.slot_count * (sizeof(PyObject*) + sizeof(Value)) + (signature.slot_count + 1) * 8
         + signature.array_count * merged + storage_for(signature.array_count)
     )
 
 
-cdef inline void start_call(Call* call, Signature signature, void* storage) noexcept:
-    cdef size_t slots = signature.slots.size()
+cdef inline void start_call(Call* call, Signature signature, void* storage, PyObject** borrowed) noexcept:
+    """With `borrowed` leaves, end the call with `release_arrays` instead of `finish_call`."""
+    cdef size_t slots = signature.slot_count
     call.leaves = <PyObject**>storage
     call.key = <uint64_t*>(call.leaves + slots)
     call.values = <Value*>(call.key + slots + 1)
     call.space.strides = <int64_t*>(call.values + slots)
     storage = call.space.strides + (signature.array_count * MAX_RANK if signature.elementwise else 0)
     start_arrays(&call.arrays, storage, signature.array_count)
-    memset(call.leaves, 0, slots * sizeof(PyObject*))
+    if borrowed != NULL:
+        call.leaves = borrowed
+    else:
+        memset(call.leaves, 0, slots * sizeof(PyObject*))
 
 
 cdef inline void finish_call(Call* call, Signature signature) noexcept:
     cdef size_t k
     release_arrays(&call.arrays)
-    for k in range(signature.slots.size()):
+    for k in range(signature.slot_count):
         Py_XDECREF(call.leaves[k])
 
 

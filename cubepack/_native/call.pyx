@@ -4,6 +4,7 @@ Dtypes and ranks are never checked here: they are in the key, and a key gets a p
 """
 
 from libc.stdint cimport INT64_MAX
+from libc.string cimport memcpy
 
 from .arguments cimport allocate_outputs, facts_of, read_arguments
 from .arithmetic cimport add_overflows, mul_overflows
@@ -16,61 +17,68 @@ from .numbers cimport divisor_of, encode_number
 from .overlap cimport check_overlap
 from .packer cimport Packer, pack_buffer, pack_divisor, pack_scalar, start_packing
 from .signature cimport DIVISOR, ELEMENT, LAYOUT, TENSOR, ExtentCheck, Plan, Slot
-from .view cimport AHEAD, HOST, NO_DEVICE, View, span_of, words_of
+from .table cimport same_words
+from .view cimport AHEAD, HOST, NO_DEVICE, View, words_of
 
 
 cdef int resolve(Call* call, Signature signature, const Options* options, bint ahead) except -1:
-    cdef size_t slots = signature.slots.size()
+    cdef size_t slots = signature.slot_count
     cdef int64_t longest = read_arguments(call, signature)
     cdef int device = AHEAD if ahead else HOST if call.arrays.device == NO_DEVICE else call.arrays.device
     call.key[slots] = device
-    call.plan = signature.plans.find(call.key, slots + 1)
-    if call.plan == NULL:
-        add_plan(call, signature, device)
+    call.plan = signature.last_plan
+    if call.plan == NULL or not same_words(call.key, signature.last_key.data(), slots + 1):
+        find_plan(call, signature, device)
     cdef Plan plan = <Plan>call.plan
     call.scope.values, call.scope.axes = call.values, plan.axes.data()
     check_extents(call, plan)
     if signature.elementwise:
         broadcast(&call.space, &call.arrays)
-    if plan.allocations:
+    if plan.allocates:
         allocate_outputs(call, signature, plan)
     call.arrays.device = device
-    if signature.requirements:
+    if signature.has_requirements:
         check_requirements(call, signature)
 
     cdef int64_t work = 0
-    cdef Py_ssize_t form = 0
+    cdef size_t form = 0
     if signature.elementwise:
         merge_axes(&call.space, &call.arrays, plan.lanes)
         work = call.space.size
         if call.space.vectorized and device != HOST:
             work = (work + plan.lanes - 1) // plan.lanes
         form = 8 * (call.space.rank - 1) + 4 * call.space.vectorized
+    elif signature.over_slot >= 0 and call.values[signature.over_slot].view != NULL:
+        work = call.values[signature.over_slot].view.size
     elif signature.over is not None:
         work = product_of(call, signature.over)
     if call.arrays.written:
         check_overlap(&call.arrays)
     set_geometry(call, signature, options, work)
-    call.launch.shared_bytes = shared_bytes(call, plan) if plan.shared else 0
+    call.launch.shared_bytes = shared_bytes(call, plan) if plan.has_shared else 0
     form += 2 * options.checked + needs_u64(call, signature, options, max(longest, work))
-    if form >= len(plan.variants) or plan.variants[form] is None:
+    if form >= plan.by_form.size() or plan.by_form[form] == NULL:
         add_variant(plan, form)
-    call.variant = <PyObject*>plan.variants[form]
+    call.variant = plan.by_form[form]
     return 0
 
 
-cdef int add_plan(Call* call, Signature signature, int device) except -1:
-    cdef Plan plan = <Plan?>signature.plan(device, facts_of(call, signature))
-    call.plan = signature.plans.add(call.key, signature.slots.size() + 1, plan)
+cdef int find_plan(Call* call, Signature signature, int device) except -1:
+    cdef size_t length = signature.slot_count + 1
+    call.plan = signature.plans.find(call.key, length)
+    if call.plan == NULL:
+        call.plan = signature.plans.add(call.key, length, <Plan?>signature.plan(device, facts_of(call, signature)))
+    memcpy(signature.last_key.data(), call.key, length * sizeof(uint64_t))
+    signature.last_plan = call.plan
     return 0
 
 
-cdef int add_variant(Plan plan, Py_ssize_t form) except -1:
+cdef int add_variant(Plan plan, size_t form) except -1:
     cdef Variant variant = <Variant?>plan.variant(form & 1 != 0, form & 2 != 0, form & 4 != 0, form // 8 + 1)
-    while len(plan.variants) <= form:
-        plan.variants.append(None)
-    if plan.variants[form] is None:  # another thread may be using the one already here
-        plan.variants[form] = variant
+    plan.by_form.resize(max(plan.by_form.size(), form + 1))
+    if plan.by_form[form] == NULL:  # another thread may be using the one already here
+        plan.variants.append(variant)
+        plan.by_form[form] = <PyObject*>variant
     return 0
 
 
@@ -112,7 +120,7 @@ cdef int refuse_negative(const Call* call, Expression expression, int64_t extent
     )
 
 
-cdef inline int64_t product_of(const Call* call, tuple expressions) except -1:
+cdef int64_t product_of(const Call* call, tuple expressions) except -1:
     cdef int64_t product = 1
     cdef Py_ssize_t k
     for k in range(len(expressions)):
@@ -140,13 +148,17 @@ cdef inline int set_geometry(Call* call, Signature signature, const Options* opt
         if options.has_cluster and cluster[0] > 0:
             extents[0] += (cluster[0] - extents[0] % cluster[0]) % cluster[0]
     else:
-        raise TypeError(f"{signature.name}() has no geometry: give it over= or grid=, or call it as k[grid, block]")
+        refuse_no_geometry(signature)
     set_grid(launch, extents, signature.name)
     if options.has_cluster:
         set_cluster(launch, cluster, signature.name)
     if work == 0 and (signature.elementwise or signature.over is not None):
         launch.grid[0] = 0
     return 0
+
+
+cdef int refuse_no_geometry(Signature signature) except -1:
+    raise TypeError(f"{signature.name}() has no geometry: give it over= or grid=, or call it as k[grid, block]")
 
 
 cdef int64_t shared_bytes(const Call* call, Plan plan) except -1:
@@ -167,8 +179,8 @@ cdef inline bint needs_u64(const Call* call, Signature signature, const Options*
     for k in range(<size_t>call.arrays.count):
         magnitude |= call.arrays.views[k].magnitude
         longest = max(longest, call.arrays.views[k].size)
-    if signature.slots.size() != signature.array_count:
-        for k in range(signature.slots.size()):
+    if signature.has_layouts:
+        for k in range(signature.slot_count):
             if signature.slots[k].kind == LAYOUT:
                 magnitude |= (<LayoutValues>call.leaves[k]).magnitude
     if magnitude >> 31 == 0 and longest + thread_count(&call.launch) < 2147483648.0:
@@ -182,7 +194,7 @@ cdef int refuse_u32(const Call* call, Signature signature, int64_t longest) exce
     cdef const View* view
     cdef size_t k
     cause = f"{signature.name}(): a length of {longest} plus {int(thread_count(&call.launch))} threads"
-    for k in range(signature.slots.size()):
+    for k in range(signature.slot_count):
         view = call.values[k].view
         if view != NULL and view.magnitude >> 31:
             cause = (
@@ -206,21 +218,21 @@ cdef int pack(Call* call, Signature signature, void* storage) except -1:
     start_packing(&packer, &(<Variant>call.variant).layout, <char*>storage)
     cdef void** params = <void**>(packer.out + packer.layout.size)
     call.launch.params = params
-    for k in range(signature.slots.size()):
+    for k in range(signature.slot_count):
         slot, value = &signature.slots[k], &call.values[k]
         view = value.view
         if view != NULL:
             params[packer.buffer] = <void*>&view.pointer
             if slot.kind == ELEMENT:
                 pack_buffer(
-                    &packer, span_of(view), call.space.size, call.space.rank, call.space.shape,
+                    &packer, view.span, call.space.size, call.space.rank, call.space.shape,
                     call.space.strides + (view - call.arrays.views) * MAX_RANK,
                 )
             elif slot.width == 1:
-                pack_buffer(&packer, span_of(view), view.size, view.rank, view.shape, view.strides)
+                pack_buffer(&packer, view.span, view.size, view.rank, view.shape, view.strides)
             else:
                 pack_buffer(
-                    &packer, span_of(view) // slot.width, view.size // slot.width,
+                    &packer, view.span // slot.width, view.size // slot.width,
                     view.rank, view.shape, view.strides,
                 )
         elif slot.kind == DIVISOR:

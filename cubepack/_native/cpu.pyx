@@ -29,6 +29,17 @@ cdef extern from "Python.h":
     # Declared as not raising: the exception must stay set until cpu_run has returned.
     int PyErr_CheckSignals()
 
+    ctypedef struct PyThreadState:
+        PyThreadState* prev
+        PyThreadState* next
+
+    PyThreadState* PyThreadState_Get()
+
+
+cdef inline bint is_only_thread() noexcept:
+    cdef const PyThreadState* thread = PyThreadState_Get()
+    return thread.prev == NULL and thread.next == NULL
+
 
 cdef int interrupted() noexcept with gil:
     return PyErr_CheckSignals()
@@ -48,11 +59,13 @@ cdef class CpuExecutable(Executable):
         self.uses_fibers = uses_fibers
 
     cdef int run(self, const Launch* launch, const Arrays* arrays) except -1:
-        if self.watch is None:
-            return run_job(self, launch)
-        with self.watch(0):
-            run_job(self, launch)
-        return 0
+        return run_job(self, launch) if self.watch is None else run_watched(self, launch)
+
+
+cdef int run_watched(CpuExecutable executable, const Launch* launch) except -1:
+    with executable.watch(0):
+        run_job(executable, launch)
+    return 0
 
 
 cdef int run_job(CpuExecutable executable, const Launch* launch) except -1:
@@ -63,10 +76,18 @@ cdef int run_job(CpuExecutable executable, const Launch* launch) except -1:
     job.params, job.shared_bytes = launch.params, launch.shared_bytes
     memcpy(job.grid, launch.grid, sizeof(job.grid))
     memcpy(job.block, launch.block, sizeof(job.block))
-    with nogil:
+    if job.grid[0] | job.grid[1] | job.grid[2] == 1 and is_only_thread():
+        # Handing over the GIL would cost more than a small kernel, and nobody is there to take it.
         status = cpu_run(&job, interrupted, message, sizeof(message))
+    else:
+        with nogil:
+            status = cpu_run(&job, interrupted, message, sizeof(message))
     if status == CPU_OK:
         return 0
     if status == CPU_INTERRUPTED:
         return -1
+    return raise_failure(executable, message)
+
+
+cdef int raise_failure(CpuExecutable executable, const char* message) except -1:
     raise LaunchError(f"{executable.name}(): {message.decode(errors='replace')}")

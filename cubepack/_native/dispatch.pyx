@@ -126,18 +126,23 @@ cdef call_kernel(PyObject* self, PyObject** args, size_t count, PyObject* keywor
     cdef Call call
     cdef size_t size = call_storage(signature)
     cdef void* storage = alloca(size) if size <= STACK_BYTES else allocate(size)
-    start_call(&call, signature, storage)
+    cdef bint plain = PyVectorcall_NARGS(count) == signature.plain_count and keywords == NULL and args != NULL
+    start_call(&call, signature, storage, args if plain else NULL)
     try:
-        signature.gather(call.leaves, args, PyVectorcall_NARGS(count), keywords)
+        if not plain:
+            signature.gather(call.leaves, args, PyVectorcall_NARGS(count), keywords)
         resolve(&call, signature, &(<Dispatcher>self).options, False)
         pack(&call, signature, alloca(packed_storage(&call)))
         if not is_empty(&call.launch):
             if (<Variant>call.variant).executable is None:
                 (<Variant>call.variant).load()
             submit((<Variant>call.variant).executable, &call.launch, &call.arrays)
-        return outputs_of(&call, signature) if signature.returned else None
+        return outputs_of(&call, signature) if not plain and signature.returned else None
     finally:
-        finish_call(&call, signature)
+        if plain:
+            release_arrays(&call.arrays)
+        else:
+            finish_call(&call, signature)
         if size > STACK_BYTES:
             PyMem_Free(storage)
 
@@ -155,7 +160,7 @@ cdef class PreparedCall(Prepared):
     def __cinit__(self, Dispatcher kernel not None):
         self.kernel, self.signature = kernel, signature_of(kernel)
         self.storage = allocate(call_storage(self.signature))
-        start_call(&self.call, self.signature, self.storage)
+        start_call(&self.call, self.signature, self.storage, NULL)
         self.launch, self.arrays = &self.call.launch, &self.call.arrays
 
     def __dealloc__(self):
@@ -171,7 +176,7 @@ cdef class PreparedCall(Prepared):
         self.packed = allocate(packed_storage(&self.call))
         pack(&self.call, self.signature, self.packed)
         self.result = outputs_of(&self.call, self.signature)
-        self.leaves = tuple([<object>self.call.leaves[k] for k in range(self.signature.slots.size())])
+        self.leaves = tuple([<object>self.call.leaves[k] for k in range(self.signature.slot_count)])
         for leaf in self.leaves:
             Py_DECREF(leaf)
         return 0
@@ -190,7 +195,7 @@ cdef class PreparedCall(Prepared):
     cdef Prepared updated(self, dict changes):
         cdef PreparedCall fresh = PreparedCall(self.kernel)
         cdef size_t k
-        for k in range(self.signature.slots.size()):
+        for k in range(self.signature.slot_count):
             Py_INCREF(<object>self.call.leaves[k])
             fresh.call.leaves[k] = self.call.leaves[k]
         for name, argument in changes.items():

@@ -4,6 +4,9 @@ cdef enum:
     TYPE_COUNT
     GROUP_COUNT = 15
     UNSUPPORTED = -1
+    NUMPY_TYPES = 24
+
+cdef const signed char* by_number  # codes, by NumPy's type number
 
 cdef int code_of_dtype(dtype) noexcept
 cdef int code_of_class(cls) noexcept

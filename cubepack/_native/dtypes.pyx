@@ -16,22 +16,20 @@ cdef list dtypes = [
     for spelling in (None, None, "f2", None, *"f4 f8 i1 i2 i4 i8 u1 u2 u4 u8 ? c8 c16".split())
 ]
 
-cdef enum:
-    NUMPY_TYPES = 24
-
-cdef signed char by_number[NUMPY_TYPES]
+cdef signed char numpy_codes[NUMPY_TYPES]
+by_number = numpy_codes
 cdef PyObject* classes[TYPE_COUNT]
 
 
 cdef int index_numpy_types() except -1:
     for number in range(NUMPY_TYPES):
-        by_number[number] = UNSUPPORTED
+        numpy_codes[number] = UNSUPPORTED
     for code, known in enumerate(dtypes):
         if known is not None:
             classes[code] = <PyObject*>known.type
             for letter in "?bBhHiIlLqQefdFD":  # "l" and "q" are one type under two numbers
                 if np.dtype(letter) == known:
-                    by_number[np.dtype(letter).num] = code
+                    numpy_codes[np.dtype(letter).num] = code
     return 0
 
 

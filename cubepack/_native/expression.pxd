@@ -29,6 +29,7 @@ cdef class Expression:
     cdef tuple names
 
     cdef int64_t evaluate(self, const Scope* scope) except? -1
+    cdef int size_slot(self) noexcept  # the slot if it is just an array's .size, else -1
     cdef str shown_values(self, const Scope* scope)
 
 

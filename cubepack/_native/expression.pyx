@@ -27,6 +27,9 @@ cdef class Expression:
     cdef int64_t evaluate(self, const Scope* scope) except? -1:
         return evaluate_node(self, &self.nodes.back(), scope)
 
+    cdef int size_slot(self) noexcept:
+        return self.nodes[0].left if self.nodes.size() == 1 and self.nodes[0].operation == SIZE else -1
+
     cdef str shown_values(self, const Scope* scope):
         return ", ".join([f"{name} = {evaluate_node(self, &self.nodes[at], scope)}" for name, at in self.names])
 

@@ -1,8 +1,9 @@
 from cpython.object cimport PyObject
-from libc.stdint cimport int64_t
+from libc.stdint cimport int64_t, uint64_t
 
 from .executable cimport Launch
 from .expression cimport Expression, Scope
+from .limits cimport MAX_BLOCK_Z, MAX_GRID_X, MAX_GRID_YZ, MAX_THREADS
 
 
 # Up to three extents. Each is its expression, if it has one (borrowed), and else its constant.
@@ -12,8 +13,8 @@ cdef struct Extents:
 
 cdef int read_extents(Extents* extents, given, who, str what) except -1
 cdef int check_parameter_bytes(who, size) except -1
-cdef int set_block(Launch* launch, const int64_t* block, who) except -1
-cdef int set_grid(Launch* launch, const int64_t* grid, who) except -1
+cdef int refuse_block(const int64_t* block, who) except -1
+cdef int refuse_grid(const int64_t* grid, who) except -1
 cdef int set_cluster(Launch* launch, const int64_t* cluster, who) except -1
 
 
@@ -31,3 +32,20 @@ cdef inline double thread_count(const Launch* launch) noexcept:
     """As a double, since it can pass 2^64 and matters only near 2^31."""
     cdef int64_t threads = launch.block[0] * launch.block[1] * launch.block[2]
     return <double>(launch.grid[0] * threads) * (<int64_t>launch.grid[1] * launch.grid[2])
+
+
+cdef inline int set_block(Launch* launch, const int64_t* block, who) except -1:
+    if (
+        <uint64_t>block[0] - 1 >= MAX_THREADS or <uint64_t>block[1] - 1 >= MAX_THREADS
+        or <uint64_t>block[2] - 1 >= MAX_BLOCK_Z or block[0] * block[1] * block[2] > MAX_THREADS
+    ):
+        return refuse_block(block, who)
+    launch.block[0], launch.block[1], launch.block[2] = block[0], block[1], block[2]
+    return 0
+
+
+cdef inline int set_grid(Launch* launch, const int64_t* grid, who) except -1:
+    if <uint64_t>grid[0] > MAX_GRID_X or <uint64_t>grid[1] > MAX_GRID_YZ or <uint64_t>grid[2] > MAX_GRID_YZ:
+        return refuse_grid(grid, who)
+    launch.grid[0], launch.grid[1], launch.grid[2] = grid[0], grid[1], grid[2]
+    return 0

@@ -2,7 +2,7 @@
 
 from cpython.long cimport PyLong_AsLongLongAndOverflow
 
-from .limits cimport MAX_BLOCK_Z, MAX_GRID_X, MAX_GRID_YZ, MAX_PARAMETER_BYTES, MAX_THREADS
+from .limits cimport MAX_PARAMETER_BYTES
 from .numbers cimport Number, integer_of, read_number
 
 
@@ -48,32 +48,11 @@ cdef int check_parameter_bytes(who, size) except -1:
     return 0
 
 
-cdef int set_block(Launch* launch, const int64_t* block, who) except -1:
-    cdef int d
-    for d in range(3):
-        if not 1 <= block[d] <= (MAX_BLOCK_Z if d == 2 else MAX_THREADS):
-            refuse_extent(who, "block", d, block[d], 1, MAX_BLOCK_Z if d == 2 else MAX_THREADS)
-        launch.block[d] = block[d]
-    if block[0] * block[1] * block[2] > MAX_THREADS:
-        refuse_threads(who, block)
-    return 0
-
-
-cdef int set_grid(Launch* launch, const int64_t* grid, who) except -1:
-    cdef int d
-    for d in range(3):
-        if not 0 <= grid[d] <= (MAX_GRID_YZ if d else MAX_GRID_X):
-            refuse_extent(who, "grid", d, grid[d], 0, MAX_GRID_YZ if d else MAX_GRID_X)
-        launch.grid[d] = grid[d]
-    return 0
-
-
 cdef int set_cluster(Launch* launch, const int64_t* cluster, who) except -1:
     """After `set_grid`. Eight blocks is the most that every device with clusters takes."""
     cdef int d
     for d in range(3):
-        if not 1 <= cluster[d] <= 8:
-            refuse_extent(who, "cluster", d, cluster[d], 1, 8)
+        check_extent(who, "cluster", d, cluster[d], 1, 8)
         if launch.grid[d] % cluster[d]:
             raise ValueError(
                 f"{who}(): grid.{'xyz'[d]} is {launch.grid[d]}, not a multiple of the cluster's {cluster[d]}"
@@ -84,12 +63,24 @@ cdef int set_cluster(Launch* launch, const int64_t* cluster, who) except -1:
     return 0
 
 
-cdef int refuse_extent(who, str what, int d, int64_t value, int64_t least, int64_t most) except -1:
+cdef int check_extent(who, str what, int d, int64_t value, int64_t least, int64_t most) except -1:
+    if least <= value <= most:
+        return 0
     bound = f"the limit is {most}" if value > most else f"it must be at least {least}"
     raise ValueError(f"{who}(): {what}.{'xyz'[d]} is {value}, but {bound}")
 
 
-cdef int refuse_threads(who, const int64_t* block) except -1:
+cdef int refuse_grid(const int64_t* grid, who) except -1:
+    cdef int d
+    for d in range(3):
+        check_extent(who, "grid", d, grid[d], 0, MAX_GRID_YZ if d else MAX_GRID_X)
+    raise AssertionError("the grid is within its limits")
+
+
+cdef int refuse_block(const int64_t* block, who) except -1:
+    cdef int d
+    for d in range(3):
+        check_extent(who, "block", d, block[d], 1, MAX_BLOCK_Z if d == 2 else MAX_THREADS)
     raise ValueError(
         f"{who}(): block ({block[0]}, {block[1]}, {block[2]}) has {block[0] * block[1] * block[2]} threads, "
         f"but the limit is {MAX_THREADS}"

@@ -24,7 +24,7 @@ from .geometry cimport Extents, check_parameter_bytes, read_extents, set_block, 
 from .info cimport Info, SizedInfoField, is_wide
 from .overlap cimport check_overlap
 from .packer cimport InfoLayout, Packer, pack_buffer, start_packing
-from .view cimport HOST, NO_DEVICE, READS, UPDATES, WRITES, Role, View, span_of, words_of
+from .view cimport HOST, NO_DEVICE, READS, UPDATES, WRITES, Role, View, words_of
 
 import numpy as np
 
@@ -188,7 +188,9 @@ cdef class KernelLauncher:
                     READS if program is None else program.buffers[k].role,
                 )
             self.check_unchanged(sources, count)
-            return self.packed(&arrays) if program is None else self.run(program, &arrays, cube_count, sources)
+            if program is None:
+                return self.packed(&arrays)
+            return self.run(program, &arrays, cube_count, sources)
         finally:
             release_arrays(&arrays)
             if count > 32:
@@ -224,7 +226,7 @@ cdef class KernelLauncher:
         for k in range(arrays.count):
             view, width = &arrays.views[k], self.buffers[k].width
             pack_buffer(
-                &packer, span_of(view) // width, view.size // width,
+                &packer, view.span // width, view.size // width,
                 view.rank if self.buffers[k].is_tensor else -1, view.shape, view.strides,
             )
 

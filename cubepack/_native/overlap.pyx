@@ -36,29 +36,21 @@ cdef int check_overlap(const Arrays* arrays) except -1:
             if not output.contiguous and not axes_nest(output):
                 check_self(output)
             if output.role >= WRITES and not many:
-                start, stop = first_byte(output), end_byte(output)
+                start, stop = output.start, output.stop
                 other = arrays.views
                 while other != end:
-                    if first_byte(other) < stop and start < end_byte(other) and other != output:
+                    if other.start < stop and start < other.stop and other != output:
                         check_pair(output, other)
                     other += 1
         output += 1
     return sweep(arrays) if many else 0
 
 
-cdef inline size_t first_byte(const View* view) noexcept nogil:
-    return <size_t>view.pointer + (<size_t>view.low << size_shift(view.code))
-
-
-cdef inline size_t end_byte(const View* view) noexcept nogil:
-    return <size_t>view.pointer + (<size_t>(view.high + 1) << size_shift(view.code))
-
-
 ctypedef const View* ViewPointer
 
 
 cdef bint starts_before(ViewPointer a, ViewPointer b) noexcept nogil:
-    return first_byte(a) < first_byte(b)
+    return a.start < b.start
 
 
 cdef int sweep(const Arrays* arrays) except -1:
@@ -70,7 +62,7 @@ cdef int sweep(const Arrays* arrays) except -1:
     sort(views.begin(), views.end(), starts_before)
     for a in range(views.size()):
         for b in range(a + 1, views.size()):
-            if first_byte(views[b]) >= end_byte(views[a]):
+            if views[b].start >= views[a].stop:
                 break
             if views[a].role >= WRITES:
                 check_pair(views[a], views[b])

@@ -5,7 +5,7 @@ from cpython.object cimport PyObject
 from cpython.pycapsule cimport PyCapsule_GetName, PyCapsule_GetPointer
 from cpython.ref cimport Py_INCREF
 
-from .dtypes cimport UNSUPPORTED, code_of_dtype, size_shift, type_name
+from .dtypes cimport NUMPY_TYPES, UNSUPPORTED, by_number, code_of_dtype, size_shift, type_name
 from .limits cimport MAX_RANK
 from .view cimport HOST, measure, words_of
 
@@ -96,6 +96,14 @@ cdef int set_type(View* view, dtype) except -1:
     return 0
 
 
+cdef inline int set_common_type(View* view, dtype) except -1:
+    cdef unsigned number = (<cnp.dtype>dtype).type_num
+    if number < NUMPY_TYPES and by_number[number] != UNSUPPORTED and (<cnp.dtype>dtype).byteorder != c'>':
+        view.code = by_number[number]
+        return 0
+    return set_type(view, dtype)
+
+
 cdef int refuse_rank(const View* view) except -1:
     raise ValueError(f"{<object>view.label} has rank {view.rank}, but the limit is {MAX_RANK}")
 
@@ -117,7 +125,7 @@ cdef class NumpyReader(Reader):
     cdef int read(self, source, View* view) except -1:
         cdef cnp.ndarray array = <cnp.ndarray>source
         cdef const int64_t* strides = <const int64_t*>cnp.PyArray_STRIDES(array)
-        set_type(view, <object>cnp.PyArray_DESCR(array))
+        set_common_type(view, <object>cnp.PyArray_DESCR(array))
         view.pointer = cnp.PyArray_BYTES(array)
         view.rank = cnp.PyArray_NDIM(array)  # NumPy's own limit is 64
         view.device = HOST
@@ -146,6 +154,10 @@ cdef struct CupyArray:
 
 ctypedef intptr_t (*StreamOnDevice)(int) except? -1
 ctypedef intptr_t (*StreamOnCurrentDevice)() except? -1
+
+
+cdef int refuse_uninitialized(const View* view) except -1:
+    raise TypeError(f"{<object>view.label} is a CuPy array that was never initialized")
 
 
 cdef class CupyReader(Reader):
@@ -183,8 +195,8 @@ cdef class CupyReader(Reader):
     cdef int read(self, source, View* view) except -1:
         cdef const CupyArray* array = <const CupyArray*><void*>source
         if <object>array.data is None:
-            raise TypeError(f"{<object>view.label} is a CuPy array that was never initialized")
-        set_type(view, <object>array.dtype)
+            refuse_uninitialized(view)
+        set_common_type(view, <object>array.dtype)
         view.pointer = array.data.pointer
         view.device = array.data.device
         view.writable = True

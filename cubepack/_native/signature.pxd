@@ -1,5 +1,5 @@
 from cpython.object cimport PyObject
-from libc.stdint cimport int64_t
+from libc.stdint cimport int64_t, uint64_t
 from libcpp.vector cimport vector
 
 from .executable cimport Executable
@@ -56,6 +56,8 @@ cdef class Plan:
     cdef vector[int] codes  # by slot: the element type, or the type at which a number is packed
     cdef tuple allocations, shared
     cdef int lanes  # elements in a 16-byte access
+    cdef bint allocates, has_shared
+    cdef vector[PyObject*] by_form  # borrowed from `variants`
     cdef list variants
 
 
@@ -70,7 +72,13 @@ cdef class Signature:
     cdef size_t array_count
     cdef bint elementwise, has_structs
     cdef tuple over, requirements, returned
+    cdef int over_slot  # of the array that over= names, if its size is the element count; else -1
     cdef WordTable plans
+    cdef vector[uint64_t] last_key  # most calls repeat the one before
+    cdef PyObject* last_plan
+    cdef size_t slot_count
+    cdef Py_ssize_t plain_count  # so many positional arguments are the leaves as they stand; or -1
+    cdef bint has_layouts, has_requirements
 
     cdef int gather(self, PyObject** leaves, PyObject** args, Py_ssize_t count, PyObject* keywords) except -1
     cdef int flatten(self, PyObject** leaves, Py_ssize_t parameter, argument) except -1

@@ -9,6 +9,7 @@ from libc.string cimport memset
 
 from .arithmetic cimport alloca
 from .dtypes cimport type_code
+from .expression cimport Expression
 from .geometry cimport check_parameter_bytes
 from .info cimport Info
 from .view cimport READS, READS_ELEMENT, UPDATES, WRITES, WRITES_ELEMENT
@@ -75,6 +76,7 @@ cdef class Plan:
             self.checks.push_back(ExtentCheck(slot, axis, other_slot, other_axis))
         self.codes = [-1 if dtype is None else type_code(dtype) for dtype in dtypes]
         self.allocations, self.shared, self.lanes = tuple(allocations), tuple(shared), lanes
+        self.allocates, self.has_shared = bool(self.allocations), bool(self.shared)
         self.variants = []
 
 
@@ -103,12 +105,19 @@ cdef class Signature:
             slot.may_allocate, slot.keyed_by_type = spec.may_allocate, spec.keyed_by_type
             slot.label, slot.cls = <PyObject*>label, <PyObject*>self.kept[-1]
             self.slots.push_back(slot)
+            self.has_layouts |= slot.kind == LAYOUT
             self.array_count += slot.kind <= ELEMENT
         self.returned = tuple([at for at, spec in enumerate(slots) if spec.may_allocate])
         self.elementwise = elementwise
         self.over = None if over is None else tuple(over)
         self.requirements = tuple(requirements)
+        self.has_requirements = bool(self.requirements)
+        self.over_slot = (<Expression?>self.over[0]).size_slot() if self.over and len(self.over) == 1 else -1
         self.plans = WordTable()
+        self.slot_count = self.slots.size()
+        self.last_key.resize(self.slot_count + 1)
+        plain = self.positional == len(parameters) and not self.has_structs and not self.returned
+        self.plain_count = self.positional if plain else -1
 
     cdef int gather(self, PyObject** leaves, PyObject** args, Py_ssize_t count, PyObject* keywords) except -1:
         """Binds a vectorcall's arguments as Python does, and stores a new reference for each slot."""

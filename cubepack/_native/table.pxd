@@ -17,3 +17,11 @@ cdef class WordTable:
     cdef PyObject* find(self, const uint64_t* key, size_t length) noexcept
     # Keeps the value already there, if another thread was first. Returns the one kept.
     cdef PyObject* add(self, const uint64_t* key, size_t length, value) except NULL
+
+
+cdef inline bint same_words(const uint64_t* a, const uint64_t* b, size_t length) noexcept nogil:
+    cdef size_t k
+    for k in range(length):
+        if a[k] != b[k]:
+            return False
+    return True

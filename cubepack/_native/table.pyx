@@ -22,15 +22,12 @@ cdef class WordTable:
         return len(self.values)
 
     cdef PyObject* find(self, const uint64_t* key, size_t length) noexcept:
-        cdef uint64_t digest = digest_of(key, length), differences
-        cdef size_t k, mask = self.entries.size() - 1, at = digest & mask
+        cdef uint64_t digest = digest_of(key, length)
+        cdef size_t mask = self.entries.size() - 1, at = digest & mask
         cdef const Entry* entry = &self.entries[at]
         while entry.value != NULL:
             if entry.digest == digest and entry.length == length:
-                differences = 0
-                for k in range(length):
-                    differences |= self.words[entry.start + k] ^ key[k]
-                if not differences:
+                if same_words(self.words.data() + entry.start, key, length):
                     break
             at = (at + 1) & mask
             entry = &self.entries[at]

@@ -23,7 +23,8 @@ cdef struct View:
     int64_t* shape
     int64_t* strides  # in elements
     int64_t size
-    int64_t low, high  # offsets of the lowest and highest elements
+    int64_t span  # elements from the lowest to the highest
+    size_t start, stop  # the addresses that bound it
     uint64_t magnitude  # every extent, |stride| and the span, or-ed: below 2^31 just when they all are
     int rank, code, device
     bint contiguous, writable
@@ -38,41 +39,49 @@ cdef inline bint is_written(const View* view) noexcept nogil:
     return view.role >= UPDATES
 
 
-cdef inline int64_t span_of(const View* view) noexcept nogil:
-    return view.high - view.low + 1 if view.size else 0
-
-
 cdef inline bint measure(View* view, const int64_t* shape, const int64_t* strides, int shift) noexcept nogil:
     """Fills in the geometry, given `pointer`, `rank` and `code`. False if an element is misaligned.
 
     `strides` count 2^-shift elements. NULL means C order.
     """
-    cdef int64_t extent, stride, reach, size = 1, low = 0, high = 0, stray = 0, gaps = 0
+    # The commonest ranks get code with no loop.
+    if view.rank == 2 and strides != NULL:
+        return measure_axes(view, 2, shape, strides, shift)
+    if view.rank == 1 and strides != NULL:
+        return measure_axes(view, 1, shape, strides, shift)
+    return measure_axes(view, view.rank, shape, strides, shift)
+
+
+cdef inline bint measure_axes(
+    View* view, int rank, const int64_t* shape, const int64_t* strides, int shift
+) noexcept nogil:
+    cdef int64_t extent, step, stride, reach, size = 1, low = 0, span = 1, stray = 0, gaps = 0
     cdef uint64_t magnitude = 0
-    cdef int64_t* out_shape = view.shape
-    cdef int64_t* out_strides = out_shape + view.rank
-    cdef int d
-    for d in range(view.rank - 1, -1, -1):
+    cdef int64_t* words = view.shape
+    cdef int d, item_shift = size_shift(view.code)
+    for d in range(rank - 1, -1, -1):
         extent = shape[d]
-        stride = strides[d] >> shift if strides != NULL else size
+        step = strides[d] if strides != NULL else size
+        stride = step >> shift
+        words[d], words[rank + d] = extent, stride
+        magnitude |= <uint64_t>extent | magnitude_of(stride)
         if extent > 1:  # the stride of any other axis is never used
-            if shift:
-                stray |= strides[d]
+            stray |= step
             gaps |= stride ^ size
             reach = (extent - 1) * stride
             if reach < 0:
                 low += reach
-            else:
-                high += reach
+                reach = -reach
+            span += reach
         size *= extent
-        magnitude |= <uint64_t>extent | magnitude_of(stride)
-        out_shape[d] = extent
-        out_strides[d] = stride
-    view.strides = out_strides
-    view.size, view.low, view.high = size, low, high
-    view.contiguous = gaps == 0 or size == 0
-    view.magnitude = magnitude | <uint64_t>span_of(view)
-    return size == 0 or (stray | <int64_t>view.pointer) & ((1 << size_shift(view.code)) - 1) == 0
+    if size == 0:
+        span = gaps = 0
+    view.strides = words + rank
+    view.size, view.span, view.contiguous = size, span, gaps == 0
+    view.magnitude = magnitude | <uint64_t>span
+    view.start = <size_t>view.pointer + (<size_t>low << item_shift)
+    view.stop = view.start + (<size_t>span << item_shift)
+    return size == 0 or (stray & ((1 << shift) - 1)) | (<int64_t>view.pointer & ((1 << item_shift) - 1)) == 0
 
 
 cdef inline tuple words_of(const int64_t* words, int count):
