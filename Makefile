@@ -28,13 +28,14 @@ sanitize: $(VENV)/.built $(VENV)/.extra-$(CUDA) $(VENV)/.extra-test
 	scripts/sanitize $(BIN)/python
 
 bench: $(VENV)/.built $(VENV)/.extra-$(CUDA) $(VENV)/.extra-bench
-	$(BIN)/python -m benches
+	$(BIN)/python -m benches $(BENCH)
 
 lint: $(VENV)/.built $(VENV)/.extra-lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	PATH="$(abspath $(BIN)):$$PATH" cython-lint cubepack/_native/*.pyx cubepack/_native/*.pxd
 	$(BIN)/mypy --strict cubepack
+	$(BIN)/mypy --strict examples
 	$(BIN)/python -m mypy.stubtest --mypy-config-file pyproject.toml cubepack._native
 
 clean:
