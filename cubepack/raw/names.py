@@ -35,4 +35,4 @@ def _demangled(symbol: str) -> str:
     try:
         return ctypes.string_at(text).decode()
     finally:
-        runtime.free(ctypes.c_void_p(text))
+        ctypes.CDLL(None).free(ctypes.c_void_p(text))  # the process's, which may not be the C library's
