@@ -77,6 +77,7 @@ cdef inline View* add_array(Arrays* arrays, source, PyObject* reader, label, Rol
     arrays.free_words += 2 * view.rank
     arrays.count += 1
     if arrays.count == 1 and view.loan == NULL:
+        reader = view.reader  # a reader may hand the view on to another
         arrays.reader, arrays.device, arrays.unstable = reader, view.device, not (<Reader>reader).stable
     elif reader != arrays.reader or view.device != arrays.device or view.loan != NULL:
         note_source(arrays, view)
