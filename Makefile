@@ -14,8 +14,9 @@ demo: $(VENV)/.built $(VENV)/.extra-$(CUDA)
 test: $(VENV)/.built $(VENV)/.extra-$(CUDA) $(VENV)/.extra-test
 	$(BIN)/python -m pytest -q -n auto --maxprocesses 8
 
-test-interop: $(VENV)/.built $(VENV)/.extra-$(CUDA) $(VENV)/.extra-test $(VENV)/.extra-interop
+test-interop: $(VENV)/.built $(VENV)/.extra-$(CUDA) $(VENV)/.extra-test $(VENV)/.extra-interop $(VENV)/.extra-lint
 	$(BIN)/python -m pytest -q tests/interop
+	$(BIN)/mypy --strict examples
 
 test-wheel: $(VENV)/.built
 	scripts/check-wheel $(BIN)/python
@@ -35,8 +36,8 @@ lint: $(VENV)/.built $(VENV)/.extra-lint
 	$(BIN)/ruff format --check .
 	PATH="$(abspath $(BIN)):$$PATH" cython-lint cubepack/_native/*.pyx cubepack/_native/*.pxd
 	$(BIN)/mypy --strict cubepack
-	$(BIN)/mypy --strict examples
-	$(BIN)/python -m mypy.stubtest --mypy-config-file pyproject.toml cubepack._native
+	$(BIN)/mypy --strict examples --exclude 'torch|dask'
+	$(BIN)/python -m mypy.stubtest --mypy-config-file pyproject.toml --allowlist tests/stubtest-allowlist.txt cubepack._native
 
 clean:
 	rm -rf build dist *.egg-info cubepack/_native/*.so $(VENV)/.built

@@ -60,7 +60,6 @@ def _suite_entry(result: SuiteResult) -> dict[str, object]:
         "figures": [asdict(figure) for figure in result.figures],
         "notes": result.notes,
         "targets": [
-            asdict(target) | {"measured": measured, "status": status}
-            for target, measured, status in result.verdicts()
+            asdict(target) | {"measured": measured, "status": status} for target, measured, status in result.verdicts()
         ],
     }

@@ -63,10 +63,7 @@ def _interleave(
         if time.monotonic() > deadline:
             break
     settle()
-    return [
-        Figure(case.name, 1e9 * each / case.calls, "ns", label)
-        for case, each in zip(cases, best, strict=True)
-    ]
+    return [Figure(case.name, 1e9 * each / case.calls, "ns", label) for case, each in zip(cases, best, strict=True)]
 
 
 def _loops(timer: timeit.Timer, most: int, settle: Callable[[], None]) -> int:

@@ -10,6 +10,7 @@ from ._native.info import AddressType
 from ._native.launcher import Program, set_program_maker
 from .codegen.compute_kernel import ComputeKernel
 from .codegen.dialect import Dialect
+from .codegen.text import split_capital_macros
 from .errors import CompileError
 from .limits import H100_SHARED_BYTES, check_shared_memory
 
@@ -36,7 +37,7 @@ def _unit(kernel: ComputeKernel, name: str, reason: str) -> "Unit":
     # No device has this much, and the compiler would refuse the array's type before the device could.
     if (size := max([kernel.shared_memory_size(), *(each.row_bytes for each in kernel.body.shared)])) >> 31:
         check_shared_memory(name, size, 0, H100_SHARED_BYTES)
-    return Unit(name, str(kernel), kernel.options, kernel.include_dirs, reason)
+    return Unit(name, str(kernel), split_capital_macros(kernel.options)[1], kernel.include_dirs, reason)
 
 
 def _refuse_barrier(kernel: ComputeKernel, name: str, synchronizes: bool) -> None:
@@ -108,9 +109,7 @@ class _Program(Program):
         ]
         shared, on_cpu = kernel.shared_memory_size(), kernel.dialect is Dialect.CPU
         size = sum(parameter_sizes(kernel))
-        super().__init__(
-            kernel.kernel_name, kernel.info, bindings, tuple(kernel.cube_dim), shared, size, on_cpu
-        )
+        super().__init__(kernel.kernel_name, kernel.info, bindings, tuple(kernel.cube_dim), shared, size, on_cpu)
         self.kernel = kernel
 
     def build(self, device: int | None) -> Executable:
@@ -118,9 +117,7 @@ class _Program(Program):
             from .cuda.device import current_device
 
             device = current_device()
-        return load_kernel(
-            self.kernel, self.kernel.kernel_name, HOST if device is None else device, "first launch"
-        )
+        return load_kernel(self.kernel, self.kernel.kernel_name, HOST if device is None else device, "first launch")
 
 
 def _attach_program(kernel: object) -> Program:

@@ -86,11 +86,7 @@ class Linear(LayoutArgs):
             meta = _broadcast(meta, self.reference_shape)
         width, size = ty.vectorization, math.prod(meta.shape)
         rows = [stride for extent, stride in zip(meta.shape[:-1], meta.strides, strict=False) if extent > 1]
-        if (
-            width > 1
-            and size
-            and (_last_extent(meta) % width or meta.strides[-1] != 1 or math.gcd(*rows) % width)
-        ):
+        if width > 1 and size and (_last_extent(meta) % width or meta.strides[-1] != 1 or math.gcd(*rows) % width):
             raise ValueError(
                 f"shape {meta.shape} with strides {meta.strides} cannot be read in vectors of {width}: "
                 "the last axis must be contiguous, and it and the other strides divisible by that"
@@ -106,9 +102,7 @@ class Plain(Linear):
     def values(self, meta: TensorMeta, ty: Item) -> Mapping[str, LayoutValue]:
         meta, length = self._seen(meta, ty)
         if _pitch(meta) != _last_extent(meta):
-            raise ValueError(
-                f"Plain needs C-contiguous data, not shape {meta.shape} with strides {meta.strides}"
-            )
+            raise ValueError(f"Plain needs C-contiguous data, not shape {meta.shape} with strides {meta.strides}")
         return {"len": length}
 
 
@@ -162,9 +156,7 @@ def _pitch(meta: TensorMeta) -> int | None:
         return width
     if width > 1 and meta.strides[-1] != 1:
         return None
-    rows = [
-        (extent, stride) for extent, stride in zip(meta.shape[:-1], meta.strides, strict=False) if extent > 1
-    ]
+    rows = [(extent, stride) for extent, stride in zip(meta.shape[:-1], meta.strides, strict=False) if extent > 1]
     if any(outer != extent * inner for (_, outer), (extent, inner) in itertools.pairwise(rows)):
         return None
     pitch = rows[-1][1] if rows else width
@@ -173,9 +165,7 @@ def _pitch(meta: TensorMeta) -> int | None:
 
 def _broadcast(meta: TensorMeta, shape: tuple[int, ...]) -> TensorMeta:
     added = len(shape) - len(meta.shape)
-    if added < 0 or any(
-        own not in (1, wanted) for own, wanted in zip(meta.shape, shape[added:], strict=True)
-    ):
+    if added < 0 or any(own not in (1, wanted) for own, wanted in zip(meta.shape, shape[added:], strict=True)):
         raise ValueError(f"shape {meta.shape} does not broadcast to {shape}")
     kept = zip(meta.shape, shape[added:], meta.strides, strict=True)
     return TensorMeta(shape, [0] * added + [stride if own == wanted else 0 for own, wanted, stride in kept])
@@ -218,9 +208,7 @@ class ConcreteLayoutLaunch(LayoutValues):
             check_identifier(name, "the layout value")
             members.append(Member(name, tuple(divides for _, divides in flat), isinstance(entry, list)))
             self._values += flat
-        reach = sum(
-            abs(stride) * max(extent - 1, 0) for extent, stride in zip(meta.shape, meta.strides, strict=True)
-        )
+        reach = sum(abs(stride) * max(extent - 1, 0) for extent, stride in zip(meta.shape, meta.strides, strict=True))
         if max(reach, length * ty.vectorization, *(abs(number) for number, _ in self._values)) >> 63:
             raise OverflowError(f"a layout of {meta} does not fit 64 bits")
         self._code = LayoutCode(
@@ -234,9 +222,7 @@ class ConcreteLayoutLaunch(LayoutValues):
         return cls(TensorMeta(*shape_and_strides(array, "from_handle(): array")), ty, value)
 
     @classmethod
-    def from_shape_strides(
-        cls, shape: Iterable[int], strides: Iterable[int], ty: Item, value: LayoutArgs
-    ) -> Self:
+    def from_shape_strides(cls, shape: Iterable[int], strides: Iterable[int], ty: Item, value: LayoutArgs) -> Self:
         return cls(TensorMeta(shape, strides), ty, value)
 
     @property
@@ -284,6 +270,4 @@ def _flattened(entry: LayoutValue) -> Iterator[tuple[int, bool]]:
     for item in entry if isinstance(entry, list) else [entry]:
         if isinstance(item, Divisor) and item.value < 0:
             raise ValueError(f"a layout's divisor cannot be {item.value}")
-        yield (
-            (operator.index(item.value), True) if isinstance(item, Divisor) else (operator.index(item), False)
-        )
+        yield ((operator.index(item.value), True) if isinstance(item, Divisor) else (operator.index(item), False))

@@ -8,9 +8,7 @@ from cubepack.symbols import H, Lead
 
 
 @kernel(grid="cdiv(Lead, 4)", block=(32, 4))
-def rmsnorm(
-    x: In[bf16, *Lead, H], gain: In[bf16, H], out: Out[bf16, *Lead, H] = NEW, eps: Scalar[f32] = 1e-6
-) -> str:
+def rmsnorm(x: In[bf16, *Lead, H], gain: In[bf16, H], out: Out[bf16, *Lead, H] = NEW, eps: Scalar[f32] = 1e-6) -> str:
     return r"""
     const Index row = CUBE_POS * 4 + UNIT_POS_Y, lane = UNIT_POS_X;
     if (row >= Lead) return;  // a whole warp leaves together

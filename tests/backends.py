@@ -118,9 +118,7 @@ class Mirror:
         import cupy
 
         owner = array
-        while isinstance(base := getattr(owner.base, "base", None), np.ndarray) or isinstance(
-            owner.base, np.ndarray
-        ):
+        while isinstance(base := getattr(owner.base, "base", None), np.ndarray) or isinstance(owner.base, np.ndarray):
             owner = owner.base if isinstance(owner.base, np.ndarray) else base  # as_strided adds a holder
         start, end = np.lib.array_utils.byte_bounds(owner) if owner.size else (owner.ctypes.data,) * 2
         if (start, end - start) not in self.copies:

@@ -80,9 +80,7 @@ def test_a_cache_filled_ahead_serves_a_moved_program_read_only(backend, tmp_path
     for path in (*entries, cache):
         path.chmod(0o555)
     try:
-        *log, values = run_python(
-            "-c", with_driver(DEPLOY), library, cwd=moved, CUBEPACK_CACHE_DIR=cache
-        ).splitlines()
+        *log, values = run_python("-c", with_driver(DEPLOY), library, cwd=moved, CUBEPACK_CACHE_DIR=cache).splitlines()
     finally:
         cache.chmod(0o700)
     assert [line.split()[:2] for line in log] == [["loaded", "scale"], ["loaded", "transpose"]]

@@ -123,3 +123,15 @@ def test_a_warm_call_runs_no_python(backend):
     finally:
         sys.setprofile(None)
     assert calls == []
+
+
+def test_a_kept_geometry_is_not_changed_by_the_next():
+    x = np.zeros(4, f32)
+    kept, bound = affine[1, 32], affine[1, 2].bind(x, 1, 1)
+    assert affine[1, 64].lower(x, 1, 1).cube_dim.x == 64
+    assert affine[1, 128].using(checked=False).lower(x, 1, 1).cube_dim.x == 128
+    assert kept.lower(x, 1, 1).cube_dim.x == 32
+    affine[0, 1](x, 1, 1)
+    bound.update(b=2)
+    bound()
+    assert x.tolist() == [2] * 4

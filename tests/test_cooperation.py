@@ -145,9 +145,7 @@ def test_each_shared_array_is_aligned_after_one_whose_size_varies(backend):
     ids=["plain", "declared"],
 )
 def test_blocks_do_not_share_their_shared_memory(backend, declaration, shared):
-    body = (
-        declaration + "slots[UNIT_POS] = CUBE_POS; __syncthreads(); out(ABSOLUTE_POS) = slots[1 - UNIT_POS];"
-    )
+    body = declaration + "slots[UNIT_POS] = CUBE_POS; __syncthreads(); out(ABSOLUTE_POS) = slots[1 - UNIT_POS];"
     out = np.full(128, -1, i32)
     backend.run(Kernel("siblings", {"out": Out[i32, N]}, body, grid=64, block=2, shared=shared), out)
     np.testing.assert_array_equal(out, np.arange(128) // 2)

@@ -210,9 +210,7 @@ def test_launch_attributes_reach_the_driver(recorder, options, cluster, cooperat
         number.using(**options)(out)
         Batch([number.using(**options).bind(out)])()
     expected = ((4, 1, 1), (32, 1, 1), cluster, cooperative, stream.ptr, struct.pack("P", out.data.ptr))
-    seen = [
-        (n.grid, n.block, n.cluster, n.cooperative, n.stream, n.args[0]) for n in recorder.take_launches()
-    ]
+    seen = [(n.grid, n.block, n.cluster, n.cooperative, n.stream, n.args[0]) for n in recorder.take_launches()]
     assert seen == [expected] * 2
 
 

@@ -28,9 +28,7 @@ def lent(array, shape=None, strides=None, cls=DLPackArray, **fields):
     """A NumPy or CuPy array's memory, by DLPack alone."""
     on_host = isinstance(array, np.ndarray)
     pointer, device = (array.ctypes.data, CPU) if on_host else (array.data.ptr, (2, array.device.id))
-    return cls(
-        pointer, array.shape if shape is None else shape, strides, array.dtype, device, array, **fields
-    )
+    return cls(pointer, array.shape if shape is None else shape, strides, array.dtype, device, array, **fields)
 
 
 def ordering(recorder):

@@ -111,7 +111,9 @@ def test_negative_strides_are_twos_complement_and_complex_is_two_floats():
     assert builder.finish() == struct.pack("<2f5I4xIi", 1, 2, 4, 4, 1, 0, 1, 4, -1)
 
 
-@pytest.mark.parametrize("args", [(2**32, 1, (), ()), (1, -1, (), ()), (1, 1, (2**32,), (1,)), (1, 1, (1,), (-(2**31) - 1,))])
+@pytest.mark.parametrize(
+    "args", [(2**32, 1, (), ()), (1, -1, (), ()), (1, 1, (2**32,), (1,)), (1, 1, (1,), (-(2**31) - 1,))]
+)
 def test_a_value_that_does_not_fit_its_word_is_refused_and_adds_nothing(args):
     builder = InfoBuilder(U32)
     with pytest.raises(OverflowError, match="does not fit"):

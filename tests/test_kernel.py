@@ -125,7 +125,11 @@ def test_calls_bind_as_python_does(backend):
         return "out(i) = start + step * i;"
 
     out = np.zeros(3, i64)
-    for args, kwargs, expected in [((), {}, [5, 7, 9]), ((1,), {"step": -1}, [1, 0, -1]), ((), {"start": 0}, [0, 2, 4])]:
+    for args, kwargs, expected in [
+        ((), {}, [5, 7, 9]),
+        ((1,), {"step": -1}, [1, 0, -1]),
+        ((), {"start": 0}, [0, 2, 4]),
+    ]:
         assert backend.run(fill, out, *args, **kwargs) is None
         assert out.tolist() == expected
     for args, kwargs, message in [
@@ -207,7 +211,10 @@ def test_constants_are_constexpr(backend):
 def test_fast_divmod_is_exact(backend, ty):
     @kernel(over="n")
     def divide(d: FastDivmod[ty], n: In[ty, N], out: Out[ty, N, Literal[4]]):
-        return "auto [q, r] = d.divmod(n(i)); out(i, 0) = q; out(i, 1) = r; out(i, 2) = d.div(n(i)); out(i, 3) = d.mod(n(i));"
+        return """
+        auto [q, r] = d.divmod(n(i));
+        out(i, 0) = q, out(i, 1) = r, out(i, 2) = d.div(n(i)), out(i, 3) = d.mod(n(i));
+        """
 
     top, rng = int(np.iinfo(ty).max), np.random.default_rng(0)
     random = [int(rng.integers(1, top, dtype=ty)) >> shift or 1 for shift in range(0, top.bit_length(), 3)]
@@ -276,9 +283,9 @@ def test_over_expressions_and_any_geometry_cover_each_element_once(backend):
 
 def test_preamble_options_include_dirs_and_path_bodies(backend, tmp_path):
     (tmp_path / "offset.h").write_text("#define OFFSET 100\n")
-    (tmp_path / "body.cu").write_bytes(b"\xef\xbb\xbf// caf\xe9\r\nout(i) = twice(T(i)) + OFFSET + A;\r\n")
+    (tmp_path / "body.cu").write_bytes(b"\xef\xbb\xbf// caf\xe9\r\nout(i) = twice(T(i)) + OFFSET + U(A);\r\n")
     preamble = '#include "offset.h"\n__device__ T twice(T x) { return 2 * x; }'
-    options = {"preamble": preamble, "include_dirs": [tmp_path], "options": ["-DA=10"]}
+    options = {"preamble": preamble, "include_dirs": [tmp_path], "options": ["-DA=10", "-DU=int"]}
     out = np.zeros(2, f32)
     backend.run(Kernel("twice", {"out": Out[T, N]}, tmp_path / "body.cu", over="out", **options), out)
     assert out.tolist() == [110, 112]

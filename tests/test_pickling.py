@@ -121,9 +121,7 @@ def check_every_kind(backend, loaded):
 def test_every_parameter_kind_survives(backend):
     loaded = pickle.loads(pickle.dumps(every_kind))
     check_every_kind(backend, loaded)
-    kinds = [
-        [(p.name, p.kind) for p in inspect.signature(k).parameters.values()] for k in (loaded, every_kind)
-    ]
+    kinds = [[(p.name, p.kind) for p in inspect.signature(k).parameters.values()] for k in (loaded, every_kind)]
     assert kinds[0] == kinds[1]
 
 

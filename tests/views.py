@@ -18,7 +18,9 @@ def random_view(rng, shape, dtype, writable=False):
     view = base[offset:].reshape(extents)[(*index, ...)]
     view = view[(*(slice(None, None, 1 if plain else rng.choice([1, 1, -1])) for _ in shape), ...)]
     view = view.transpose(np.argsort(order))
-    strides = [stride if own == wanted else 0 for own, wanted, stride in zip(view.shape, shape, view.strides, strict=True)]
+    strides = [
+        stride if own == wanted else 0 for own, wanted, stride in zip(view.shape, shape, view.strides, strict=True)
+    ]
     return np.ndarray(shape, dtype, base, view.ctypes.data - base.ctypes.data if view.size else 0, strides)
 
 

@@ -52,6 +52,4 @@ def cases() -> list[Case]:
     literals = ", ".join(map(str, [*arrays["out"].shape, *strides, BLOCK]))
     names = {name: Tensor(array) for name, array in arrays.items()}
     launcher = axpy[(arrays["out"].size // BLOCK,)]
-    return [
-        Case("Triton, strides prebuilt", f"axpy(2.0, x, y, out, {literals})", {"axpy": launcher, **names})
-    ]
+    return [Case("Triton, strides prebuilt", f"axpy(2.0, x, y, out, {literals})", {"axpy": launcher, **names})]

@@ -18,7 +18,5 @@ def host_library(name: str) -> ctypes.CDLL:
     compiler = shlex.split(os.environ.get("CXX") or "c++")
     with tempfile.TemporaryDirectory() as folder:
         library = f"{folder}/library.so"
-        subprocess.run(
-            [*compiler, "-O2", "-shared", "-fPIC", FOLDER / name, "-o", library, "-ldl"], check=True
-        )
+        subprocess.run([*compiler, "-O2", "-shared", "-fPIC", FOLDER / name, "-o", library, "-ldl"], check=True)
         return ctypes.CDLL(library)

@@ -44,9 +44,7 @@ def run(session: Session) -> Iterator[Figure]:
     import numba
 
     jitted = numba.njit(_loop_axpy)
-    yield from time_on_host(
-        session, [*own_cases(), _checked_case(NUMBA_SMALL, jitted, axpy_operands(np, (2, 2)))]
-    )
+    yield from time_on_host(session, [*own_cases(), _checked_case(NUMBA_SMALL, jitted, axpy_operands(np, (2, 2)))])
     large = axpy_operands(np, (2048, 2048), transposed=False)
     contenders = {OURS_LARGE: elementwise_axpy, "cubepack @kernel, 2048 x 2048": axpy, NUMBA_LARGE: jitted}
     yield from time_on_host(session, [_checked_case(name, each, large) for name, each in contenders.items()])

@@ -50,6 +50,4 @@ def run(session: Session) -> Iterator[Figure]:
     # The first launch after a wait costs more, so every contender gets a burst of the same length.
     call = call_case()
     burst = replace(call, statement="\n".join([call.statement] * LENGTH), calls=LENGTH)
-    yield from time_launches(
-        session, [burst, Case(BATCH, "batch()", {"batch": batch}, LENGTH), *_bare_loop_cases()]
-    )
+    yield from time_launches(session, [burst, Case(BATCH, "batch()", {"batch": batch}, LENGTH), *_bare_loop_cases()])

@@ -29,11 +29,7 @@ TARGETS = [
     within(RANK(20), IN_PROPORTION, of=RANK(2)),
     within(RANK(60), IN_PROPORTION, of=RANK(6)),
     within(VARIANTS(100), IN_PROPORTION, of=VARIANTS(10)),
-    *(
-        within(name(10 * n), IN_PROPORTION, of=name(n))
-        for name in (BATCH_CALL, BATCH_BUILD)
-        for n in (10, 100)
-    ),
+    *(within(name(10 * n), IN_PROPORTION, of=name(n)) for name in (BATCH_CALL, BATCH_BUILD) for n in (10, 100)),
 ]
 
 SHAPE = (4, 8)

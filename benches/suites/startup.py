@@ -36,6 +36,4 @@ def run(session: Session) -> Iterator[Figure]:
         rounds = [_cold_then_cached(launcher, library) for _ in range(1 if session.quick else 3)]
         label = session.label if library == "cupy" else CPU
         for state, seconds in zip(("cold", "cached"), zip(*rounds, strict=True), strict=True):
-            yield Figure(
-                f"{launcher}, first call on {library} arrays, {state}", 1e3 * min(seconds), "ms", label
-            )
+            yield Figure(f"{launcher}, first call on {library} arrays, {state}", 1e3 * min(seconds), "ms", label)

@@ -1,5 +1,5 @@
 from .arrays cimport Arrays
-from .executable cimport Executable, Launch
+from .executable cimport Executable, Launch, submit
 from .vectorcall cimport FastCallable
 
 
@@ -19,4 +19,9 @@ cdef class BoundLaunch(FastCallable):
     cdef Prepared current(self)
 
 cdef BoundLaunch bind_prepared(Prepared prepared)
-cdef int run_prepared(Prepared prepared) except -1
+
+
+cdef inline int run_prepared(Prepared prepared) except -1:
+    if prepared.executable is None:
+        return 0
+    return submit(prepared.executable, prepared.launch, prepared.arrays)

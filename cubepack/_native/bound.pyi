@@ -1,5 +1,5 @@
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, Never
 
 from typing_extensions import disjoint_base
 
@@ -10,4 +10,5 @@ class Prepared: ...
 
 @disjoint_base
 class BoundLaunch(FastCallable):
+    def __init__(self, *args: Never, **kwargs: Never) -> None: ...
     def update(self, by_position: Mapping[int, Any] | None = None, /, **changes: Any) -> None: ...

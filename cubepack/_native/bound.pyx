@@ -3,7 +3,6 @@
 from cpython.object cimport PyObject
 
 from .arrays cimport still_current
-from .executable cimport submit
 from .vectorcall cimport PyVectorcall_NARGS, enable_vectorcall
 
 
@@ -49,15 +48,11 @@ cdef BoundLaunch bind_prepared(Prepared prepared):
     return bound
 
 
-cdef int run_prepared(Prepared prepared) except -1:
-    if prepared.executable is None:
-        return 0
-    return submit(prepared.executable, prepared.launch, prepared.arrays)
-
-
 cdef call_bound(PyObject* self, PyObject** args, size_t count, PyObject* keywords):
     if PyVectorcall_NARGS(count) or (keywords != NULL and <tuple>keywords):
         raise TypeError("a bound launch takes no arguments; change them with update()")
-    cdef Prepared prepared = (<BoundLaunch>self).current()
+    cdef Prepared prepared = (<BoundLaunch>self).prepared
+    if prepared is None or prepared.arrays.unstable:
+        prepared = (<BoundLaunch>self).current()
     run_prepared(prepared)
     return prepared.result

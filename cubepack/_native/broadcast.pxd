@@ -11,6 +11,7 @@ cdef struct Space:
     int rank
     int64_t size
     int64_t* strides  # MAX_RANK for each of the launch's views, once axes are merged
+    bint uniform  # every array has this shape already
     bint vectorized
 
 cdef int broadcast(Space* space, const Arrays* arrays) except -1

@@ -8,6 +8,25 @@ from .view cimport HOST, name_of, words_of
 
 cdef int broadcast(Space* space, const Arrays* arrays) except -1:
     cdef const View* view
+    cdef int k, d
+    space.rank = -1
+    for k in range(arrays.count):
+        view = &arrays.views[k]
+        if not is_element(view):
+            continue
+        if space.rank < 0:
+            space.rank = view.rank
+            for d in range(view.rank):
+                space.shape[d] = view.shape[d]
+        elif not fills(view, space):
+            space.uniform = False
+            return broadcast_unequal(space, arrays)
+    space.rank, space.uniform = max(space.rank, 0), True
+    return 0
+
+
+cdef int broadcast_unequal(Space* space, const Arrays* arrays) except -1:
+    cdef const View* view
     cdef int64_t* shape
     cdef int k, d, rank = 0
     for k in range(arrays.count):
@@ -61,15 +80,17 @@ cdef int merge_axes(Space* space, const Arrays* arrays, int lanes) except -1:
         view = &arrays.views[k]
         if is_element(view):
             flat &= view.contiguous and view.size == space.size
-            if view.role == WRITES_ELEMENT and not fills(view, space):
+            if not space.uniform and view.role == WRITES_ELEMENT and not fills(view, space):
                 refuse_output(space, view)
     if flat or space.size == 0:
         space.rank = 1
         space.shape[0] = space.size
         for k in range(arrays.count):
             space.strides[k * MAX_RANK] = 1
+    elif space.uniform and space.rank == 2:  # the commonest case gets code with no loop over axes
+        merge_strided(space, arrays, 2, True)
     else:
-        merge_strided(space, arrays)
+        merge_strided(space, arrays, space.rank, False)
     space.vectorized = rows_are_dense(space, arrays) if arrays.device == HOST else vectors_fit(space, arrays, lanes)
     return 0
 
@@ -84,34 +105,43 @@ cdef inline bint fills(const View* view, const Space* space) noexcept:
     return True
 
 
-cdef void merge_strided(Space* space, const Arrays* arrays) noexcept:
+cdef inline void merge_strided(Space* space, const Arrays* arrays, int rank, bint uniform) noexcept:
     cdef const View* view
     cdef int64_t* strides
-    cdef int64_t extent
-    cdef int k, d, own, rank = 0
-    cdef bint joins
-    for d in range(space.rank):
+    cdef int64_t extent, stride, outer
+    cdef int k, d, own
+    cdef uint64_t breaks = 0  # a bit for each axis that some view cannot join to the one before
+    for k in range(arrays.count):
+        view, strides, outer = &arrays.views[k], space.strides + k * MAX_RANK, 0
+        if not is_element(view):
+            continue
+        for d in range(rank):
+            own, extent = d - rank + view.rank, space.shape[d]
+            if uniform:
+                stride = view.strides[d]
+            else:
+                stride = view.strides[own] if own >= 0 and view.shape[own] != 1 else 0
+            strides[d] = stride
+            if extent != 1:
+                breaks |= <uint64_t>(outer != stride * extent) << d
+                outer = stride
+    space.rank = 0
+    for d in range(rank):
         extent = space.shape[d]
         if extent == 1:
             continue
-        joins = rank > 0
-        for k in range(arrays.count):
-            view = &arrays.views[k]
-            strides = space.strides + k * MAX_RANK + rank
-            own = d - space.rank + view.rank
-            strides[0] = view.strides[own] if is_element(view) and own >= 0 and view.shape[own] != 1 else 0
-            joins = joins and strides[-1] == strides[0] * extent
-        if joins:
-            space.shape[rank - 1] *= extent
-            for k in range(arrays.count):
-                space.strides[k * MAX_RANK + rank - 1] = space.strides[k * MAX_RANK + rank]
+        if space.rank and not breaks >> d & 1:
+            space.shape[space.rank - 1] *= extent
         else:
-            space.shape[rank] = extent
-            rank += 1
-    space.rank = rank
+            space.shape[space.rank] = extent
+            space.rank += 1
+        if space.rank - 1 != d:
+            for k in range(arrays.count):
+                if is_element(&arrays.views[k]):
+                    space.strides[k * MAX_RANK + space.rank - 1] = space.strides[k * MAX_RANK + d]
 
 
-cdef bint rows_are_dense(const Space* space, const Arrays* arrays) noexcept:
+cdef inline bint rows_are_dense(const Space* space, const Arrays* arrays) noexcept:
     cdef int k
     for k in range(arrays.count):
         if is_element(&arrays.views[k]) and space.strides[k * MAX_RANK + space.rank - 1] != 1:
@@ -119,7 +149,7 @@ cdef bint rows_are_dense(const Space* space, const Arrays* arrays) noexcept:
     return True
 
 
-cdef bint vectors_fit(const Space* space, const Arrays* arrays, int lanes) noexcept:
+cdef inline bint vectors_fit(const Space* space, const Arrays* arrays, int lanes) noexcept:
     """Each row is whole aligned vectors, or one repeated element. Only a lone axis may have a tail."""
     cdef const View* view
     cdef const int64_t* strides

@@ -9,5 +9,3 @@ cdef class CudaExecutable(Executable):
     cdef Reader default_reader  # gives the stream of a launch with no arrays
     cdef tuple python_route_sizes
     cdef bint cluster_ready, cooperative_ready  # `allow` has passed these once
-
-    cdef int enqueue(self, const Launch* launch, void* stream) except -1

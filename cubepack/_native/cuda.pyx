@@ -53,32 +53,33 @@ cdef class CudaExecutable(Executable):
                 leave_context()
         return 0
 
-    cdef int enqueue(self, const Launch* launch, void* stream) except -1:
-        cdef int status
-        # CuPy has no clusters, and shrinks a cooperative grid that is too large.
-        if self.python_route_sizes is not None and not is_special(launch):
-            return enqueue_in_python(self, launch, stream)
-        with nogil:
-            if is_special(launch):
-                status = launch_with_attributes(self.function, launch, stream)
-            else:
-                status = driver.cuLaunchKernel(
-                    self.function, launch.grid[0], launch.grid[1], launch.grid[2],
-                    launch.block[0], launch.block[1], launch.block[2],
-                    launch.shared_bytes, stream, launch.params, NULL,
-                )
-        return check(status, self.name)
+
+cdef inline int enqueue(CudaExecutable executable, const Launch* launch, void* stream) except -1:
+    cdef int status
+    # CuPy has no clusters, and shrinks a cooperative grid that is too large.
+    if executable.python_route_sizes is not None and not is_special(launch):
+        return enqueue_in_python(executable, launch, stream)
+    with nogil:
+        if is_special(launch):
+            status = launch_with_attributes(executable.function, launch, stream)
+        else:
+            status = driver.cuLaunchKernel(
+                executable.function, launch.grid[0], launch.grid[1], launch.grid[2],
+                launch.block[0], launch.block[1], launch.block[2],
+                launch.shared_bytes, stream, launch.params, NULL,
+            )
+    return check(status, executable.name)
 
 
 cdef inline int run_on(CudaExecutable executable, const Launch* launch, void* stream) except -1:
     if executable.watch is None:
-        return executable.enqueue(launch, stream)
+        return enqueue(executable, launch, stream)
     return run_watched(executable, launch, stream)
 
 
 cdef int run_watched(CudaExecutable executable, const Launch* launch, void* stream) except -1:
     with executable.watch(<size_t>stream):
-        executable.enqueue(launch, stream)
+        enqueue(executable, launch, stream)
     return 0
 
 

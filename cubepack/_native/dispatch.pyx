@@ -32,11 +32,10 @@ from .vectorcall cimport FastCallable, PyVectorcall_NARGS, enable_vectorcall
 
 cdef extern from "Python.h":
     PyObject** PySequence_Fast_ITEMS(sequence)
+    Py_ssize_t Py_REFCNT(PyObject* instance)
 
 cdef enum:
     STACK_BYTES = 65536  # a call with more arrays than fit, about 50, borrows from the heap
-
-cdef tuple NO_ARGUMENTS = ()
 
 
 cdef class Dispatcher(FastCallable):
@@ -47,6 +46,7 @@ cdef class Dispatcher(FastCallable):
     cdef readonly tuple _geometry  # from k[grid, block]; it overrides `_settings`
     cdef Options options
     cdef tuple expressions  # what `options` points to
+    cdef Dispatcher twin  # the last result of k[grid, block]
 
     def __cinit__(self):
         self.vectorcall = call_kernel
@@ -74,10 +74,8 @@ cdef class Dispatcher(FastCallable):
         grid, block = <tuple>geometry
         if not (only_ints(grid) and only_ints(block)):
             return self.using(grid=grid, block=block)
-        cdef Dispatcher twin = <Dispatcher>(<PyObject*>self).ob_type.tp_new(type(self), <PyObject*>NO_ARGUMENTS, NULL)
-        twin._signature, twin._settings, twin._geometry = signature_of(self), self._settings, <tuple>geometry
-        twin.options, twin.expressions = self.options, self.expressions
-        twin.options.has_grid = True
+        cdef Dispatcher twin = spare_twin(self)
+        twin._geometry = <tuple>geometry
         read_extents(&twin.options.grid, grid, twin._signature.name, "grid")
         read_extents(&twin.options.block, block, twin._signature.name, "block")
         return twin
@@ -97,6 +95,22 @@ cdef class Dispatcher(FastCallable):
 
 
 enable_vectorcall(Dispatcher)
+
+
+cdef inline Dispatcher spare_twin(Dispatcher kernel):
+    """Reuses the last one if nobody else holds it, as after `k[grid, block](...)`: a new one costs far more."""
+    if kernel.twin is not None and Py_REFCNT(<PyObject*>kernel.twin) == 1:
+        return kernel.twin
+    return new_twin(kernel)
+
+
+cdef Dispatcher new_twin(Dispatcher kernel):
+    cdef Dispatcher twin = <Dispatcher?>type(kernel).__new__(type(kernel))
+    twin._signature, twin._settings = signature_of(kernel), kernel._settings
+    twin.options, twin.expressions = kernel.options, kernel.expressions
+    twin.options.has_grid = True
+    kernel.twin = twin
+    return twin
 
 
 cdef inline bint only_ints(extents) noexcept:

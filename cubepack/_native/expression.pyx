@@ -93,11 +93,14 @@ cdef inline bint calculation_overflows(int operation, int64_t a, int64_t b, int6
 
 
 cdef int64_t wide_operand(Expression expression, const Node* node, const Value* value) except? -1:
+    cdef const Node* named
     for name, at in expression.names:
-        if expression.nodes[at].operation == NUMBER and expression.nodes[at].left == node.left:
-            break
-    return integer_of(&value.number, f"{expression.label}: {name}")
+        named = &expression.nodes[at]
+        if named.operation == NUMBER and named.left == node.left:
+            return integer_of(&value.number, f"{expression.label}: {name}")
+    return integer_of(&value.number, expression.label)
 
 
 cdef int64_t refuse(Expression expression, const Scope* scope, error, str cause) except -1:
-    raise error(f"{expression.label} {cause}" + (f", with {expression.shown_values(scope)}" if expression.names else ""))
+    values = f", with {expression.shown_values(scope)}" if expression.names else ""
+    raise error(f"{expression.label} {cause}{values}")

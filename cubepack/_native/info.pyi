@@ -23,9 +23,7 @@ class ScalarKernelArg(Record):
 
 @disjoint_base
 class SizedInfoField(Record):
-    def __init__(
-        self, ty: type[np.generic] | np.dtype[Any], size: SupportsIndex, offset: SupportsIndex
-    ) -> None: ...
+    def __init__(self, ty: type[np.generic] | np.dtype[Any], size: SupportsIndex, offset: SupportsIndex) -> None: ...
     @property
     def ty(self) -> np.dtype[Any]: ...
     @property

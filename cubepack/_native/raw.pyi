@@ -1,9 +1,9 @@
 from collections.abc import Iterable, Sequence
-from typing import Any, SupportsIndex, TypeAlias
+from typing import Any, SupportsIndex, TypeAlias, final
 
 from typing_extensions import disjoint_base
 
-from .bound import BoundLaunch
+from .bound import BoundLaunch, Prepared
 from .executable import Executable
 from .raw_arguments import RawSignature
 from .vectorcall import FastCallable
@@ -32,3 +32,6 @@ class RawDispatcher(FastCallable):
         stream: object = None,
         device: int | str | None = None,
     ) -> BoundLaunch: ...
+
+@final
+class PreparedRaw(Prepared): ...

@@ -2,6 +2,8 @@ from typing import Self, final
 
 from ..raw.parameters import Parameter
 
+TYPE_NAMES: tuple[str, ...]
+
 @final
 class RawSignature:
     def __new__(cls, name: str, parameters: tuple[Parameter, ...]) -> Self: ...

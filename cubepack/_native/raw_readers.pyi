@@ -1,1 +1,9 @@
-# Its functions are for Cython only; see raw_readers.pxd.
+from typing import final
+
+from .readers import Reader
+
+@final
+class AddressReader(Reader): ...
+
+@final
+class GivenStream(Reader): ...

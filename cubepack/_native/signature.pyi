@@ -14,9 +14,7 @@ NEW: Any
 
 @disjoint_base
 class StructShape:
-    def __init__(
-        self, cls: type, label: str, names: Iterable[str], fields: Iterable[StructShape | None]
-    ) -> None: ...
+    def __init__(self, cls: type, label: str, names: Iterable[str], fields: Iterable[StructShape | None]) -> None: ...
 
 @disjoint_base
 class Variant:

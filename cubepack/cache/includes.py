@@ -13,8 +13,7 @@ _COMMENT_OR_STRING = r'(?s)//[^\n]*|/\*.*?\*/|("(?:\\.|[^"\\\n])*"|<[\w./+-]+>)'
 _NAME = r'"([^"\n]+)"|<([^>\n]+)>'
 # Each starts with a plain character, which makes the search several times faster.
 _INCLUDES = [
-    rf"{start}\s*(?:{_NAME}|(\S))"
-    for start in (r"\n[^\S\n]*#\s*include(?:_next)?\b", r"__has_include(?:_next)?\s*\(")
+    rf"{start}\s*(?:{_NAME}|(\S))" for start in (r"\n[^\S\n]*#\s*include(?:_next)?\b", r"__has_include(?:_next)?\s*\(")
 ]
 _DEFINES = [rf"\n[^\S\n]*#\s*define\s+\w+[^\S\n]+(?:{_NAME})"]
 _FOLDER_OPTION = r"(?s)\s*(?:--?include-path|-I|-isystem|-iquote|-idirafter)[= ]?(.*)"

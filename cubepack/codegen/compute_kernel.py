@@ -8,7 +8,7 @@ from .._native.info import Info, Metadata
 from .dialect import Dialect
 from .parts import Binding, Body, CubeDim, Item
 from .source import Buffer, translation_unit
-from .text import check_identifier, compiler_options, include_folders, symbol_for
+from .text import check_identifier, compiler_options, include_folders, split_capital_macros, symbol_for
 
 
 @dataclass(frozen=True)
@@ -65,6 +65,7 @@ class ComputeKernel:
             self.body,
             self.items,
             [feature for feature, used in features.items() if used],
+            split_capital_macros(self.options)[0],
         )
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -88,9 +89,7 @@ class ComputeKernel:
             raise ValueError(f"{who}: its bindings need {expected}, but info has {self.info.metadata}")
         groups = [type_code(group.ty) for group in self.info.scalars]
         if groups != sorted(set(groups)):
-            raise ValueError(
-                f"{who}: info's scalar groups must be sorted, one for each type, as they are packed"
-            )
+            raise ValueError(f"{who}: info's scalar groups must be sorted, one for each type, as they are packed")
         if self.body._scaffold is None:
             names = [check_identifier(buffer.name, f"{who}: the binding") for buffer in buffers]
             if len(set(names)) != len(names):

@@ -92,11 +92,7 @@ def parse(given: str | SupportsIndex, who: str) -> Formula:
 def _convert(node: ast.expr, depth: int) -> Tree:
     def chain(name: str, operands: list[Tree]) -> Tree:
         half = len(operands) // 2
-        return (
-            Operation(name, chain(name, operands[:half]), chain(name, operands[half:]))
-            if half
-            else operands[0]
-        )
+        return Operation(name, chain(name, operands[:half]), chain(name, operands[half:])) if half else operands[0]
 
     def each(nodes: list[ast.expr]) -> list[Tree]:
         return [_convert(child, depth - 1) for child in nodes]
@@ -119,15 +115,9 @@ def _convert(node: ast.expr, depth: int) -> Tree:
         case ast.Compare(left=left, ops=ops, comparators=rest) if all(type(op) in _OPERATIONS for op in ops):
             sides = each([left, *rest])
             if len(ops) > 1 and any(isinstance(side, ast.Compare) for m in rest[:-1] for side in ast.walk(m)):
-                raise ValueError(
-                    "nests comparisons inside a chain of them"
-                )  # each level would double its size
-            return chain(
-                "and", [Operation(_OPERATIONS[type(op)], *sides[k : k + 2]) for k, op in enumerate(ops)]
-            )
-        case ast.Call(
-            func=ast.Name(id="min" | "max" | "cdiv" as name), args=[_, _, *more] as args, keywords=[]
-        ):
+                raise ValueError("nests comparisons inside a chain of them")  # each level would double its size
+            return chain("and", [Operation(_OPERATIONS[type(op)], *sides[k : k + 2]) for k, op in enumerate(ops)])
+        case ast.Call(func=ast.Name(id="min" | "max" | "cdiv" as name), args=[_, _, *more] as args, keywords=[]):
             if name != "cdiv" or not more:
                 return chain(name, each(args))
     raise ValueError(

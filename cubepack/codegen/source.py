@@ -63,6 +63,7 @@ def translation_unit(
     body: Body,
     items: Set[Item],
     features: Iterable[str],
+    macros: str,
 ) -> str:
     spellings = SPELLINGS[dialect]
     scaffold = body._scaffold or _default_scaffold(name, info, buffers)
@@ -71,6 +72,7 @@ def translation_unit(
     generated = line_directive(Origin(f"<generated for {name}>", 1))
     lines = [
         *_info_struct(info, buffers),
+        macros,
         *(f"#undef {macro}" for macro in scaffold.names),
         *scaffold.declarations,
         *([line_directive(scaffold.preamble_origin), body.preamble, "", generated] if body.preamble else []),
@@ -93,14 +95,10 @@ def _default_scaffold(name: str, info: Info, buffers: Sequence[Buffer]) -> Scaff
         for buffer, places in zip(buffers, places_of(buffers, info), strict=True)
     )
     names = tuple(buffer.name for buffer in buffers)
-    return Scaffold(
-        (), views, names, None, Origin(f"<body of {name}>", 1), Origin(f"<preamble of {name}>", 1)
-    )
+    return Scaffold((), views, names, None, Origin(f"<body of {name}>", 1), Origin(f"<preamble of {name}>", 1))
 
 
-def _prologue(
-    spellings: Spellings, info: Info, body: Body, items: Set[Item], features: list[str]
-) -> Iterator[str]:
+def _prologue(spellings: Spellings, info: Info, body: Body, items: Set[Item], features: list[str]) -> Iterator[str]:
     elements = {name_of(item.elem) for item in items}
     float8 = not elements.isdisjoint(("e4m3", "e5m2"))
     index = "long long" if info.address_type is AddressType.U64 else "int"
@@ -162,11 +160,7 @@ def _shared_arrays(arrays: Sequence[SharedMemory], spellings: Spellings) -> Iter
         start, inner = f"cubepack_shared_{k}", "".join(f"[{extent}]" for extent in array.shape[1:])
         yield f"const int {start} = ({end} + {array.alignment - 1}) & -{array.alignment};"
         if array._rows or not array.shape[0]:
-            cast = (
-                f"reinterpret_cast<::{array.item} (*){inner}>"
-                if inner
-                else f"reinterpret_cast<::{array.item}*>"
-            )
+            cast = f"reinterpret_cast<::{array.item} (*){inner}>" if inner else f"reinterpret_cast<::{array.item}*>"
             yield f"[[maybe_unused]] auto* const {array.name} = {cast}(cubepack_shared + {start});"
         else:
             cast = f"*reinterpret_cast<::{array.item} (*)[{array.shape[0]}]{inner}>"
@@ -198,10 +192,7 @@ def _entry(
     if loop:
         call = f"[&](auto&&... cubepack_each) {{ cubepack_body({', '.join([*arguments, 'cubepack_each...'])}); }}"
         yield f"    ::cubepack::{loop.function}("
-        yield (
-            ",\n".join(f"        {part}" for part in (f"{{{', '.join(blocks)}}}", call, *loop.arguments))
-            + ");"
-        )
+        yield (",\n".join(f"        {part}" for part in (f"{{{', '.join(blocks)}}}", call, *loop.arguments)) + ");")
     else:
         yield f"    cubepack_body({', '.join(arguments)});"
     yield "}\n}"

@@ -66,6 +66,17 @@ def compiler_options(options: Iterable[str]) -> tuple[str, ...]:
     return listed
 
 
+def split_capital_macros(options: Iterable[str]) -> tuple[str, tuple[str, ...]]:
+    """An option such as -DT=float breaks NVRTC's own headers, so it becomes a line to put after them."""
+    lines, others = "", []
+    for option in options:
+        if macro := re.fullmatch(r"\s*(?:-D\s*|--define-macro[= ])([A-Z])(?:=(.*))?", option):
+            lines += f"\n#define {macro[1]} {1 if macro[2] is None else macro[2]}"
+        else:
+            others.append(option)
+    return lines, tuple(others)
+
+
 def include_folders(folders: Iterable[str | os.PathLike[str]]) -> tuple[str, ...]:
     """Absolute, so that a later change of directory does not matter."""
     if isinstance(folders, str | os.PathLike):

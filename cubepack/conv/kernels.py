@@ -42,9 +42,7 @@ def plan_for(
     padded_channels = max(_cdiv(channels, _DEPTH), 1) * _DEPTH
     shape_k = math.prod(window.taps) * padded_channels
     if shape_k > _MAX_SHAPE_K:
-        raise ValueError(
-            f"the filter's volume times its padded channels is {shape_k}, but the limit is {_MAX_SHAPE_K}"
-        )
+        raise ValueError(f"the filter's volume times its padded channels is {shape_k}, but the limit is {_MAX_SHAPE_K}")
     if operation is ConvolutionOperation.BackwardWeight:
         rows, columns, layout = shape_k, out[0], Im2col(window, other[1:-1])
     else:

@@ -100,9 +100,7 @@ def _launch(
 ) -> Any:
     function, name, _ = NAMES[operation]
     with _errors_of(function):
-        plan = plan_for(
-            operation, is_narrow(name, image), window, tuple(image.shape), tuple(other.shape), shape
-        )
+        plan = plan_for(operation, is_narrow(name, image), window, tuple(image.shape), tuple(other.shape), shape)
         if bias is not None:
             _require_shape("bias", shape_of("bias", bias), shape[-1:])
         if out is None:

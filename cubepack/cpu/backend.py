@@ -75,9 +75,7 @@ class CpuKernel(CpuExecutable):
         check_shared_memory(self.name, shared_bytes, self.static_shared_bytes, H100_SHARED_BYTES)
         if cluster or cooperative:
             option = "cluster" if cluster else "cooperative"
-            raise ValueError(
-                f"{self.name}(): {option} launches need a GPU; the CPU runs blocks independently"
-            )
+            raise ValueError(f"{self.name}(): {option} launches need a GPU; the CPU runs blocks independently")
 
 
 class _CpuFaultWatch(FaultWatch):

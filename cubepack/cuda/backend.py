@@ -27,9 +27,7 @@ def load_on_device(
 ) -> "CudaModule":
     device = device_numbered(number)
     key, artifact = compile_for_cuda(unit, device.arch, name_expressions, library_dirs)
-    return _modules.get((key, number)) or _modules.setdefault(
-        (key, number), CudaModule(unit.name, artifact, device)
-    )
+    return _modules.get((key, number)) or _modules.setdefault((key, number), CudaModule(unit.name, artifact, device))
 
 
 class CudaModule:
@@ -41,9 +39,7 @@ class CudaModule:
             with device.context:
                 self.handle.load(artifact.binary)
         except cupy.cuda.driver.CUDADriverError as error:
-            raise LaunchError(
-                f"{name}() could not be loaded on CUDA device {device.number}: {error}"
-            ) from None
+            raise LaunchError(f"{name}() could not be loaded on CUDA device {device.number}: {error}") from None
 
     def address(self, symbol: str) -> int:
         with self.device.context:
@@ -111,17 +107,13 @@ class CudaKernel(CudaExecutable):
 class _CudaFaultWatch(FaultWatch):
     def reset(self, size: int, stream: int) -> None:
         if CudaExecutable.is_capturing(stream):
-            raise ValueError(
-                f"{self.name}(): a checked launch waits for its result, so it cannot be captured"
-            )
+            raise ValueError(f"{self.name}(): a checked launch waits for its result, so it cannot be captured")
         cupy_module().cuda.runtime.memsetAsync(self.address, 0, size, stream)
 
     def fetch(self, record: np.ndarray, stream: int) -> None:
         runtime = cupy_module().cuda.runtime
         try:
-            runtime.memcpyAsync(
-                record.ctypes.data, self.address, record.nbytes, runtime.memcpyDeviceToHost, stream
-            )
+            runtime.memcpyAsync(record.ctypes.data, self.address, record.nbytes, runtime.memcpyDeviceToHost, stream)
             runtime.streamSynchronize(stream)
         except runtime.CUDARuntimeError as error:
             raise LaunchError(f"{self.name}(): {error}") from None

@@ -67,9 +67,7 @@ def compile_for_cuda(
         if not any(re.match(spellings, option) for option in unit.options):
             options.append(default)
     toolchain = repr((_identity(), list(name_expressions)))
-    return compiled(
-        unit, arch, toolchain, library_dirs, lambda: _compile(unit.source, options, name_expressions)
-    )
+    return compiled(unit, arch, toolchain, library_dirs, lambda: _compile(unit.source, options, name_expressions))
 
 
 def _compile(source: str, options: Sequence[str], name_expressions: Sequence[str]) -> Artifact:

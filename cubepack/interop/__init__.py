@@ -19,9 +19,7 @@ class _Refusal(Reader):
         raise TypeError(f"{label} {self.cause}")
 
 
-def _allocate(
-    like: object, shape: tuple[int, ...], dtype: np.dtype[Any], device: int, transposed: bool
-) -> Any:
+def _allocate(like: object, shape: tuple[int, ...], dtype: np.dtype[Any], device: int, transposed: bool) -> Any:
     array = np.empty(shape, dtype)
     return array.T if transposed else array
 

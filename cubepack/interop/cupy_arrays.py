@@ -10,9 +10,7 @@ import numpy as np
 from .._native.readers import CupyReader, Loan, Reader
 
 
-def _allocate(
-    like: object, shape: tuple[int, ...], dtype: np.dtype[Any], device: int, transposed: bool
-) -> Any:
+def _allocate(like: object, shape: tuple[int, ...], dtype: np.dtype[Any], device: int, transposed: bool) -> Any:
     cupy = import_module("cupy")
     with cupy.cuda.Device(device):
         array = cupy.ndarray(shape, dtype)

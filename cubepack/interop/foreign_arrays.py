@@ -63,9 +63,7 @@ class ForeignReader(Reader):
     def _from_dlpack(self, array: Any, label: str) -> Loan:
         device_type, device_id = array.__dlpack_device__()
         device = dlpack_device(device_type, device_id, label)
-        immutable = any(
-            cls.__module__.partition(".")[0] in _IMMUTABLE_LIBRARIES for cls in type(array).__mro__
-        )
+        immutable = any(cls.__module__.partition(".")[0] in _IMMUTABLE_LIBRARIES for cls in type(array).__mro__)
         stream = own_stream = None
         if device >= 0:
             # DLPack only makes our stream wait for the producer's. Given its name, it can wait for ours too.
@@ -92,11 +90,7 @@ class ForeignReader(Reader):
         if pointer and 0 not in shape:
             attributes = runtime.pointerGetAttributes(pointer)
             if not attributes.type:
-                raise ValueError(
-                    f"{label} claims to be a CUDA array, but its address {pointer:#x} is not CUDA memory"
-                )
+                raise ValueError(f"{label} claims to be a CUDA array, but its address {pointer:#x} is not CUDA memory")
             if attributes.type in (_DEVICE_MEMORY, _MANAGED_MEMORY):
                 device = attributes.device
-        return Loan(
-            pointer, shape, interface.get("strides"), dtype, device, not read_only, stream, keepalive=array
-        )
+        return Loan(pointer, shape, interface.get("strides"), dtype, device, not read_only, stream, keepalive=array)

@@ -64,12 +64,8 @@ class _Reader(TorchReader):
         except (AttributeError, OSError, RuntimeError):  # a later torch may change what is private
             pass
 
-    def _allocate(
-        self, like: Any, shape: tuple[int, ...], dtype: np.dtype[Any], device: int, transposed: bool
-    ) -> Any:
-        tensor = self.torch.empty(
-            shape, dtype=getattr(self.torch, _TORCH_NAMES[name_of(dtype)]), device=like.device
-        )
+    def _allocate(self, like: Any, shape: tuple[int, ...], dtype: np.dtype[Any], device: int, transposed: bool) -> Any:
+        tensor = self.torch.empty(shape, dtype=getattr(self.torch, _TORCH_NAMES[name_of(dtype)]), device=like.device)
         return tensor.permute(tuple(range(len(shape)))[::-1]) if transposed else tensor
 
     def current_stream(self, device: int) -> int:
@@ -80,9 +76,7 @@ class _Reader(TorchReader):
             raise TypeError(f"{label} {cause}")
         if tensor.is_conj() or tensor.is_neg():
             kind, remedy = ("conjugate", "resolve_conj") if tensor.is_conj() else ("negated", "resolve_neg")
-            raise ValueError(
-                f"{label} is a lazily {kind} view, whose memory holds other values; call .{remedy}()"
-            )
+            raise ValueError(f"{label} is a lazily {kind} view, whose memory holds other values; call .{remedy}()")
         dtype = dtype_named(_SHORT_NAMES[str(tensor.dtype)])
         strides = [stride * dtype.itemsize for stride in tensor.stride()]
         device = -1 if tensor.device.type == "cpu" else tensor.device.index
@@ -90,9 +84,7 @@ class _Reader(TorchReader):
 
     def _refusal(self, tensor: Any) -> str | None:
         if any(cls.__name__ == "FakeTensor" for cls in type(tensor).__mro__):
-            return (
-                "is a fake tensor, which has no memory; under torch.compile, call the kernel in a custom op"
-            )
+            return "is a fake tensor, which has no memory; under torch.compile, call the kernel in a custom op"
         if tensor.is_meta:
             return "is a meta tensor, which has no memory"
         if tensor.is_nested:

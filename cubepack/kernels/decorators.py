@@ -15,9 +15,7 @@ _Function: TypeAlias = Callable[..., str | Path]
 def kernel(function: _Function, /, **options: Unpack[Options]) -> Kernel: ...
 @overload
 def kernel(**options: Unpack[Options]) -> Callable[[_Function], Kernel]: ...
-def kernel(
-    function: _Function | None = None, /, **options: Unpack[Options]
-) -> Kernel | Callable[[_Function], Kernel]:
+def kernel(function: _Function | None = None, /, **options: Unpack[Options]) -> Kernel | Callable[[_Function], Kernel]:
     """Makes a kernel of a function that returns its C++ body. Arrays are tensors in the body."""
     return _decorate(function, options, elementwise=False)
 
@@ -43,9 +41,7 @@ def _decorate(
         parameters = list(inspect.signature(function).parameters.values())
         for parameter in parameters:
             if parameter.kind in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD):
-                raise TypeError(
-                    f"{name}(): {parameter} is not allowed; a kernel has a fixed list of parameters"
-                )
+                raise TypeError(f"{name}(): {parameter} is not allowed; a kernel has a fixed list of parameters")
             if parameter.name not in hints:
                 raise TypeError(f"{name}(): {parameter.name} has no annotation")
         # Each argument is its own name, so that an f-string that mentions a parameter gives valid C++.
@@ -65,9 +61,7 @@ def _decorate(
             elementwise,
             options,
         )
-        vars(made).update(
-            __doc__=function.__doc__, __module__=function.__module__, __qualname__=function.__qualname__
-        )
+        vars(made).update(__doc__=function.__doc__, __module__=function.__module__, __qualname__=function.__qualname__)
         return made
 
     return decorate if function is None else decorate(function)

@@ -65,9 +65,7 @@ class Definition:
             leaf.slot = slot
         self.by_path = {leaf.path: leaf for leaf in self.leaves}
         tensors = [leaf for leaf in self.leaves if isinstance(leaf, Tensor)]
-        self.axes = {
-            axis: k for k, axis in enumerate(dict.fromkeys(a for t in tensors for a in t.axis_names()))
-        }
+        self.axes = {axis: k for k, axis in enumerate(dict.fromkeys(a for t in tensors for a in t.axis_names()))}
         elements = (leaf.element for leaf in self.leaves)
         self.type_variables = {each.__name__: each for each in elements if isinstance(each, TypeVar)}
         self._check_names(tensors)
@@ -96,9 +94,7 @@ class Definition:
             return "number", leaf.slot
         if name.endswith(".size") and isinstance(leaf := self.by_path.get(name[:-5]), Tensor | Element):
             return "size", leaf.slot
-        raise ValueError(
-            f"uses {name}, which is not an axis, an integer scalar or constant, or an array's .size"
-        )
+        raise ValueError(f"uses {name}, which is not an axis, an integer scalar or constant, or an array's .size")
 
     def _drop_needless_keys(self) -> None:
         """Where an array always binds a type variable, 2 and 2.0 need no plan each."""
@@ -127,16 +123,12 @@ class Definition:
         for use, name in names:
             check_identifier(name, f"{self.name}(): {use}'s name")
             if name in uses:
-                raise ValueError(
-                    f"{self.name}(): the name {name} is used twice, for {uses[name]} and for {use}"
-                )
+                raise ValueError(f"{self.name}(): the name {name} is used twice, for {uses[name]} and for {use}")
             uses[name] = use
         if self.source.elementwise and not any(
             isinstance(leaf, Element) and leaf.access != "In" for leaf in self.leaves
         ):
-            raise TypeError(
-                f"{self.name}() is @elementwise, so it needs an Out[...] or InOut[...] with no axes"
-            )
+            raise TypeError(f"{self.name}() is @elementwise, so it needs an Out[...] or InOut[...] with no axes")
 
     def _parse_over(self) -> tuple[Tensor | None, list[Formula] | None]:
         over = self.source.over
@@ -161,23 +153,17 @@ class Definition:
         if (spelled := getattr(given, "__name__", given)) in self.type_variables:
             element = self.type_variables[spelled]
         elif isinstance(given, str | TypeVar) and given not in TYPE_NAMES:
-            raise TypeError(
-                f"{site.label} has the type {given!r}, which is no element type and no argument's"
-            )
+            raise TypeError(f"{site.label} has the type {given!r}, which is no element type and no argument's")
         else:
             element = given if isinstance(given, str) else element_type(given, site)
         extents = [self.formula(term, f"shared array {name}") for term in terms]
         for extent in extents[1:]:
             if not self.is_constant(extent):
-                raise ValueError(
-                    f"{extent.label} varies by launch, which only a shared array's first extent may"
-                )
+                raise ValueError(f"{extent.label} varies by launch, which only a shared array's first extent may")
         return SharedArray(name, element, extents)
 
     def is_constant(self, formula: Formula) -> bool:
-        return all(
-            name in self.by_path and self.by_path[name].kind in ("int", "bool") for name in formula.names()
-        )
+        return all(name in self.by_path and self.by_path[name].kind in ("int", "bool") for name in formula.names())
 
 
 def _is_integer(leaf: Leaf) -> bool:

@@ -21,9 +21,7 @@ class Generator:
         self.definition, self.planning, self.dialect = definition, planning, dialect
         source = definition.source
         self.features = features_of(f"{source.preamble}\n{source.body}", definition.by_path)
-        self.operands = [
-            leaf for leaf in definition.leaves if isinstance(leaf, Element) and leaf.is_array(planning)
-        ]
+        self.operands = [leaf for leaf in definition.leaves if isinstance(leaf, Element) and leaf.is_array(planning)]
         self.operand_types = [dtype_named(operand.packed_type(planning)) for operand in self.operands]
         self.lanes = _VECTOR_BYTES // max((ty.itemsize for ty in self.operand_types), default=_VECTOR_BYTES)
         self.shared = [
@@ -46,9 +44,7 @@ class Generator:
         divisors = [lowering.divisor(lowering.word, f"axis {axis}") for axis in range(1, form.rank)]
         info = lowering.finish_info()
 
-        statements = [
-            f"[[maybe_unused]] const {_INDEX} {axis} = {lowering.axis(axis)};" for axis in definition.axes
-        ]
+        statements = [f"[[maybe_unused]] const {_INDEX} {axis} = {lowering.axis(axis)};" for axis in definition.axes]
         for param in definition.params:
             ty, value, constant = param.declare(lowering)
             qualifier = "constexpr " if constant else "" if ty.endswith("&") else "const "
@@ -81,9 +77,7 @@ class Generator:
             for array, memory in zip(definition.shared, self.shared, strict=True)
         )
         types = {*self.features.types, *self.planning.types.values()}
-        types.update(
-            filter(None, (leaf.element for leaf in definition.leaves if isinstance(leaf.element, str)))
-        )
+        types.update(filter(None, (leaf.element for leaf in definition.leaves if isinstance(leaf.element, str))))
         vectors = [Item(ty, lanes) for ty in self.operand_types if form.vectorized]
         buffers = lowering.buffers.values()
         kernel = ComputeKernel(
@@ -133,9 +127,7 @@ class Generator:
         if not self.definition.is_constant(formula):
             return 0
         leaves = self.definition.by_path
-        return formula.native(
-            lambda name: ("literal", int(self.planning.fact(leaves[name]).value))
-        ).constant()
+        return formula.native(lambda name: ("literal", int(self.planning.fact(leaves[name]).value))).constant()
 
     def _cpp(self, formula: Formula, lowering: Lowering) -> str:
         def spell(name: str) -> str:

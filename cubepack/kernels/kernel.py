@@ -53,9 +53,7 @@ class Kernel(Dispatcher):
 
     _signature: KernelSignature
 
-    def __init__(
-        self, name: str, params: Mapping[str, Any], body: str | Path, **options: Unpack[Options]
-    ) -> None:
+    def __init__(self, name: str, params: Mapping[str, Any], body: str | Path, **options: Unpack[Options]) -> None:
         if not isinstance(name, str):
             raise TypeError(f"a kernel's name must be a string, not {type(name).__name__}")
         for parameter in params:
@@ -98,9 +96,7 @@ class Kernel(Dispatcher):
             if settings[option] is None and option != "block":
                 return None
             terms = listed(settings[option])
-            return tuple(
-                signature.definition.expression(t, option) if isinstance(t, str) else t for t in terms
-            )
+            return tuple(signature.definition.expression(t, option) if isinstance(t, str) else t for t in terms)
 
         checked = settings["checked"] or os.environ.get("CUBEPACK_CHECKED", "0") not in ("", "0")
         grid, block, cluster = map(extents, ("grid", "block", "cluster"))
@@ -147,9 +143,7 @@ class Kernel(Dispatcher):
     ) -> tuple[KernelVariant, ComputeKernel, tuple[int, ...], bytes]:
         variant, grid, block, rows, info = self._prepare(args, kwargs, ahead).snapshot()
         body = variant.kernel.body
-        shared = (
-            replace(array, shape=(n, *array.shape[1:])) for array, n in zip(body.shared, rows, strict=True)
-        )
+        shared = (replace(array, shape=(n, *array.shape[1:])) for array, n in zip(body.shared, rows, strict=True))
         kernel = replace(variant.kernel, cube_dim=CubeDim(*block), body=replace(body, shared=tuple(shared)))
         return variant, kernel, grid, info
 
@@ -186,6 +180,4 @@ def read_code(code: object, name: str, part: str, defined_in: str | None = None)
 
 def _refuse_unknown(name: str, given: Iterable[str], allowed: Iterable[str]) -> None:
     if unknown := set(given) - set(allowed):
-        raise TypeError(
-            f"{name}() cannot take the option {min(unknown)!r}; it takes {', '.join(sorted(allowed))}"
-        )
+        raise TypeError(f"{name}() cannot take the option {min(unknown)!r}; it takes {', '.join(sorted(allowed))}")

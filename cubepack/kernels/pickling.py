@@ -82,9 +82,7 @@ def _encode(annotation: Any) -> tuple[Any, ...]:
         return "optional", _encode(arguments[arguments[0] is types.NoneType])
     if any(origin is getattr(annotations, name) for name in _GENERICS):
         return origin.__name__, *map(_encode, arguments)
-    if isinstance(annotation, np.dtype) or (
-        isinstance(annotation, type) and issubclass(annotation, np.generic)
-    ):
+    if isinstance(annotation, np.dtype) or (isinstance(annotation, type) and issubclass(annotation, np.generic)):
         return "element", name_of(annotation)
     if getattr(annotation, "__module__", None) == layouts.__name__:
         return "layout", annotation.__name__

@@ -29,9 +29,7 @@ class KernelSignature(Signature):
             list(itertools.accumulate(sizes, initial=0)),
             definition.leaves,
             definition.source.elementwise,
-            None
-            if definition.over is None
-            else [each.native(definition.resolve) for each in definition.over],
+            None if definition.over is None else [each.native(definition.resolve) for each in definition.over],
             [each.native(definition.resolve) for each in definition.requirements],
         )
 
@@ -61,9 +59,7 @@ class KernelPlan(Plan):
 
     def mismatch(self, check: int, got: int, expected: int) -> Exception:
         leaf, axis, other, other_axis, name = self.planning.checks[check]
-        wanted = (
-            f"{name} is {expected} from {other.path}.shape[{other_axis}]" if other else f"must be {expected}"
-        )
+        wanted = f"{name} is {expected} from {other.path}.shape[{other_axis}]" if other else f"must be {expected}"
         if other and self.planning.axes[name].folded > 1:
             wanted = f"{name} has {expected} there, from {other.path}.shape[{other_axis}]"
         return ValueError(f"{leaf.site.label}.shape[{axis}] is {got}, but {wanted}")

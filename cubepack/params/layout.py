@@ -30,9 +30,7 @@ class LayoutParam(Leaf):
     def plan(self, planning: Planning) -> None:
         kinds = self._code(planning).kinds
         if not any(issubclass(kind, self.family) for kind in kinds):
-            raise TypeError(
-                f"{self.site.label} must be a {self.family.__name__} layout, not {kinds[-1].__name__}"
-            )
+            raise TypeError(f"{self.site.label} must be a {self.family.__name__} layout, not {kinds[-1].__name__}")
 
     def place(self, lowering: Lowering) -> None:
         values = []
@@ -54,9 +52,7 @@ class LayoutParam(Leaf):
             entry = "::cubepack::" + (
                 "NoEntry" if not divides else "FastDivmod<::cubepack::Word>" if divides[0] else "Index"
             )
-            lines.append(
-                f"::cubepack::List<{entry}, {len(divides)}> {name};" if is_list else f"{entry} {name};"
-            )
+            lines.append(f"::cubepack::List<{entry}, {len(divides)}> {name};" if is_list else f"{entry} {name};")
             lowering.macros.append(name)
         lowering.declarations["\n".join([*lines, code.source, "};"])] = None
         kind = f"::cubepack::Layout<{mapping}>"

@@ -47,9 +47,7 @@ class Lowering:
 
     def divisor(self, ty: str, owner: str) -> str:
         parts = (ty, "divisor"), (ty, "multiplier"), ("u32", "shift_right")
-        return (
-            f"::cubepack::FastDivmod<::{ty}>{{{', '.join(self.scalar(t, f'{owner}.{n}') for t, n in parts)}}}"
-        )
+        return f"::cubepack::FastDivmod<::{ty}>{{{', '.join(self.scalar(t, f'{owner}.{n}') for t, n in parts)}}}"
 
     def new_type_name(self, kind: str) -> str:
         self._counts[kind] += 1
@@ -57,9 +55,7 @@ class Lowering:
 
     def finish_info(self) -> Info:
         """Once everything has its place."""
-        groups = [
-            ScalarKernelArg(dtype_named(ty), len(self.owners[ty])) for ty in TYPE_NAMES if ty in self.owners
-        ]
+        groups = [ScalarKernelArg(dtype_named(ty), len(self.owners[ty])) for ty in TYPE_NAMES if ty in self.owners]
         count = len(self.buffers)
         info = Info(groups, Metadata(count, count), AddressType.U64 if self.form.wide else AddressType.U32)
         self.places = dict(zip(self.buffers, places_of(list(self.buffers.values()), info), strict=True))

@@ -46,12 +46,8 @@ class Planning:
         for leaf in leaves:
             if isinstance(leaf.element, TypeVar) and leaf.element.__name__ not in self.types:
                 if self.fact(leaf).state == "new":
-                    raise TypeError(
-                        f"{leaf.site.label} cannot be allocated: no argument gives {leaf.element.__name__}"
-                    )
-                self.types[leaf.element.__name__] = (_choices(leaf.element) or ["f32"])[
-                    0
-                ]  # only absent tensors use it
+                    raise TypeError(f"{leaf.site.label} cannot be allocated: no argument gives {leaf.element.__name__}")
+                self.types[leaf.element.__name__] = (_choices(leaf.element) or ["f32"])[0]  # only absent tensors use it
 
     def fact(self, leaf: Leaf) -> Fact:
         return self.facts[leaf.slot]
@@ -71,9 +67,7 @@ class Planning:
             raise TypeError(f"{leaf.site.label} has dtype {got}, but {name} must be {' or '.join(choices)}")
         binder = self._binders.setdefault(name, leaf)
         if self.types.setdefault(name, got) != got:
-            raise TypeError(
-                f"{leaf.site.label} has dtype {got}, but {name} is {self.types[name]} from {binder.path}"
-            )
+            raise TypeError(f"{leaf.site.label} has dtype {got}, but {name} is {self.types[name]} from {binder.path}")
 
     def bind_axis(self, name: str, leaf: Leaf, first: int, folded: int = 1) -> None:
         source = self.axes.setdefault(name, AxisSource(leaf, first, folded))
@@ -82,9 +76,7 @@ class Planning:
                 f"{leaf.site.label} has {folded} leading axes, but {name} has {source.folded} in {source.leaf.path}"
             )
         if source != (leaf, first, folded):
-            self.checks += [
-                ExtentCheck(leaf, first + k, source.leaf, source.first + k, name) for k in range(folded)
-            ]
+            self.checks += [ExtentCheck(leaf, first + k, source.leaf, source.first + k, name) for k in range(folded)]
 
     def _bind_numbers(self, numbers: list[Leaf]) -> None:
         """A variable that no array binds takes the widest of its numbers' types; a NumPy type beats Python's."""

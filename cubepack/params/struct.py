@@ -19,9 +19,7 @@ class Struct(Param):
             raise ValueError(f"{site.label} nests structs past the limit of {MAX_NESTING}")
         self.cls = cls
         self.fields = {
-            check_identifier(name, f"{site.label}: the field"): parse(
-                hint, Site(site.kernel, f"{site.path}.{name}")
-            )
+            check_identifier(name, f"{site.label}: the field"): parse(hint, Site(site.kernel, f"{site.path}.{name}"))
             for name, hint in vars(cls)[FIELDS].items()
         }
 
@@ -31,13 +29,8 @@ class Struct(Param):
         if not isinstance(declared, type) or FIELDS not in vars(declared):
             return None
         own = [variable.__name__ for variable in getattr(declared, "__parameters__", ())]
-        if (
-            get_args(annotation)
-            and [getattr(given, "__name__", None) for given in get_args(annotation)] != own
-        ):
-            raise TypeError(
-                f"{site.label}: a struct's type variables are the kernel's, and cannot be replaced"
-            )
+        if get_args(annotation) and [getattr(given, "__name__", None) for given in get_args(annotation)] != own:
+            raise TypeError(f"{site.label}: a struct's type variables are the kernel's, and cannot be replaced")
         return cls(site, declared, parse)
 
     def leaves(self) -> Iterator[Leaf]:
@@ -56,9 +49,7 @@ class Struct(Param):
         ]
         lowering.declarations["\n".join([f"struct {kind} {{", *lines, "};"])] = None
         lowering.macros += members
-        return Declaration(
-            kind, f"{kind}{{{', '.join(m.value for m in members.values() if not m.constant)}}}"
-        )
+        return Declaration(kind, f"{kind}{{{', '.join(m.value for m in members.values() if not m.constant)}}}")
 
 
 def shape_of(param: Param) -> StructShape | None:

@@ -89,9 +89,7 @@ class Tensor(Leaf):
         folded = fact.rank - len(self.axes)
         if not self.any_rank and (folded < 0 or (folded and not self.lead)):
             least = "at least " if self.lead else ""
-            raise ValueError(
-                f"{self.site.label} has rank {fact.rank}, but must have rank {least}{len(self.axes)}"
-            )
+            raise ValueError(f"{self.site.label} has rank {fact.rank}, but must have rank {least}{len(self.axes)}")
         if self.lead:
             planning.bind_axis(self.lead, self, 0, folded)
         for at, axis in enumerate(self.axes, folded):
@@ -129,9 +127,7 @@ class Tensor(Leaf):
         if planning.fact(self).state != "absent":
             item = Item(dtype_named(self.packed_type(planning)), self.width)
             rank, exclusive = self.stored_rank(planning), self.access == "Out"
-            lowering.add_buffer(
-                self, Binding(len(lowering.buffers), item, rank, self.path, exclusive=exclusive)
-            )
+            lowering.add_buffer(self, Binding(len(lowering.buffers), item, rank, self.path, exclusive=exclusive))
 
     def declare(self, lowering: Lowering) -> Declaration:
         if self in lowering.buffers:

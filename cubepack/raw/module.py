@@ -36,9 +36,7 @@ class RawModule:
         if code is None:
             raise ValueError("RawModule(): path= is not supported, since a cubin or PTX has no C++ types")
         expressions = () if name_expressions is None else name_expressions
-        program = checked_program(
-            "RawModule", code, options, expressions, backend, translate_cucomplex, jitify
-        )
+        program = checked_program("RawModule", code, options, expressions, backend, translate_cucomplex, jitify)
         self._set_up(program, enable_cooperative_groups)
 
     def _set_up(self, program: Program, cooperative: bool) -> None:

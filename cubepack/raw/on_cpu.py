@@ -22,9 +22,7 @@ from .program import Program
 _PRELUDE = f'#include "cubepack/cpu/builtins.h"\n{HEADER}'
 # Nothing else has this visibility, so it shows in the symbol table which functions are kernels.
 _MARK_KERNELS = '\n#undef __global__\n#define __global__ __attribute__((visibility("protected")))'
-_ANCHOR = (
-    "cubepack_anchor"  # exported, unlike the user's variables, which are found at their distance from it
-)
+_ANCHOR = "cubepack_anchor"  # exported, unlike the user's variables, which are found at their distance from it
 _NOT_THE_USERS = ("cubepack_", "completed.", "__dso_handle", "_ZN8cubepack", "_ZZN8cubepack", "_ZStL")
 
 _wholes: dict[str, "WholeProgram"] = {}

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from ..cache import Unit
+from ..codegen.text import split_capital_macros
 from ..cuda.backend import CudaKernel, CudaModule, load_on_device
 from ..cuda.device import cupy_module
 from ..cuda.nvrtc import compile_for_cuda
@@ -21,7 +22,6 @@ from .parameters import HEADER, Parameter, describing, parameters_in
 from .program import Program
 
 _OWN_HEADERS = Path(__file__).resolve().parent.parent / "include"
-_CAPITAL_MACRO = r"\s*(?:-D\s*|--define-macro[= ])([A-Z])(?:=(.*))?"
 _OLD_STANDARD = r"\s*--?std[= ]c\+\+(03|11|14)\s*"
 
 
@@ -30,14 +30,8 @@ def _cupy_headers() -> Path:
 
 
 def _unit(program: Program, who: str, before: str = "", after: str = "") -> Unit:
-    """An option such as -DT=float would break NVRTC's own header, so it becomes a line after that."""
-    options = []
-    for option in program.options:
-        if macro := re.fullmatch(_CAPITAL_MACRO, option):
-            before += f"\n#define {macro[1]} {1 if macro[2] is None else macro[2]}"
-        else:
-            options.append(option)
-    return Unit(who, program.source(before, after), tuple(options))
+    macros, options = split_capital_macros(program.options)
+    return Unit(who, program.source(before + macros, after), options)
 
 
 def load_module(program: Program, who: str, device: int) -> CudaModule:

@@ -7,9 +7,7 @@ from typing import Any, NamedTuple
 
 FORMAT = 1
 
-_RELOCATABLE = (
-    r"\s*(-dc|--device-c|-dlto|--dlink-time-opt|(-rdc|--relocatable-device-code)(?![= ]false).*)\s*"
-)
+_RELOCATABLE = r"\s*(-dc|--device-c|-dlto|--dlink-time-opt|(-rdc|--relocatable-device-code)(?![= ]false).*)\s*"
 _CUCOMPLEX = r'(?m)^([ \t]*#[ \t]*include[ \t]*)[<"]cuComplex\.h[>"]'
 
 

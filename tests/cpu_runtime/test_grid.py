@@ -36,9 +36,7 @@ def test_parameters_of_each_width_arrive(launch):
         for (int i = 0; i < 5; ++i) out[i] = all[i];
     }"""
     out = np.zeros(5)
-    launch(
-        source, "k", (1,), (1,), (np.int8(-3), np.float64(0.1), np.int16(9), np.int64(2**40), np.True_, out)
-    )
+    launch(source, "k", (1,), (1,), (np.int8(-3), np.float64(0.1), np.int16(9), np.int64(2**40), np.True_, out))
     assert out.tolist() == [-3, 0.1, 9, 2**40, 1]
 
 

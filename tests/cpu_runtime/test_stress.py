@@ -52,6 +52,4 @@ def program(tmp_path_factory):
 )
 def test_the_runtime_survives(program, scenario):
     environment = {name: value for name, value in os.environ.items() if name != "LD_PRELOAD"}
-    subprocess.run(
-        [program, scenario], env={**environment, "CUBEPACK_NUM_THREADS": "4"}, check=True, timeout=120
-    )
+    subprocess.run([program, scenario], env={**environment, "CUBEPACK_NUM_THREADS": "4"}, check=True, timeout=120)

@@ -11,9 +11,7 @@ def test_the_custom_op_example():
 
 def test_the_dask_example_leaves_one_entry_in_the_shared_cache(tmp_path):
     cache = tmp_path / "cache"
-    printed = run_python(
-        "examples/dask_stencil.py", CUBEPACK_CACHE_DIR=cache, DASK_TEMPORARY_DIRECTORY=tmp_path
-    )
+    printed = run_python("examples/dask_stencil.py", CUBEPACK_CACHE_DIR=cache, DASK_TEMPORARY_DIRECTORY=tmp_path)
     assert "on 2 workers match" in printed
     assert len(list(cache.glob("*.kernel"))) == 1
 

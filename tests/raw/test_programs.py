@@ -33,9 +33,7 @@ def test_what_is_not_supported_is_refused_by_name(keywords, error, message):
 
 def test_old_standards_and_one_letter_macros(backend):
     options = ("--std=c++11", *(f"-D{letter}=short" for letter in string.ascii_uppercase))
-    code = (
-        '#define text 3\nextern "C" __global__ void k(T* out, U value) { *out = value * text; } // no newline'
-    )
+    code = '#define text 3\nextern "C" __global__ void k(T* out, U value) { *out = value * text; } // no newline'
     out = np.zeros(1, np.int16)
     backend.run(cubepack.RawKernel(code, "k", options), 1, 1, (out, 5))
     assert out == 15

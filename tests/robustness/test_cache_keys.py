@@ -67,14 +67,10 @@ def test_a_header_linked_into_two_folders_includes_from_both(tmp_path):
     [('#include "outer.h"', True), ('#define NAME "outer.h"\n#include NAME', False)],
     ids=["named", "by a macro"],
 )
-def test_a_kernel_defined_again_sees_its_changed_header(
-    backend, preamble, stored, tmp_path, monkeypatch, caplog
-):
+def test_a_kernel_defined_again_sees_its_changed_header(backend, preamble, stored, tmp_path, monkeypatch, caplog):
     def run():
         caplog.clear()
-        k = Kernel(
-            "k", {"out": Out[i64]}, "out[i] = VALUE;", over="out", preamble=preamble, include_dirs=[tmp_path]
-        )
+        k = Kernel("k", {"out": Out[i64]}, "out[i] = VALUE;", over="out", preamble=preamble, include_dirs=[tmp_path])
         backend.run(k, out := np.zeros(1, i64))
         return out[0], sum(message.startswith("compiled") for message in caplog.messages)
 

@@ -10,9 +10,7 @@ warpSize ABSOLUTE_POS UNIT_POS_X dim3 size_t std printf NAN INFINITY NULL M_PI e
 kwargs größe 数 _x""".split()  # noqa: SIM905
 
 
-@pytest.mark.parametrize(
-    "geometry", [{"over": ("i", "pos")}, {"grid": "i", "block": "pos"}], ids=["over", "grid"]
-)
+@pytest.mark.parametrize("geometry", [{"over": ("i", "pos")}, {"grid": "i", "block": "pos"}], ids=["over", "grid"])
 def test_parameters_may_be_named_like_built_ins_and_macros(backend, geometry):
     kinds = [Scalar[i32], Const[int], In[i32]]
     params = {name: kinds[k % 3] for k, name in enumerate(BUILT_INS)}
@@ -23,9 +21,7 @@ def test_parameters_may_be_named_like_built_ins_and_macros(backend, geometry):
     assert out.tolist() == [1, *range(1, len(BUILT_INS))]
 
 
-@pytest.mark.parametrize(
-    "name", ["int", "this", "a b", "1a", "", "x;", "__x", "cubepack_info", "a\0"], ids=ascii
-)
+@pytest.mark.parametrize("name", ["int", "this", "a b", "1a", "", "x;", "__x", "cubepack_info", "a\0"], ids=ascii)
 def test_a_name_that_cannot_be_declared_is_refused(name):
     with pytest.raises(ValueError, match=r"k\(\): the parameter"):
         Kernel("k", {name: int}, "", grid=1)

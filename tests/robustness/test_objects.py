@@ -251,9 +251,7 @@ def test_a_bound_launch_may_be_updated_while_it_reads_its_arrays(wrap):
     assert out.tolist() == [0, 3, 6, 9]
 
 
-@pytest.mark.parametrize(
-    "change", [lambda to: to.register_scalar(1, f32), lambda to: to.register_tensor(four())]
-)
+@pytest.mark.parametrize("change", [lambda to: to.register_scalar(1, f32), lambda to: to.register_tensor(four())])
 def test_a_launcher_that_changes_in_mid_launch_launches_nothing(change):
     out, launcher = np.zeros(4, f32), KernelLauncher(AddressType.U32)
     launcher.register_scalar(3, f32)

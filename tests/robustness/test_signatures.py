@@ -64,9 +64,7 @@ def draw_tensor(rng, path, types):
 
 def draw_divisor(rng, path, types):
     bits = rng.choice([32, 64])
-    divisor = rng.choice(
-        [1, 2**bits - 1, 2 ** rng.randrange(bits), rng.randrange(1, 2 ** rng.randint(1, bits))]
-    )
+    divisor = rng.choice([1, 2**bits - 1, 2 ** rng.randrange(bits), rng.randrange(1, 2 ** rng.randint(1, bits))])
     shift = (divisor - 1).bit_length()
     multiplier = 2**bits * (2**shift - divisor) // divisor + 1
     scalars = [(f"u{bits}", word.to_bytes(bits // 8, "little")) for word in (divisor, multiplier)]
@@ -88,9 +86,7 @@ def draw_struct(rng, path, types):
 
 
 def draw_each(rng, prefix, count, types=TYPES):
-    kinds = rng.choices(
-        [draw_scalar, draw_tensor, draw_divisor, draw_constant, draw_struct], [5, 5, 1, 1, 1], k=count
-    )
+    kinds = rng.choices([draw_scalar, draw_tensor, draw_divisor, draw_constant, draw_struct], [5, 5, 1, 1, 1], k=count)
     return {f"p{k}": draw(rng, f"{prefix}p{k}", types) for k, draw in enumerate(kinds)}
 
 
@@ -184,9 +180,7 @@ def test_an_output_is_refused_exactly_when_it_shares_a_byte(bystanders):
         shape = [rng.randint(1, 3) for _ in range(rng.randint(0, 3))]
         strides = [rng.randint(-4, 4) * flat.itemsize for _ in shape]
         view = as_strided(flat[len(flat) // 2 + rng.randint(-4, 4) :], shape, strides)
-        return view, [
-            view.ctypes.data + at + b for at in offsets(shape, strides) for b in range(flat.itemsize)
-        ]
+        return view, [view.ctypes.data + at + b for at in offsets(shape, strides) for b in range(flat.itemsize)]
 
     for _ in range(600):
         (x, read), (out, written) = draw(memory.view(i8)), draw(memory)
