@@ -14,7 +14,8 @@ HEADERS = [*map(str, Path("csrc").glob("*.h")), "cubepack/include/cubepack/cpu/a
 # Loops here run over a few axes or arguments, where vector code costs more to set up than it saves.
 FLAGS = ["-std=c++17", "-O3", "-fno-tree-vectorize", "-g0", "-fvisibility=hidden", "-fno-plt"]
 # `cdef inline` marks the hot path, and nothing else is inlined into it.
-FLAGS += ["-fno-inline-functions", "-fno-inline-functions-called-once", "--param=max-inline-insns-single=900"]
+FLAGS += ["-DCYTHON_INLINE=inline __attribute__((always_inline))", "-fno-inline-functions"]
+FLAGS += ["-fno-inline-small-functions", "-fno-inline-functions-called-once"]
 JOBS = os.cpu_count() or 1
 
 extensions = [

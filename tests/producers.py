@@ -31,7 +31,7 @@ class DLPackArray:
     """`strides` are in elements, or None. `streams` lists the stream of each export."""
 
     def __init__(self, pointer, shape, strides, dtype, device, owner, read_only=False, byte_offset=0):
-        dtype = np.dtype(dtype)
+        self.shape, self.dtype = tuple(shape), (dtype := np.dtype(dtype))
         self.owner, self.device, self.streams = owner, device, []
         self.managed = _Managed(
             version=(1, 1),

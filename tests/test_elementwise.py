@@ -115,10 +115,9 @@ def test_numbers_index_lookup_tables_and_early_return(backend):
 
 
 def test_narrow_elements_and_scalars_are_rounded_once_on_store(backend):
-    x = np.array([256, 1], bf16)
-    assert (
-        backend.run(axpy, 0.999, x, -x).tolist() == (f32(0.999) * x.astype(f32) - x.astype(f32)).astype(bf16).tolist()
-    )
+    x, out = np.array([256, 1], bf16), np.zeros(2, bf16)
+    backend.run(axpy, 0.999, x, -x, out)
+    assert out.tolist() == (f32(0.999) * x.astype(f32) - x.astype(f32)).astype(bf16).tolist()
 
 
 @pytest.mark.parametrize(("ty", "largest"), [(f16, np.inf), (bf16, 999424), (e4m3, 448), (e5m2, 57344)])

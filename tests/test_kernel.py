@@ -119,6 +119,14 @@ def test_pack_gives_the_documented_bytes():
     assert example.pack(2.0, grid(2, 3), 7, grid(3, 2).T) == struct.pack("<f4xI4x18I", 2.0, 7, *words)
 
 
+def test_a_kernel_with_no_grid_can_be_inspected_but_not_launched():
+    later = Kernel("later", {"n": int}, "")
+    assert later.pack(3) == struct.pack("q", 3)
+    assert later.lower(3).cube_dim.x == 256
+    with pytest.raises(TypeError, match="no geometry"):
+        later(3)
+
+
 def test_calls_bind_as_python_does(backend):
     @kernel(over="out")
     def fill(out: Out[i64, N], /, start: int = 5, *, step: int = 2):

@@ -139,9 +139,9 @@ def test_geometry_past_a_limit_names_it(backend, grid, block, message):
 
 
 def test_too_many_parameter_bytes_names_both_sizes(backend):
-    wide = Kernel("wide", {f"x{k}": In[u8] for k in range(70)}, "", grid=1)
-    with pytest.raises(ValueError, match="take 37800 bytes, but the limit is 32764"):
-        wide(*[backend.array(as_strided(np.zeros(1, u8), (1,) * 64))] * 70)
+    wide = Kernel("wide", {f"x{k}": In[u8] for k in range(130)}, "", grid=1)
+    with pytest.raises(ValueError, match="take 36920 bytes, but the limit is 32764"):
+        wide(*[backend.array(as_strided(np.zeros(1, u8), (1,) * 32))] * 130)
 
 
 def test_two_kernels_of_one_name_each_run_their_own_body(backend):

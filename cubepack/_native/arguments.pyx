@@ -34,13 +34,13 @@ cdef enum:
 
 
 cdef long long read_arguments(Call* call, Signature signature) except -1:
-    cdef const Slot* slot
-    cdef Value* value
+    cdef const Slot* slot = signature.slots.data()
+    cdef Value* value = call.values
     cdef PyObject* leaf
     cdef size_t k
     cdef int64_t longest = 0
     for k in range(signature.slot_count):
-        slot, value, leaf = &signature.slots[k], &call.values[k], call.leaves[k]
+        leaf = call.leaves[k]
         value.view = NULL
         if slot.kind <= ELEMENT:
             call.key[k] = read_array(call, slot, value, leaf)
@@ -52,6 +52,8 @@ cdef long long read_arguments(Call* call, Signature signature) except -1:
             longest = max(longest, (<LayoutValues>leaf).length)
         else:
             read_constant(slot, value, <object>leaf, &call.key[k])
+        slot += 1
+        value += 1
     return longest
 
 

@@ -68,11 +68,12 @@ cdef class InfoBuilder:
         """Returns the bytes, and empties the builder."""
         cdef InfoLayout layout
         cdef Packer packer
+        cdef uint32_t cursors[GROUP_COUNT]
         cdef PendingBuffer entry
         cdef const int64_t* shape = self.extents.data()
         self.lay_out(&layout, self.buffers.size(), tensor_count(self), self.extents.size() // 2)
         packed = PyBytes_FromStringAndSize(NULL, layout.size)
-        start_packing(&packer, &layout, PyBytes_AS_STRING(packed))
+        start_packing(&packer, &layout, PyBytes_AS_STRING(packed), cursors)
         self.pack_scalars(&packer)
         for entry in self.buffers:
             pack_buffer(&packer, entry.buffer_len, entry.length, entry.rank, shape, shape + max(entry.rank, 0))

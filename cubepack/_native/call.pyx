@@ -3,20 +3,20 @@
 Dtypes and ranks are never checked here: they are in the key, and a key gets a plan only if it is valid.
 """
 
-from libc.stdint cimport INT64_MAX
+from libc.stdint cimport INT64_MAX, uint32_t
 from libc.string cimport memcpy
 
 from .arguments cimport allocate_outputs, facts_of, read_arguments
 from .arithmetic cimport add_overflows, mul_overflows
 from .broadcast cimport broadcast, merge_axes
-from .dtypes cimport U64
+from .dtypes cimport GROUP_COUNT, U64
 from .expression cimport Expression
-from .geometry cimport evaluate_extents, set_block, set_cluster, set_grid, thread_count
+from .geometry cimport evaluate_extents, set_block, set_cluster, set_grid, thread_count, threads_fit_u32
 from .layout_values cimport LayoutValues, pack_layout
 from .numbers cimport divisor_of, encode_number
 from .overlap cimport check_overlap
 from .packer cimport Packer, pack_buffer, pack_divisor, pack_scalar, start_packing
-from .signature cimport DIVISOR, ELEMENT, LAYOUT, TENSOR, ExtentCheck, Plan, Slot
+from .signature cimport DIVISOR, ELEMENT, LAYOUT, TENSOR, ExtentCheck, Plan, Slot, WordPair
 from .table cimport same_words
 from .view cimport AHEAD, HOST, NO_DEVICE, View, words_of
 
@@ -31,7 +31,8 @@ cdef int resolve(Call* call, Signature signature, const Options* options, bint a
         find_plan(call, signature, device)
     cdef Plan plan = <Plan>call.plan
     call.scope.values, call.scope.axes = call.values, plan.axes.data()
-    check_extents(call, plan)
+    if not (pairs_agree(call, plan) if plan.has_pairs else plan.checks.empty()):
+        check_extents(call, plan)
     if signature.elementwise:
         broadcast(&call.space, &call.arrays)
     if plan.allocates:
@@ -67,7 +68,10 @@ cdef int find_plan(Call* call, Signature signature, int device) except -1:
     cdef size_t length = signature.slot_count + 1
     call.plan = signature.plans.find(call.key, length)
     if call.plan == NULL:
-        call.plan = signature.plans.add(call.key, length, <Plan?>signature.plan(device, facts_of(call, signature)))
+        plan = <Plan?>signature.plan(device, facts_of(call, signature))
+        if not signature.elementwise:
+            pair_extents(call, plan)
+        call.plan = signature.plans.add(call.key, length, plan)
     memcpy(signature.last_key.data(), call.key, length * sizeof(uint64_t))
     signature.last_plan = call.plan
     return 0
@@ -82,7 +86,31 @@ cdef int add_variant(Plan plan, size_t form) except -1:
     return 0
 
 
-cdef inline int check_extents(const Call* call, Plan plan) except -1:
+cdef int pair_extents(const Call* call, Plan plan) except -1:
+    """Where the key fixes every rank, each extent is at the same place in every call."""
+    cdef ExtentCheck check
+    for check in plan.checks:
+        if check.other_slot < 0:
+            return 0
+        plan.pairs.push_back(WordPair(
+            call.values[check.slot].view.shape + check.axis - call.arrays.views.shape,
+            call.values[check.other_slot].view.shape + check.other_axis - call.arrays.views.shape,
+        ))
+    plan.has_pairs = True
+    return 0
+
+
+cdef inline bint pairs_agree(const Call* call, Plan plan) noexcept:
+    cdef const WordPair* pair = plan.pairs.data()
+    cdef const WordPair* end = pair + plan.pairs.size()
+    cdef int64_t differences = 0
+    while pair != end:
+        differences |= call.arrays.views.shape[pair.first] ^ call.arrays.views.shape[pair.second]
+        pair += 1
+    return differences == 0
+
+
+cdef int check_extents(const Call* call, Plan plan) except -1:
     cdef const ExtentCheck* check
     cdef int64_t got, expected
     cdef size_t k
@@ -144,7 +172,9 @@ cdef inline int set_geometry(Call* call, Signature signature, const Options* opt
         evaluate_extents(&options.grid, &call.scope, extents)
     elif signature.elementwise or signature.over is not None:
         threads = extents[0] * extents[1] * extents[2]
-        extents[0], extents[1], extents[2] = (work + threads - 1) // threads, 1, 1
+        extents[0] = extents[1] = extents[2] = 1
+        if <uint64_t>work > threads:
+            extents[0] = (work + threads - 1) // threads
         if options.has_cluster and cluster[0] > 0:
             extents[0] += (cluster[0] - extents[0] % cluster[0]) % cluster[0]
     else:
@@ -183,7 +213,7 @@ cdef inline bint needs_u64(const Call* call, Signature signature, const Options*
         for k in range(signature.slot_count):
             if signature.slots[k].kind == LAYOUT:
                 magnitude |= (<LayoutValues>call.leaves[k]).magnitude
-    if magnitude >> 31 == 0 and longest + thread_count(&call.launch) < 2147483648.0:
+    if magnitude >> 31 == 0 and threads_fit_u32(&call.launch, longest):
         return options.address == FORCE_U64
     if options.address == FORCE_U32:
         refuse_u32(call, signature, longest)
@@ -193,7 +223,7 @@ cdef inline bint needs_u64(const Call* call, Signature signature, const Options*
 cdef int refuse_u32(const Call* call, Signature signature, int64_t longest) except -1:
     cdef const View* view
     cdef size_t k
-    cause = f"{signature.name}(): a length of {longest} plus {int(thread_count(&call.launch))} threads"
+    cause = f"{signature.name}(): a length of {longest} plus {thread_count(&call.launch)} threads"
     for k in range(signature.slot_count):
         view = call.values[k].view
         if view != NULL and view.magnitude >> 31:
@@ -208,6 +238,7 @@ cdef int refuse_u32(const Call* call, Signature signature, int64_t longest) exce
 
 cdef int pack(Call* call, Signature signature, void* storage) except -1:
     cdef Packer packer
+    cdef uint32_t cursors[GROUP_COUNT]
     cdef const Slot* slot
     cdef const Value* value
     cdef const View* view
@@ -215,14 +246,15 @@ cdef int pack(Call* call, Signature signature, void* storage) except -1:
     cdef uint64_t bits[2]
     cdef size_t k
     cdef int d
-    start_packing(&packer, &(<Variant>call.variant).layout, <char*>storage)
+    start_packing(&packer, &(<Variant>call.variant).layout, <char*>storage, cursors)
     cdef void** params = <void**>(packer.out + packer.layout.size)
     call.launch.params = params
     for k in range(signature.slot_count):
         slot, value = &signature.slots[k], &call.values[k]
         view = value.view
         if view != NULL:
-            params[packer.buffer] = <void*>&view.pointer
+            params[0] = <void*>&view.pointer
+            params += 1
             if slot.kind == ELEMENT:
                 pack_buffer(
                     &packer, view.span, call.space.size, call.space.rank, call.space.shape,
@@ -245,7 +277,7 @@ cdef int pack(Call* call, Signature signature, void* storage) except -1:
     if signature.elementwise:
         for d in range(1, call.space.rank):
             pack_divisor(&packer, call.space.shape[d], packer.layout.wide)
-    params[packer.buffer] = storage
+    params[0] = storage
     return 0
 
 

@@ -1,7 +1,6 @@
 """Launching on the CPU's thread pool."""
 
 from libc.stdint cimport uint32_t
-from libc.string cimport memcpy
 
 from .arrays cimport Arrays
 from .executable cimport Executable, Launch
@@ -68,14 +67,15 @@ cdef int run_watched(CpuExecutable executable, const Launch* launch) except -1:
     return 0
 
 
-cdef int run_job(CpuExecutable executable, const Launch* launch) except -1:
+cdef inline int run_job(CpuExecutable executable, const Launch* launch) except -1:
     cdef CpuJob job
     cdef CpuStatus status
     cdef char message[1024]
+    cdef int d
     job.entry, job.uses_fibers = executable.entry, executable.uses_fibers
     job.params, job.shared_bytes = launch.params, launch.shared_bytes
-    memcpy(job.grid, launch.grid, sizeof(job.grid))
-    memcpy(job.block, launch.block, sizeof(job.block))
+    for d in range(3):  # word by word, as they were just written: a wider load would wait for those stores
+        job.grid[d], job.block[d] = launch.grid[d], launch.block[d]
     if job.grid[0] | job.grid[1] | job.grid[2] == 1 and is_only_thread():
         # Handing over the GIL would cost more than a small kernel, and nobody is there to take it.
         status = cpu_run(&job, interrupted, message, sizeof(message))

@@ -28,10 +28,16 @@ cdef inline int evaluate_extents(const Extents* extents, const Scope* scope, int
     return 0
 
 
-cdef inline double thread_count(const Launch* launch) noexcept:
-    """As a double, since it can pass 2^64 and matters only near 2^31."""
-    cdef int64_t threads = launch.block[0] * launch.block[1] * launch.block[2]
-    return <double>(launch.grid[0] * threads) * (<int64_t>launch.grid[1] * launch.grid[2])
+cdef inline thread_count(const Launch* launch):
+    """As a Python int, since it can pass 2^64."""
+    threads = <object>(launch.block[0] * launch.block[1] * launch.block[2])
+    return threads * launch.grid[0] * launch.grid[1] * launch.grid[2]
+
+
+cdef inline bint threads_fit_u32(const Launch* launch, uint64_t longest) noexcept:
+    """Whether the longest length plus the thread count is below 2^31."""
+    cdef uint64_t row = <uint64_t>launch.grid[0] * (launch.block[0] * launch.block[1] * launch.block[2])
+    return (min(row, <uint64_t>1 << 31) * launch.grid[1] * launch.grid[2] + longest) >> 31 == 0
 
 
 cdef inline int set_block(Launch* launch, const int64_t* block, who) except -1:

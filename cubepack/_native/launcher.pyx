@@ -20,7 +20,7 @@ from .arrays cimport (
 from .builder cimport InfoBuilder
 from .dtypes cimport GROUP_COUNT, size_shift, type_code, type_name
 from .executable cimport Executable, Launch, is_empty, submit
-from .geometry cimport Extents, check_parameter_bytes, read_extents, set_block, set_grid, thread_count
+from .geometry cimport Extents, check_parameter_bytes, read_extents, set_block, set_grid, thread_count, threads_fit_u32
 from .info cimport Info, SizedInfoField, is_wide
 from .overlap cimport check_overlap
 from .packer cimport InfoLayout, Packer, pack_buffer, start_packing
@@ -219,9 +219,10 @@ cdef class KernelLauncher:
 
     cdef void write(self, const InfoLayout* layout, const Arrays* arrays, char* out) noexcept:
         cdef Packer packer
+        cdef uint32_t cursors[GROUP_COUNT]
         cdef const View* view
         cdef int k, width
-        start_packing(&packer, layout, out)
+        start_packing(&packer, layout, out, cursors)
         self.scalars.pack_scalars(&packer)
         for k in range(arrays.count):
             view, width = &arrays.views[k], self.buffers[k].width
@@ -250,9 +251,9 @@ cdef class KernelLauncher:
             check_binding(&arrays.views[k], self.buffers[k], &program.buffers[k])
             longest = max(longest, arrays.views[k].size)
         check_overlap(arrays)
-        if not program.wide and longest + thread_count(&launch) >= 2147483648.0:
+        if not program.wide and not threads_fit_u32(&launch, longest):
             raise OverflowError(
-                f"{program.name}(): a length of {longest} plus {int(thread_count(&launch))} threads "
+                f"{program.name}(): a length of {longest} plus {thread_count(&launch)} threads "
                 "does not fit the address type U32, whose limit is 2^31 - 1"
             )
         if arrays.device != NO_DEVICE and (arrays.device == HOST) != program.on_cpu:

@@ -16,8 +16,11 @@ cdef struct InfoLayout:
 cdef struct Packer:
     char* out
     const InfoLayout* layout
-    uint32_t cursors[GROUP_COUNT]
-    uint64_t buffer, tensor, axis
+    uint32_t* cursors  # apart from the rest, so that the compiler can keep those in registers
+    char* sized  # where the next buffer's, tensor's and axis's first words go
+    char* extended
+    char* dynamic
+    uint64_t axis
 
 
 cdef inline uint64_t padded(uint64_t count, int code) noexcept nogil:
@@ -39,12 +42,14 @@ cdef inline void place_metadata(
     layout.size = layout.dynamic + padded(2 * axes, word)
 
 
-cdef inline void start_packing(Packer* packer, const InfoLayout* layout, char* out) noexcept nogil:
-    """`out` must be aligned to 8 bytes."""
+cdef inline void start_packing(Packer* packer, const InfoLayout* layout, char* out, uint32_t* cursors) noexcept nogil:
+    """`out` must be aligned to 8 bytes, and `cursors` have room for GROUP_COUNT."""
+    packer.cursors = cursors
     packer.out = out
     packer.layout = layout
-    packer.buffer = packer.tensor = packer.axis = 0
-    memcpy(packer.cursors, layout.groups, sizeof(packer.cursors))
+    packer.sized, packer.dynamic, packer.axis = out + layout.sized, out + layout.dynamic, 0
+    packer.extended = packer.sized + (2 * layout.buffers << (2 + layout.wide))
+    memcpy(packer.cursors, layout.groups, sizeof(layout.groups))
     memset(out, 0, layout.size)
 
 
@@ -88,22 +93,23 @@ cdef inline void write_buffer(
     Packer* packer, word_t* sized, uint64_t buffer_len, uint64_t length,
     int rank, const int64_t* shape, const int64_t* strides,
 ) noexcept nogil:
-    cdef uint64_t buffers = packer.layout.buffers, tensors = packer.layout.tensors
-    cdef uint64_t axes = packer.layout.axes, axis = packer.axis
-    cdef word_t* extended = sized + 2 * buffers + packer.tensor
-    cdef word_t* dynamic = <word_t*>(packer.out + packer.layout.dynamic) + axis
-    cdef int d
-    sized += packer.buffer
-    packer.buffer += 1
+    cdef word_t* extended = <word_t*>packer.extended
+    cdef word_t* dynamic = <word_t*>packer.dynamic
+    cdef uint64_t tensors = packer.layout.tensors, axes = packer.layout.axes, axis = packer.axis
+    cdef Py_ssize_t d
+    packer.sized = <char*>(sized + 1)
+    sized[packer.layout.buffers] = <word_t>length
     sized[0] = <word_t>buffer_len
-    sized[buffers] = <word_t>length
     if rank < 0:
         return
-    packer.tensor += 1
-    packer.axis = axis + rank
+    packer.extended, packer.dynamic, packer.axis = <char*>(extended + 1), <char*>(dynamic + rank), axis + rank
     extended[0] = <word_t>rank
     extended[tensors] = <word_t>axis
     extended[2 * tensors] = <word_t>(axes + axis)
+    if rank == 2:  # the commonest, without a loop
+        dynamic[0], dynamic[1] = <word_t>shape[0], <word_t>shape[1]
+        dynamic[axes], dynamic[axes + 1] = <word_t>strides[0], <word_t>strides[1]
+        return
     for d in range(rank):
         dynamic[d] = <word_t>shape[d]
         dynamic[axes + d] = <word_t>strides[d]
@@ -114,8 +120,7 @@ cdef inline void pack_buffer(
     int rank, const int64_t* shape, const int64_t* strides,
 ) noexcept nogil:
     """A tensor, or with a rank of -1 a plain array."""
-    cdef char* sized = packer.out + packer.layout.sized
     if packer.layout.wide:
-        write_buffer(packer, <uint64_t*>sized, buffer_len, length, rank, shape, strides)
+        write_buffer(packer, <uint64_t*>packer.sized, buffer_len, length, rank, shape, strides)
     else:
-        write_buffer(packer, <uint32_t*>sized, buffer_len, length, rank, shape, strides)
+        write_buffer(packer, <uint32_t*>packer.sized, buffer_len, length, rank, shape, strides)

@@ -37,6 +37,10 @@ cdef struct ExtentCheck:
     int slot, axis, other_slot
     int64_t other_axis
 
+# Two extents that must be equal, as places among a call's shapes and strides.
+cdef struct WordPair:
+    int first, second
+
 
 cdef class StructShape:
     cdef object cls, label
@@ -53,6 +57,8 @@ cdef class Variant:
 cdef class Plan:
     cdef vector[AxisSource] axes
     cdef vector[ExtentCheck] checks
+    cdef vector[WordPair] pairs  # the same checks, if `has_pairs`
+    cdef bint has_pairs
     cdef vector[int] codes  # by slot: the element type, or the type at which a number is packed
     cdef tuple allocations, shared
     cdef int lanes  # elements in a 16-byte access

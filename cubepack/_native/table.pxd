@@ -21,7 +21,7 @@ cdef class WordTable:
 
 cdef inline bint same_words(const uint64_t* a, const uint64_t* b, size_t length) noexcept nogil:
     cdef size_t k
+    cdef uint64_t differences = 0
     for k in range(length):
-        if a[k] != b[k]:
-            return False
-    return True
+        differences |= a[k] ^ b[k]
+    return differences == 0

@@ -121,7 +121,7 @@ class Kernel(Dispatcher):
 
     def pack(self, /, *args: Any, **kwargs: Any) -> bytes:
         """The Info bytes that this call would pass."""
-        return self._prepare(args, kwargs, False).snapshot()[-1]
+        return self._snapshot(args, kwargs, ahead=False)[-1]
 
     def explain(self, /, *args: Any, **kwargs: Any) -> str:
         """A table of this call's variant, geometry, address type and Info fields."""
@@ -138,10 +138,18 @@ class Kernel(Dispatcher):
         variant, kernel, *_ = self._inspect(args, kwargs, ahead=arch is not None)
         return compile_kernel(kernel, variant.name, arch, variant.plan.device, variant.reason())
 
+    def _snapshot(
+        self, args: tuple[Any, ...], kwargs: dict[str, Any], ahead: bool
+    ) -> tuple[KernelVariant, tuple[int, ...], tuple[int, ...], list[int], bytes]:
+        """A kernel whose grid is given only at launch is inspected as if it had one block."""
+        source = self._signature.definition.source
+        has_grid = self._geometry or self._settings["grid"] is not None or source.elementwise or source.over is not None
+        return (self if has_grid else self.using(grid=1))._prepare(args, kwargs, ahead).snapshot()
+
     def _inspect(
         self, args: tuple[Any, ...], kwargs: dict[str, Any], ahead: bool = False
     ) -> tuple[KernelVariant, ComputeKernel, tuple[int, ...], bytes]:
-        variant, grid, block, rows, info = self._prepare(args, kwargs, ahead).snapshot()
+        variant, grid, block, rows, info = self._snapshot(args, kwargs, ahead)
         body = variant.kernel.body
         shared = (replace(array, shape=(n, *array.shape[1:])) for array, n in zip(body.shared, rows, strict=True))
         kernel = replace(variant.kernel, cube_dim=CubeDim(*block), body=replace(body, shared=tuple(shared)))

@@ -62,9 +62,9 @@ template <class Elem> struct alignas(2 * sizeof(Elem)) Complex {
 };
 
 // c64 with c128 gives c128.
-#define CUBEPACK_MIXED(op)                                                     \
-    template <class Left, class Right, When<!is_same<Left, Right>> = 0>                      \
-    CUBEPACK_INLINE auto operator op(Complex<Left> a, Complex<Right> b) {             \
+#define CUBEPACK_MIXED(op)                                                                       \
+    template <class Left, class Right, When<!is_same<Left, Right>> = 0>                          \
+    CUBEPACK_INLINE auto operator op(Complex<Left> a, Complex<Right> b) {                        \
         return Complex<decltype(Left() + Right())>(a) op Complex<decltype(Left() + Right())>(b); \
     }
 CUBEPACK_MIXED(+) CUBEPACK_MIXED(-) CUBEPACK_MIXED(*) CUBEPACK_MIXED(/) CUBEPACK_MIXED(==) CUBEPACK_MIXED(!=)

@@ -5,13 +5,13 @@
 
 namespace cubepack {
 
-#define CUBEPACK_FLOAT8(name, Native)                                                           \
-    struct name {                                                                               \
-        Native native;                                                                          \
-        name() = default;                                                                       \
-        template <class Elem, When<is_real<Elem>> = 0>                                                \
-        CUBEPACK_INLINE name(Elem value) : native(If<is_same<Elem, f64>, f64, f32>(value)) {}         \
-        CUBEPACK_INLINE operator f32() const { return f32(native); }                            \
+#define CUBEPACK_FLOAT8(name, Native)                                                         \
+    struct name {                                                                             \
+        Native native;                                                                        \
+        name() = default;                                                                     \
+        template <class Elem, When<is_real<Elem>> = 0>                                        \
+        CUBEPACK_INLINE name(Elem value) : native(If<is_same<Elem, f64>, f64, f32>(value)) {} \
+        CUBEPACK_INLINE operator f32() const { return f32(native); }                          \
     };
 CUBEPACK_FLOAT8(e4m3, __nv_fp8_e4m3)
 CUBEPACK_FLOAT8(e5m2, __nv_fp8_e5m2)

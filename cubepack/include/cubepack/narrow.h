@@ -14,16 +14,16 @@ using WhenWidened = When<is_real<Left> && is_real<Right> && (is_narrow<Left> || 
 
 }  // namespace cubepack
 
-#define CUBEPACK_WIDENED(op)                                             \
-    template <class Left, class Right, cubepack::WhenWidened<Left, Right> = 0>         \
-    CUBEPACK_INLINE auto operator op(const Left& a, const Right& b) {           \
-        return Acc<Left>(a) op Acc<Right>(b);                                   \
+#define CUBEPACK_WIDENED(op)                                                   \
+    template <class Left, class Right, cubepack::WhenWidened<Left, Right> = 0> \
+    CUBEPACK_INLINE auto operator op(const Left& a, const Right& b) {          \
+        return Acc<Left>(a) op Acc<Right>(b);                                  \
     }
-#define CUBEPACK_WIDENED_ARITHMETIC(op)                                  \
-    CUBEPACK_WIDENED(op)                                                 \
-    template <class Left, class Right, cubepack::WhenWidened<Left, Right> = 0>         \
-    CUBEPACK_INLINE Left& operator op##=(Left& a, const Right& b) {                \
-        return a = Left(a op b);                                            \
+#define CUBEPACK_WIDENED_ARITHMETIC(op)                                        \
+    CUBEPACK_WIDENED(op)                                                       \
+    template <class Left, class Right, cubepack::WhenWidened<Left, Right> = 0> \
+    CUBEPACK_INLINE Left& operator op##=(Left& a, const Right& b) {            \
+        return a = Left(a op b);                                               \
     }
 CUBEPACK_WIDENED_ARITHMETIC(+) CUBEPACK_WIDENED_ARITHMETIC(-)
 CUBEPACK_WIDENED_ARITHMETIC(*) CUBEPACK_WIDENED_ARITHMETIC(/)
@@ -33,7 +33,7 @@ CUBEPACK_WIDENED(>) CUBEPACK_WIDENED(>=)
 #undef CUBEPACK_WIDENED
 
 #define CUBEPACK_WIDENED(function)                                       \
-    template <class Elem, cubepack::When<cubepack::is_narrow<Elem>> = 0>       \
+    template <class Elem, cubepack::When<cubepack::is_narrow<Elem>> = 0> \
     CUBEPACK_INLINE auto function(Elem x) { return function(f32(x)); }
 CUBEPACK_WIDENED(abs) CUBEPACK_WIDENED(fabs) CUBEPACK_WIDENED(sqrt) CUBEPACK_WIDENED(rsqrt)
 CUBEPACK_WIDENED(exp) CUBEPACK_WIDENED(exp2) CUBEPACK_WIDENED(log) CUBEPACK_WIDENED(log2)
@@ -41,10 +41,10 @@ CUBEPACK_WIDENED(sin) CUBEPACK_WIDENED(cos) CUBEPACK_WIDENED(tanh) CUBEPACK_WIDE
 CUBEPACK_WIDENED(floor) CUBEPACK_WIDENED(ceil) CUBEPACK_WIDENED(isnan) CUBEPACK_WIDENED(isinf)
 #undef CUBEPACK_WIDENED
 
-#define CUBEPACK_WIDENED(function)                                                                       \
-    template <class Left, class Right,                                                                          \
-              cubepack::When<cubepack::is_real<Left> && cubepack::is_real<Right> &&                             \
-                             (cubepack::is_narrow<Left> || cubepack::is_narrow<Right>)> = 0>                    \
+#define CUBEPACK_WIDENED(function)                                                           \
+    template <class Left, class Right,                                                       \
+              cubepack::When<cubepack::is_real<Left> && cubepack::is_real<Right> &&          \
+                             (cubepack::is_narrow<Left> || cubepack::is_narrow<Right>)> = 0> \
     CUBEPACK_INLINE auto function(const Left& a, const Right& b) { return function(Acc<Left>(a), Acc<Right>(b)); }
 CUBEPACK_WIDENED(min) CUBEPACK_WIDENED(max)
 #undef CUBEPACK_WIDENED

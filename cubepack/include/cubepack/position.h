@@ -7,8 +7,14 @@ namespace cubepack {
 
 CUBEPACK_INLINE Index cube_size() { return Index(blockDim.x * blockDim.y * blockDim.z); }
 CUBEPACK_INLINE Index cube_count() { return Index(Word(gridDim.x) * gridDim.y * gridDim.z); }
-CUBEPACK_INLINE Index unit_pos() { return Index((threadIdx.z * blockDim.y + threadIdx.y) * blockDim.x + threadIdx.x); }
-CUBEPACK_INLINE Index cube_pos() { return (Index(blockIdx.z) * Index(gridDim.y) + Index(blockIdx.y)) * Index(gridDim.x) + Index(blockIdx.x); }
+
+CUBEPACK_INLINE Index unit_pos() {
+    return Index((threadIdx.z * blockDim.y + threadIdx.y) * blockDim.x + threadIdx.x);
+}
+
+CUBEPACK_INLINE Index cube_pos() {
+    return (Index(blockIdx.z) * Index(gridDim.y) + Index(blockIdx.y)) * Index(gridDim.x) + Index(blockIdx.x);
+}
 
 // Unique to each thread of the grid. As in CubeCL, it is the three absolute positions in C order, z first.
 CUBEPACK_INLINE Index absolute_pos(Index x, Index y, Index z) {
@@ -42,18 +48,18 @@ struct NoBarrierInOverOrElementwise {
 
 }  // namespace cubepack
 
-#define CUBEPACK_POSITIONS_ON(SUFFIX, x) \
+#define CUBEPACK_POSITIONS_ON(SUFFIX, x)                                                                      \
     [[maybe_unused]] const Index UNIT_POS##SUFFIX = Index(threadIdx.x), CUBE_POS##SUFFIX = Index(blockIdx.x), \
                                  ABSOLUTE_POS##SUFFIX = CUBE_POS##SUFFIX * Index(blockDim.x) + UNIT_POS##SUFFIX;
 
-#define CUBEPACK_POSITIONS                                                                        \
-    CUBEPACK_POSITIONS_ON(_X, x) CUBEPACK_POSITIONS_ON(_Y, y) CUBEPACK_POSITIONS_ON(_Z, z)           \
+#define CUBEPACK_POSITIONS                                                                         \
+    CUBEPACK_POSITIONS_ON(_X, x) CUBEPACK_POSITIONS_ON(_Y, y) CUBEPACK_POSITIONS_ON(_Z, z)         \
     [[maybe_unused]] const Index UNIT_POS = cubepack::unit_pos(), CUBE_POS = cubepack::cube_pos(), \
         ABSOLUTE_POS = cubepack::absolute_pos(ABSOLUTE_POS_X, ABSOLUTE_POS_Y, ABSOLUTE_POS_Z);
 
-#define CUBEPACK_NO_BARRIERS                                                                          \
+#define CUBEPACK_NO_BARRIERS                                                                              \
     [[maybe_unused]] const cubepack::NoBarrierInOverOrElementwise __syncthreads{}, __syncthreads_count{}, \
-        __syncthreads_and{}, __syncthreads_or{}, __syncwarp{}, __shfl_sync{}, __shfl_up_sync{},      \
+        __syncthreads_and{}, __syncthreads_or{}, __syncwarp{}, __shfl_sync{}, __shfl_up_sync{},           \
         __shfl_down_sync{}, __shfl_xor_sync{}, __ballot_sync{}, __any_sync{}, __all_sync{};
 
 #endif

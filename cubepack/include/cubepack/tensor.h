@@ -17,7 +17,8 @@ template <class Elem> CUBEPACK_INLINE Elem& nowhere() {
 }
 
 template <class Elem, int Width>
-using ItemOf = If<Width == 1, Elem, If<is_same<Elem, Plain<Elem>>, Vector<Plain<Elem>, Width>, const Vector<Plain<Elem>, Width>>>;
+using ItemOf = If<Width == 1, Elem,
+                  If<is_same<Elem, Plain<Elem>>, Vector<Plain<Elem>, Width>, const Vector<Plain<Elem>, Width>>>;
 
 // Of the Stored axes that Info holds, the first Lead appear as one. A Lead of -1 folds none.
 // An optional tensor that was left out is not Present.

@@ -65,7 +65,8 @@ CUBEPACK_INLINE constexpr i64 ceil_div(i64 a, i64 b) { return floor_div(a, b) + 
 CUBEPACK_INLINE constexpr i64 smaller(i64 a, i64 b) { return a < b ? a : b; }
 CUBEPACK_INLINE constexpr i64 larger(i64 a, i64 b) { return a < b ? b : a; }
 
-template <class Left, class Right> using WhenMixed = When<is_arithmetic<Left> && is_arithmetic<Right> && !is_same<Left, Right>>;
+template <class Left, class Right>
+using WhenMixed = When<is_arithmetic<Left> && is_arithmetic<Right> && !is_same<Left, Right>>;
 
 }  // namespace cubepack
 

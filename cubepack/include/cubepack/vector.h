@@ -21,16 +21,16 @@ template <class Elem, int Width> struct alignas(sizeof(Elem) * Width) Vector {
 
     friend CUBEPACK_INLINE Vector operator-(Vector a) { return from([&](int k) { return -Acc<Elem>(a[k]); }); }
 
-#define CUBEPACK_LANEWISE(op)                                                                     \
-    friend CUBEPACK_INLINE Vector operator op(Vector a, Vector b) {                               \
-        return from([&](int k) { return Acc<Elem>(a[k]) op Acc<Elem>(b[k]); });                         \
-    }                                                                                             \
-    friend CUBEPACK_INLINE Vector operator op(Vector a, Acc<Elem> b) {                               \
-        return from([&](int k) { return Acc<Elem>(a[k]) op b; });                                    \
-    }                                                                                             \
-    friend CUBEPACK_INLINE Vector operator op(Acc<Elem> a, Vector b) {                               \
-        return from([&](int k) { return a op Acc<Elem>(b[k]); });                                    \
-    }                                                                                             \
+#define CUBEPACK_LANEWISE(op)                                                   \
+    friend CUBEPACK_INLINE Vector operator op(Vector a, Vector b) {             \
+        return from([&](int k) { return Acc<Elem>(a[k]) op Acc<Elem>(b[k]); }); \
+    }                                                                           \
+    friend CUBEPACK_INLINE Vector operator op(Vector a, Acc<Elem> b) {          \
+        return from([&](int k) { return Acc<Elem>(a[k]) op b; });               \
+    }                                                                           \
+    friend CUBEPACK_INLINE Vector operator op(Acc<Elem> a, Vector b) {          \
+        return from([&](int k) { return a op Acc<Elem>(b[k]); });               \
+    }                                                                           \
     template <class Other> CUBEPACK_INLINE Vector& operator op##=(Other b) { return *this = *this op b; }
     CUBEPACK_LANEWISE(+) CUBEPACK_LANEWISE(-) CUBEPACK_LANEWISE(*) CUBEPACK_LANEWISE(/)
 #undef CUBEPACK_LANEWISE
