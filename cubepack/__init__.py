@@ -20,7 +20,9 @@ from .elements import bool_, c64, c128, f16, f32, f64, i8, i16, i32, i64, u8, u1
 from .errors import BackendError, CompileError, LaunchError
 from .kernels.decorators import elementwise, kernel
 from .kernels.kernel import Kernel
-from .layouts import ConcreteLayoutLaunch, Divisor, LayoutArgs, Linear, Permuted, Plain, Strided, TensorMeta
+from .layouts.base import Divisor, LayoutArgs, TensorMeta
+from .layouts.launch import ConcreteLayoutLaunch
+from .layouts.linear import Linear, Permuted, Plain, Strided
 from .raw.kernel import RawKernel
 from .raw.module import RawModule
 from .structs import struct

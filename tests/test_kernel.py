@@ -293,7 +293,7 @@ def test_preamble_options_include_dirs_and_path_bodies(backend, tmp_path):
     (tmp_path / "offset.h").write_text("#define OFFSET 100\n")
     (tmp_path / "body.cu").write_bytes(b"\xef\xbb\xbf// caf\xe9\r\nout(i) = twice(T(i)) + OFFSET + U(A);\r\n")
     preamble = '#include "offset.h"\n__device__ T twice(T x) { return 2 * x; }'
-    options = {"preamble": preamble, "include_dirs": [tmp_path], "options": ["-DA=10", "-DU=int"]}
+    options = {"preamble": preamble, "include_dirs": [tmp_path], "options": ["-DA=10", "-DU=int", "-diag-suppress=177"]}
     out = np.zeros(2, f32)
     backend.run(Kernel("twice", {"out": Out[T, N]}, tmp_path / "body.cu", over="out", **options), out)
     assert out.tolist() == [110, 112]

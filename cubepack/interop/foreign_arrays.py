@@ -58,7 +58,10 @@ class ForeignReader(Reader):
                 raise
         if (interface := getattr(array, "__cuda_array_interface__", None)) is not None:
             return self._from_interface(array, interface, label)
-        raise TypeError(f"{label} must be an array, not {type(array).__name__}")
+        raise TypeError(
+            f"{label} must be an array, not {type(array).__name__}: "
+            "it has neither __dlpack__ nor __cuda_array_interface__"
+        )
 
     def _from_dlpack(self, array: Any, label: str) -> Loan:
         device_type, device_id = array.__dlpack_device__()

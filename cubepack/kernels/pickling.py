@@ -9,15 +9,18 @@ from typing import Annotated, Any, Literal, TypeVar, TypeVarTuple, get_args, get
 
 import numpy as np
 
-from .. import annotations, layouts
+from .. import annotations
 from .._native.info import AddressType
 from ..codegen.text import Origin
 from ..elements import dtype_named, name_of
+from ..layouts.base import LayoutArgs
+from ..layouts.linear import Linear, Permuted, Plain, Strided
 from .definition import Source
 
 FORMAT = 1
 
 _GENERICS = ("In", "Out", "InOut", "Scalar", "Vector", "FastDivmod", "Layout")
+_LAYOUTS = {cls.__name__: cls for cls in (LayoutArgs, Linear, Plain, Strided, Permuted)}
 
 
 def state_of(source: Source, settings: Mapping[str, Any]) -> dict[str, Any]:
@@ -84,7 +87,7 @@ def _encode(annotation: Any) -> tuple[Any, ...]:
         return origin.__name__, *map(_encode, arguments)
     if isinstance(annotation, np.dtype) or (isinstance(annotation, type) and issubclass(annotation, np.generic)):
         return "element", name_of(annotation)
-    if getattr(annotation, "__module__", None) == layouts.__name__:
+    if annotation in _LAYOUTS.values():
         return "layout", annotation.__name__
     return "object", origin or annotation  # a built-in, or the user's struct, enum or layout
 
@@ -109,7 +112,7 @@ def _decode(encoded: tuple[Any, ...]) -> Any:
         case ("element", name):
             return dtype_named(name).type
         case ("layout", name):
-            return getattr(layouts, name)
+            return _LAYOUTS[name]
         case ("object", value):
             return value
         case (name, *arguments) if name in _GENERICS:

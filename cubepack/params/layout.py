@@ -4,7 +4,8 @@ from typing import Any, Self, get_args, get_origin
 
 from .._native.launcher import KernelLauncher
 from ..annotations import Layout
-from ..layouts import LayoutArgs, LayoutCode
+from ..layouts.base import LayoutArgs
+from ..layouts.launch import LayoutCode
 from .base import Declaration, Leaf, Site
 from .lowering import Lowering
 from .planning import Planning

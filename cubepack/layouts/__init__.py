@@ -1,0 +1,1 @@
+"""Layouts: maps from a logical position to a position in a buffer, both counted in vectors."""
