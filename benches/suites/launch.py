@@ -1,10 +1,10 @@
 """Strided 2-D axpy: host time per launch"""
 
+import importlib.util
 from collections.abc import Iterator
 
 import cupy
 import numpy as np
-from cuda import core
 
 from cubepack import AddressType, KernelLauncher, f32
 
@@ -99,7 +99,11 @@ def _cupy_cases() -> list[Case]:
 
 
 def _cuda_core_cases(session: Session) -> list[Case]:
-    image = "ptx" if session.driver is Driver.SIMULATED else "cubin"  # gpusim cannot run this cubin
+    if not importlib.util.find_spec("cuda.core"):  # its targets then show as not measured
+        return []
+    from cuda import core
+
+    image = "ptx" if session.driver is Driver.SIMULATED else "cubin"  # a simulator needs the PTX
     device = core.Device()
     device.set_current()
     program = core.Program(source("axpy.cu"), "c++", core.ProgramOptions(arch=f"sm_{device.arch}"))
