@@ -63,10 +63,11 @@ cdef inline int read_array(Call* call, const Slot* slot, Value* value, PyObject*
     if leaf == new_marker and slot.may_allocate:
         return TO_ALLOCATE
     cdef PyObject* reader = reader_for(<object>leaf)
+    cdef PyObject* label = slot.label  # Cython lends a local without counting a reference
     if reader == <PyObject*>None and slot.role == READS_ELEMENT:
         read_number(<object>leaf, &value.number, <object>slot.label)
         return IS_NUMBER + (value.number.own_type if slot.keyed_by_type else 0)
-    cdef View* view = add_array(&call.arrays, <object>leaf, reader, <object>slot.label, slot.role)
+    cdef View* view = add_array(&call.arrays, <object>leaf, reader, <object>label, slot.role)
     value.view = view
     if slot.order or slot.width > 1:
         check_arrangement(slot, view)

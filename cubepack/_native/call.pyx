@@ -206,9 +206,12 @@ cdef int64_t shared_bytes(const Call* call, Plan plan) except -1:
 cdef inline bint needs_u64(const Call* call, Signature signature, const Options* options, int64_t longest) except -1:
     cdef uint64_t magnitude = 0
     cdef size_t k
-    for k in range(<size_t>call.arrays.count):
-        magnitude |= call.arrays.views[k].magnitude
-        longest = max(longest, call.arrays.views[k].size)
+    cdef const View* view = call.arrays.views
+    cdef const View* end = view + call.arrays.count
+    while view != end:
+        magnitude |= view.magnitude
+        longest = max(longest, view.size)
+        view += 1
     if signature.has_layouts:
         for k in range(signature.slot_count):
             if signature.slots[k].kind == LAYOUT:
@@ -249,8 +252,10 @@ cdef int pack(Call* call, Signature signature, void* storage) except -1:
     start_packing(&packer, &(<Variant>call.variant).layout, <char*>storage, cursors)
     cdef void** params = <void**>(packer.out + packer.layout.size)
     call.launch.params = params
+    cdef const Slot* slots = signature.slots.data()
+    cdef const Value* values = call.values
     for k in range(signature.slot_count):
-        slot, value = &signature.slots[k], &call.values[k]
+        slot, value = &slots[k], &values[k]
         view = value.view
         if view != NULL:
             params[0] = <void*>&view.pointer

@@ -10,8 +10,10 @@ from .limits cimport MAX_BLOCK_Z, MAX_GRID_X, MAX_GRID_YZ, MAX_THREADS
 cdef struct Extents:
     int64_t constants[3]
     PyObject* expressions[3]
+    bint varies  # there is an expression
 
 cdef int read_extents(Extents* extents, given, who, str what) except -1
+cdef int evaluate_varying(const Extents* extents, const Scope* scope, int64_t* out) except -1
 cdef int check_parameter_bytes(who, size) except -1
 cdef int refuse_block(const int64_t* block, who) except -1
 cdef int refuse_grid(const int64_t* grid, who) except -1
@@ -19,13 +21,8 @@ cdef int set_cluster(Launch* launch, const int64_t* cluster, who) except -1
 
 
 cdef inline int evaluate_extents(const Extents* extents, const Scope* scope, int64_t* out) except -1:
-    cdef int d
-    for d in range(3):
-        if extents.expressions[d] == NULL:
-            out[d] = extents.constants[d]
-        else:
-            out[d] = (<Expression>extents.expressions[d]).evaluate(scope)
-    return 0
+    out[0], out[1], out[2] = extents.constants[0], extents.constants[1], extents.constants[2]
+    return evaluate_varying(extents, scope, out) if extents.varies else 0
 
 
 cdef inline thread_count(const Launch* launch):

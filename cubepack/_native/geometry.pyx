@@ -9,6 +9,7 @@ from .numbers cimport Number, integer_of, read_number
 cdef int read_extents(Extents* extents, given, who, str what) except -1:
     """`given` is an int or an Expression, or a tuple of one to three. The caller keeps expressions alive."""
     cdef Py_ssize_t d, count
+    extents.varies = False
     for d in range(3):
         extents.constants[d] = 1
         extents.expressions[d] = NULL
@@ -34,11 +35,19 @@ cdef inline int read_extent(Extents* extents, Py_ssize_t d, given, who, str what
 cdef int read_unusual_extent(Extents* extents, Py_ssize_t d, given, who, str what) except -1:
     cdef Number number
     if isinstance(given, Expression):
-        extents.expressions[d] = <PyObject*>given
+        extents.expressions[d], extents.varies = <PyObject*>given, True
     else:
         label = f"{who}(): {what}.{'xyz'[d]}"
         read_number(given, &number, label)
         extents.constants[d] = integer_of(&number, label)
+    return 0
+
+
+cdef int evaluate_varying(const Extents* extents, const Scope* scope, int64_t* out) except -1:
+    cdef int d
+    for d in range(3):
+        if extents.expressions[d] != NULL:
+            out[d] = (<Expression>extents.expressions[d]).evaluate(scope)
     return 0
 
 

@@ -96,12 +96,12 @@ cdef int set_type(View* view, dtype) except -1:
     return 0
 
 
-cdef inline int set_common_type(View* view, dtype) except -1:
+cdef inline int set_common_type(View* view, PyObject* dtype) except -1:
     cdef unsigned number = (<cnp.dtype>dtype).type_num
     if number < NUMPY_TYPES and by_number[number] != UNSUPPORTED and (<cnp.dtype>dtype).byteorder != c'>':
         view.code = by_number[number]
         return 0
-    return set_type(view, dtype)
+    return set_type(view, <object>dtype)
 
 
 cdef int refuse_rank(const View* view) except -1:
@@ -123,14 +123,14 @@ cdef class NumpyReader(Reader):
         Reader.__init__(self, allocate, True)
 
     cdef int read(self, source, View* view) except -1:
-        cdef cnp.ndarray array = <cnp.ndarray>source
-        cdef const int64_t* strides = <const int64_t*>cnp.PyArray_STRIDES(array)
-        set_common_type(view, <object>cnp.PyArray_DESCR(array))
-        view.pointer = cnp.PyArray_BYTES(array)
-        view.rank = cnp.PyArray_NDIM(array)  # NumPy's own limit is 64
+        cdef const int64_t* shape = <const int64_t*>cnp.PyArray_DIMS(<cnp.ndarray>source)
+        cdef const int64_t* strides = <const int64_t*>cnp.PyArray_STRIDES(<cnp.ndarray>source)
+        set_common_type(view, <PyObject*>cnp.PyArray_DESCR(<cnp.ndarray>source))
+        view.pointer = cnp.PyArray_BYTES(<cnp.ndarray>source)
+        view.rank = cnp.PyArray_NDIM(<cnp.ndarray>source)  # NumPy's own limit is 64
         view.device = HOST
-        view.writable = cnp.PyArray_CHKFLAGS(array, cnp.NPY_ARRAY_WRITEABLE)
-        if not measure(view, <const int64_t*>cnp.PyArray_DIMS(array), strides, size_shift(view.code)):
+        view.writable = cnp.PyArray_CHKFLAGS(<cnp.ndarray>source, cnp.NPY_ARRAY_WRITEABLE)
+        if not measure(view, shape, strides, size_shift(view.code)):
             refuse_misaligned(view, strides)
         return 0
 
@@ -194,9 +194,9 @@ cdef class CupyReader(Reader):
 
     cdef int read(self, source, View* view) except -1:
         cdef const CupyArray* array = <const CupyArray*><void*>source
-        if <object>array.data is None:
+        if <PyObject*>array.data == <PyObject*>None:
             refuse_uninitialized(view)
-        set_common_type(view, <object>array.dtype)
+        set_common_type(view, array.dtype)
         view.pointer = array.data.pointer
         view.device = array.data.device
         view.writable = True

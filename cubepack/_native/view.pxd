@@ -42,7 +42,7 @@ cdef inline bint is_written(const View* view) noexcept nogil:
 cdef inline bint measure(View* view, const int64_t* shape, const int64_t* strides, int shift) noexcept nogil:
     """Fills in the geometry, given `pointer`, `rank` and `code`. False if an element is misaligned.
 
-    `strides` count 2^-shift elements. NULL means C order.
+    `strides` count bytes if `shift` is the type's `size_shift`, and elements if it is 0. NULL means C order.
     """
     # The commonest ranks get code with no loop.
     if view.rank == 2 and strides != NULL:
@@ -58,7 +58,7 @@ cdef inline bint measure_axes(
     cdef int64_t extent, step, stride, reach, size = 1, low = 0, span = 1, stray = 0, gaps = 0
     cdef uint64_t magnitude = 0
     cdef int64_t* words = view.shape
-    cdef int d, item_shift = size_shift(view.code)
+    cdef int d, item_shift = shift or size_shift(view.code)
     for d in range(rank - 1, -1, -1):
         extent = shape[d]
         step = strides[d] if strides != NULL else size
@@ -81,7 +81,7 @@ cdef inline bint measure_axes(
     view.magnitude = magnitude | <uint64_t>span
     view.start = <size_t>view.pointer + (<size_t>low << item_shift)
     view.stop = view.start + (<size_t>span << item_shift)
-    return size == 0 or (stray & ((1 << shift) - 1)) | (<int64_t>view.pointer & ((1 << item_shift) - 1)) == 0
+    return ((stray if shift else 0) | <int64_t>view.pointer) & ((1 << item_shift) - 1) == 0 or size == 0
 
 
 cdef inline tuple words_of(const int64_t* words, int count):
