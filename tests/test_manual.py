@@ -34,7 +34,7 @@ def test_its_code_runs(page):
 def test_links_lead_somewhere():
     for page in PAGES:
         for target, anchor in re.findall(
-            r"\]\((?!https:)([^)#]*)#?([^)]*)\)", re.sub(r"(?s)```.*?```", "", page.read_text())
+            r"\]\((?!https:)([^)#]*)#?([^)]*)\)", re.sub(r"(?s)```.*?```|`[^`]*`", "", page.read_text())
         ):
             linked = page.parent / (target or page.name)
             assert linked.exists(), f"{page.name} links to {target}"
