@@ -10,7 +10,8 @@ from ._native.driver import open_driver
 from .cache import store
 from .cpu.compiler import find_compiler, toolchain_identity
 from .cuda import nvrtc
-from .cuda.device import cupy_module, device_numbered
+from .cuda.device import device_numbered
+from .extras import cupy_module
 from .interop.cupy_arrays import uses_public_api
 
 

@@ -10,10 +10,11 @@ from .._native.cuda import CudaExecutable
 from ..cache import Unit
 from ..cache.store import Artifact
 from ..errors import LaunchError
+from ..extras import cupy_module
 from ..faults import SYMBOL, FaultWatch
 from ..interop.cupy_arrays import cupy_reader, uses_public_api
 from ..limits import STATIC_SHARED_BYTES, check_shared_memory
-from .device import Device, cupy_module, device_numbered
+from .device import Device, device_numbered
 from .nvrtc import compile_for_cuda
 
 # CUfunction_attribute

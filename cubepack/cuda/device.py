@@ -1,22 +1,12 @@
 """What a CUDA device is and allows."""
 
 import functools
-from importlib import import_module
-from typing import Any
 
 from .._native.driver import Context, open_driver
-from ..errors import BackendError
-from .nvrtc import INSTALL
+from ..extras import cupy_module
 
 # CUdevice_attribute
 _MAJOR, _MINOR, _COOPERATIVE_LAUNCH, _SHARED_OPT_IN, _CLUSTER_LAUNCH = 75, 76, 95, 97, 120
-
-
-def cupy_module() -> Any:
-    try:
-        return import_module("cupy")
-    except ImportError as error:
-        raise BackendError(f"launching on a GPU needs CuPy ({error}); {INSTALL}") from error
 
 
 def current_device() -> int:

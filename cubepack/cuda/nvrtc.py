@@ -12,8 +12,7 @@ from typing import Any
 from ..cache import Unit, compiled
 from ..cache.store import Artifact
 from ..errors import BackendError, CompileError
-
-INSTALL = "install cubepack with its cuda13 extra, or cuda12 for a CUDA 12 driver: pip install '.[cuda13]'"
+from ..extras import INSTALL
 
 _BARRIER = r"(?m)^\s*(@!?%\w+\s+)?(bar|barrier)(\.cta)?\.(sync|red|arrive)\b"
 

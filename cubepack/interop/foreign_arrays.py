@@ -1,7 +1,6 @@
 """Any other producer, by DLPack or the CUDA array interface. Its launches go to CuPy's current stream,
 unless the array names one of its own."""
 
-from importlib import import_module
 from typing import Any
 
 import numpy as np
@@ -9,7 +8,7 @@ import numpy as np
 from .._native.dlpack import borrow_capsule, dlpack_device
 from .._native.driver import open_driver
 from .._native.readers import Loan, Reader
-from ..errors import BackendError
+from ..extras import cupy_module
 
 _LEGACY_STREAM = 1  # both protocols forbid calling it 0
 _DEVICE_MEMORY, _MANAGED_MEMORY = 2, 3  # cudaMemoryType
@@ -19,12 +18,7 @@ _IMMUTABLE_LIBRARIES = ("jax", "jaxlib", "tensorflow")
 
 def _cuda() -> Any:
     open_driver()
-    try:
-        return import_module("cupy").cuda
-    except ImportError as error:
-        raise BackendError(
-            f"launching on a GPU needs CuPy ({error}); install cubepack's cuda13 or cuda12 extra"
-        ) from error
+    return cupy_module().cuda
 
 
 def _interface_if_any(array: Any) -> Any:

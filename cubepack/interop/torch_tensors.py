@@ -2,7 +2,6 @@
 
 import ctypes
 import functools
-import os
 from importlib import import_module
 from typing import Any
 
@@ -11,6 +10,7 @@ import numpy as np
 from .._native.dlpack import TorchReader
 from .._native.readers import Loan
 from ..elements import dtype_named, name_of
+from ..switches import is_on
 
 _TORCH_NAMES = {
     "e4m3": "float8_e4m3fn", "e5m2": "float8_e5m2", "f16": "float16", "bf16": "bfloat16", "f32": "float32",
@@ -37,7 +37,7 @@ class _Reader(TorchReader):
             torch.is_grad_enabled,
             raise_version,
         )
-        if exchange_api is not None and os.environ.get("CUBEPACK_PUBLIC_API_ONLY", "0") in ("", "0"):
+        if exchange_api is not None and not is_on("CUBEPACK_PUBLIC_API_ONLY"):
             self._find_shortcuts()
 
     def _raise_versions(self, tensors: tuple[Any, ...]) -> None:

@@ -15,6 +15,7 @@ from ..backends import Compiled, compile_kernel
 from ..codegen.compute_kernel import ComputeKernel
 from ..codegen.parts import CubeDim
 from ..codegen.text import Origin, check_identifier, compiler_options, include_folders
+from ..switches import is_on
 from .definition import Definition, Source, Terms, listed
 from .explanation import explanation
 from .introspection import literal_origin, user_frame
@@ -98,7 +99,7 @@ class Kernel(Dispatcher):
             terms = listed(settings[option])
             return tuple(signature.definition.expression(t, option) if isinstance(t, str) else t for t in terms)
 
-        checked = settings["checked"] or os.environ.get("CUBEPACK_CHECKED", "0") not in ("", "0")
+        checked = settings["checked"] or is_on("CUBEPACK_CHECKED")
         grid, block, cluster = map(extents, ("grid", "block", "cluster"))
         self._configure(
             signature, settings, grid, block, cluster, settings["address_type"], checked, settings["cooperative"]

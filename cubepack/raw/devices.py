@@ -9,6 +9,7 @@ import numpy as np
 from .._native.raw import device_number
 from ..backends import HOST
 from ..errors import BackendError
+from ..extras import cupy_module
 
 _DLPACK_CUDA = (2, 13)
 
@@ -16,7 +17,7 @@ _DLPACK_CUDA = (2, 13)
 @functools.cache
 def device_getter() -> Callable[[], int]:
     """Gives CuPy's current device, or the CPU if there is no GPU to use. It runs no Python code."""
-    from ..cuda.device import cupy_module, current_device
+    from ..cuda.device import current_device
 
     try:
         current_device()

@@ -14,9 +14,9 @@ from typing import Any
 from ..cache import Unit
 from ..codegen.text import split_capital_macros
 from ..cuda.backend import CudaKernel, CudaModule, load_on_device
-from ..cuda.device import cupy_module
 from ..cuda.nvrtc import compile_for_cuda
 from ..errors import CompileError
+from ..extras import cupy_module
 from .names import same_name, source_name
 from .parameters import HEADER, Parameter, describing, parameters_in
 from .program import Program
