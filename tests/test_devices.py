@@ -115,6 +115,42 @@ def test_each_thread_launches_on_its_own_stream(recorder):
     assert [launch.stream for launch in recorder.take_launches()] == [0, stream.ptr, PER_THREAD_STREAM]
 
 
+def test_threads_that_take_turns_each_follow_their_changing_stream(recorder):
+    bound, streams = add.bind(1, zeros()), [cupy.cuda.Stream() for _ in range(6)]
+
+    def launch_on(stream):
+        with stream:
+            bound()
+
+    with ThreadPoolExecutor(1) as first, ThreadPoolExecutor(1) as second:
+        for turn, stream in enumerate(streams):
+            (first, second, second)[turn % 3].submit(launch_on, stream).result()
+    assert [launch.stream for launch in recorder.take_launches()] == [stream.ptr for stream in streams]
+
+
+@pytest.mark.parametrize(("prelude", "has_table"), [("", True), ("gc.freeze()", False)])
+def test_a_first_launch_leaves_the_current_stream_as_it_was(recorder, prelude, has_table):
+    program = f"""
+        import gc, cupy
+        from cubepack.interop.cupy_streams import CurrentStreams
+        from tests import recorder
+        from tests.test_devices import add, zeros
+        x, outer, used = zeros(), cupy.cuda.Stream(), cupy.cuda.Stream()
+        {prelude}
+        with outer:
+            used.use()
+            add(1, x)
+            assert cupy.cuda.get_current_stream() is used
+            with cupy.cuda.Stream.ptds:
+                add(1, x)
+            add(1, x)
+        add(1, x)
+        assert [launch.stream for launch in recorder.take_launches()] == [used.ptr, 2, outer.ptr, 0]
+        print(CurrentStreams().table() is not None)
+    """
+    assert run_python("-c", with_driver(program)).strip() == str(has_table)
+
+
 @pytest.mark.parametrize("public_only", [0, 1])
 def test_the_per_thread_default_stream_is_followed(cuda, public_only):
     program = """

@@ -78,6 +78,15 @@ def untouched(backend, shape, strides=None):
     return cupy.ndarray(shape, u8, cupy.cuda.alloc(size), strides)
 
 
+@pytest.mark.parametrize("strides", [(2**62, 8), (2**61, 2**61), (-(2**62), -(2**62)), (-(2**63), 8)])
+@pytest.mark.parametrize("dtype", ["u1", "f8"])
+def test_strides_that_reach_past_any_memory_are_refused(dtype, strides):
+    touch = Kernel("touch", {"x": In[np.dtype(dtype).type]}, "", grid=1)
+    with pytest.raises(ValueError, match=r"touch\(\): x has shape \(5, 5\) and strides .* which no memory can hold"):
+        touch(np.lib.stride_tricks.as_strided(np.zeros(1, dtype), (5, 5), strides))
+    touch(np.lib.stride_tricks.as_strided(np.zeros(1, dtype), (5, 0), strides))
+
+
 def test_a_large_span_of_few_elements_is_u64(backend):
     far, out = untouched(backend, (2,), (2**32,)), backend.array(np.zeros(2, u8))
     assert copy.lower(far, out).info.address_type is U64

@@ -5,7 +5,7 @@ from cpython.ref cimport Py_INCREF, Py_XDECREF
 from libc.stdint cimport int64_t, uint64_t
 from libc.string cimport memcpy
 
-from .arrays cimport add_array, check_vectors, reader_for
+from .arrays cimport CachedReader, add_view, check_vectors, reader_for, refuse_number
 from .dtypes cimport F64, dtype_of, type_name
 from .expression cimport Value
 from .layout_values cimport LayoutValues
@@ -33,43 +33,48 @@ cdef enum:
     IS_ARRAY = 4 << 16
 
 
-cdef long long read_arguments(Call* call, Signature signature) except -1:
+cdef int read_arguments(Call* call, Signature signature) except -1:
     cdef const Slot* slot = signature.slots.data()
+    cdef const Slot* end = slot + signature.slot_count
     cdef Value* value = call.values
-    cdef PyObject* leaf
-    cdef size_t k
-    cdef int64_t longest = 0
-    for k in range(signature.slot_count):
-        leaf = call.leaves[k]
-        value.view = NULL
+    cdef PyObject** leaf = call.leaves
+    cdef uint64_t* key = call.key
+    cdef CachedReader latest = CachedReader(NULL, NULL)  # most arrays are of the same class as the one before
+    while slot != end:
         if slot.kind <= ELEMENT:
-            call.key[k] = read_array(call, slot, value, leaf)
-        elif slot.kind <= DIVISOR:
-            read_number(<object>leaf, &value.number, <object>slot.label)
-            call.key[k] = value.number.own_type if slot.keyed_by_type else 0
-        elif slot.kind == LAYOUT:
-            call.key[k] = layout_key(slot, <object>leaf)
-            longest = max(longest, (<LayoutValues>leaf).length)
+            key[0] = read_array(call, slot, value, leaf[0], &latest)
         else:
-            read_constant(slot, value, <object>leaf, &call.key[k])
-        slot += 1
-        value += 1
-    return longest
+            value.view = NULL
+            if slot.kind <= DIVISOR:
+                key[0] = read_scalar(slot, value, leaf[0])
+            elif slot.kind == LAYOUT:
+                key[0] = read_layout(call, slot, <object>leaf[0])
+            else:
+                read_constant(slot, value, <object>leaf[0], key)
+        slot, value, leaf, key = slot + 1, value + 1, leaf + 1, key + 1
+    return 0
 
 
-cdef inline int read_array(Call* call, const Slot* slot, Value* value, PyObject* leaf) except -1:
-    if leaf == <PyObject*>None and slot.optional:
-        return ABSENT
-    if leaf == new_marker and slot.may_allocate:
-        return TO_ALLOCATE
-    cdef PyObject* reader = reader_for(<object>leaf)
-    cdef PyObject* label = slot.label  # Cython lends a local without counting a reference
-    if reader == <PyObject*>None and slot.role == READS_ELEMENT:
-        read_number(<object>leaf, &value.number, <object>slot.label)
-        return IS_NUMBER + (value.number.own_type if slot.keyed_by_type else 0)
-    cdef View* view = add_array(&call.arrays, <object>leaf, reader, <object>label, slot.role)
+cdef inline int64_t read_array(
+    Call* call, const Slot* slot, Value* value, PyObject* leaf, CachedReader* latest
+) except -1:
+    cdef PyObject* reader = latest.reader
+    cdef PyObject* label = slot.label
+    if <PyObject*>leaf.ob_type != latest.cls:
+        value.view = NULL
+        if leaf == <PyObject*>None and slot.optional:
+            return ABSENT
+        if leaf == new_marker and slot.may_allocate:
+            return TO_ALLOCATE
+        reader = reader_for(<object>leaf)
+        if reader == <PyObject*>None:
+            if slot.role != READS_ELEMENT:
+                refuse_number(<object>leaf, <object>label)
+            return IS_NUMBER + read_scalar(slot, value, leaf)
+        latest.cls, latest.reader = <PyObject*>leaf.ob_type, reader
+    cdef View* view = add_view(&call.arrays, <object>leaf, reader, <object>label, slot.role)
     value.view = view
-    if slot.order or slot.width > 1:
+    if slot.is_arranged:
         check_arrangement(slot, view)
     return IS_ARRAY + view.code + (view.rank << 8 if slot.kind == TENSOR else 0)
 
@@ -93,9 +98,10 @@ cdef bint in_fortran_order(const View* view) noexcept:
     return True
 
 
-cdef uint64_t layout_key(const Slot* slot, leaf) except 0:
+cdef uint64_t read_layout(Call* call, const Slot* slot, leaf) except 0:
     if not isinstance(leaf, LayoutValues) or not (<LayoutValues>leaf).key:
         raise TypeError(f"{<object>slot.label} must be a ConcreteLayoutLaunch, not {type(leaf).__name__}")
+    call.arrays.magnitude |= (<LayoutValues>leaf).magnitude | (<LayoutValues>leaf).length
     return (<LayoutValues>leaf).key
 
 
@@ -143,6 +149,7 @@ cdef list facts_of(const Call* call, Signature signature):
 cdef int allocate_outputs(Call* call, Signature signature, Plan plan) except -1:
     cdef const View* like = allocator_of(call, signature)
     cdef const Slot* slot
+    cdef CachedReader latest = CachedReader(NULL, NULL)
     cdef int k, source
     for k, recipe in plan.allocations:
         slot = &signature.slots[k]
@@ -161,7 +168,7 @@ cdef int allocate_outputs(Call* call, Signature signature, Plan plan) except -1:
         Py_INCREF(output)
         Py_XDECREF(call.leaves[k])
         call.leaves[k] = <PyObject*>output
-        read_array(call, slot, &call.values[k], call.leaves[k])
+        read_array(call, slot, &call.values[k], call.leaves[k], &latest)
     return 0
 
 

@@ -1,6 +1,6 @@
 from cpython.object cimport PyObject
 from cpython.ref cimport Py_XDECREF
-from libc.stdint cimport int64_t
+from libc.stdint cimport int64_t, uint64_t
 
 from .limits cimport MAX_RANK
 from .readers cimport Reader
@@ -12,6 +12,7 @@ cdef struct Arrays:
     View* views
     int64_t* free_words  # room for shapes and strides
     int count, written, device
+    uint64_t magnitude  # of all the views, or-ed
     PyObject* reader  # of the first array
     bint mixed  # there may be several streams, or loans
     bint unstable  # some array may change under us, or wants to hear of a write
@@ -42,7 +43,7 @@ cdef inline size_t storage_for(size_t capacity) noexcept:
 cdef inline void start_arrays(Arrays* arrays, void* storage, size_t capacity) noexcept:
     arrays.views = <View*>storage
     arrays.free_words = <int64_t*>(arrays.views + capacity)
-    arrays.count = arrays.written = 0
+    arrays.count = arrays.written = arrays.magnitude = 0
     arrays.device = NO_DEVICE
     arrays.reader = NULL
     arrays.mixed = arrays.unstable = False
@@ -66,15 +67,20 @@ cdef inline PyObject* reader_for(source) except NULL:
 
 
 cdef inline View* add_array(Arrays* arrays, source, PyObject* reader, label, Role role) except NULL:
-    cdef View* view = &arrays.views[arrays.count]
     if reader == <PyObject*>None:
         refuse_number(source, label)
+    return add_view(arrays, source, reader, label, role)
+
+
+cdef inline View* add_view(Arrays* arrays, source, PyObject* reader, label, Role role) except NULL:
+    cdef View* view = &arrays.views[arrays.count]
     view.shape = arrays.free_words
     view.source, view.label, view.reader = <PyObject*>source, <PyObject*>label, reader
     view.loan = NULL
     view.role = role
     (<Reader>reader).read(source, view)
     arrays.free_words += 2 * view.rank
+    arrays.magnitude |= view.magnitude
     arrays.count += 1
     if arrays.count == 1 and view.loan == NULL:
         reader = view.reader  # a reader may hand the view on to another

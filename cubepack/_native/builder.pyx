@@ -70,14 +70,16 @@ cdef class InfoBuilder:
         cdef Packer packer
         cdef uint32_t cursors[GROUP_COUNT]
         cdef PendingBuffer entry
+        cdef int axes
         cdef const int64_t* shape = self.extents.data()
         self.lay_out(&layout, self.buffers.size(), tensor_count(self), self.extents.size() // 2)
         packed = PyBytes_FromStringAndSize(NULL, layout.size)
         start_packing(&packer, &layout, PyBytes_AS_STRING(packed), cursors)
         self.pack_scalars(&packer)
         for entry in self.buffers:
-            pack_buffer(&packer, entry.buffer_len, entry.length, entry.rank, shape, shape + max(entry.rank, 0))
-            shape += 2 * max(entry.rank, 0)
+            axes = max(entry.rank, 0)
+            pack_buffer(&packer, self.wide, entry.buffer_len, entry.length, entry.rank, shape, shape + axes)
+            shape += 2 * axes
         self.scalars.clear()
         self.buffers.clear()
         self.extents.clear()

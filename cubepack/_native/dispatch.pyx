@@ -26,6 +26,7 @@ from .executable cimport is_empty, is_special, submit
 from .expression cimport Expression
 from .geometry cimport read_extents
 from .info cimport is_wide
+from .shortcut cimport remember_shortcut, take_shortcut
 from .signature cimport Plan, Signature, Variant
 from .vectorcall cimport FastCallable, PyVectorcall_NARGS, enable_vectorcall
 
@@ -136,21 +137,41 @@ cdef void* allocate(size_t size) except NULL:
 
 
 cdef call_kernel(PyObject* self, PyObject** args, size_t count, PyObject* keywords):
+    cdef PyObject* signature = <PyObject*>(<Dispatcher>self)._signature  # it is set only once
+    if (
+        signature != <PyObject*>None and (<Signature>signature).shortcut != NULL
+        and is_plain(<Signature>signature, args, count, keywords)
+        and take_shortcut(<Signature>signature, &(<Dispatcher>self).options, args)
+    ):
+        return None
+    return call_in_general(self, args, count, keywords)
+
+
+cdef inline bint is_plain(Signature signature, PyObject** args, size_t count, PyObject* keywords) noexcept:
+    return PyVectorcall_NARGS(count) == signature.plain_count and keywords == NULL and args != NULL
+
+
+cdef call_in_general(PyObject* self, PyObject** args, size_t count, PyObject* keywords):
     cdef Signature signature = signature_of(<Dispatcher>self)
     cdef Call call
     cdef size_t size = call_storage(signature)
     cdef void* storage = alloca(size) if size <= STACK_BYTES else allocate(size)
-    cdef bint plain = PyVectorcall_NARGS(count) == signature.plain_count and keywords == NULL and args != NULL
+    cdef bint plain = is_plain(signature, args, count, keywords)
     start_call(&call, signature, storage, args if plain else NULL)
     try:
         if not plain:
             signature.gather(call.leaves, args, PyVectorcall_NARGS(count), keywords)
+            if signature.shortcut != NULL and take_shortcut(signature, &(<Dispatcher>self).options, call.leaves):
+                return outputs_of(&call, signature) if signature.returned else None
+        signature.general_calls += 1
         resolve(&call, signature, &(<Dispatcher>self).options, False)
         pack(&call, signature, alloca(packed_storage(&call)))
         if not is_empty(&call.launch):
             if (<Variant>call.variant).executable is None:
                 (<Variant>call.variant).load()
             submit((<Variant>call.variant).executable, &call.launch, &call.arrays)
+        if signature.may_shortcut and not (<Dispatcher>self).options.checked:
+            remember_shortcut(&call, signature)
         return outputs_of(&call, signature) if not plain and signature.returned else None
     finally:
         if plain:

@@ -22,7 +22,7 @@ from .dtypes cimport (
     size_shift,
 )
 from .limits cimport MAX_RANK
-from .readers cimport Loan, Reader, refuse_misaligned, refuse_rank
+from .readers cimport Loan, Reader, refuse_rank
 from .view cimport HOST, NO_DEVICE, UPDATES, View, measure, words_of
 
 
@@ -213,8 +213,7 @@ cdef class TorchReader(Reader):
             view.pointer = tensor.data + tensor.byte_offset
             if view.rank > MAX_RANK:
                 refuse_rank(view)
-            if not measure(view, tensor.shape, tensor.strides, 0):
-                refuse_misaligned(view, tensor.strides)
+            measure(view, tensor.shape, tensor.strides, 0)
             if self.is_lazy(source, view.code):
                 Reader.read(self, source, view)
         if view.role >= UPDATES and self.requires_grad(source) and self.is_grad_enabled():

@@ -31,10 +31,15 @@ cdef inline thread_count(const Launch* launch):
     return threads * launch.grid[0] * launch.grid[1] * launch.grid[2]
 
 
+cdef inline uint64_t bounded_thread_count(const Launch* launch) noexcept:
+    """Exact below 2^31, and else at least that."""
+    cdef uint64_t row = <uint64_t>launch.grid[0] * (launch.block[0] * launch.block[1] * launch.block[2])
+    return min(row, <uint64_t>1 << 31) * (launch.grid[1] * launch.grid[2])
+
+
 cdef inline bint threads_fit_u32(const Launch* launch, uint64_t longest) noexcept:
     """Whether the longest length plus the thread count is below 2^31."""
-    cdef uint64_t row = <uint64_t>launch.grid[0] * (launch.block[0] * launch.block[1] * launch.block[2])
-    return (min(row, <uint64_t>1 << 31) * launch.grid[1] * launch.grid[2] + longest) >> 31 == 0
+    return (bounded_thread_count(launch) + longest) >> 31 == 0
 
 
 cdef inline int set_block(Launch* launch, const int64_t* block, who) except -1:

@@ -227,7 +227,7 @@ cdef class KernelLauncher:
         for k in range(arrays.count):
             view, width = &arrays.views[k], self.buffers[k].width
             pack_buffer(
-                &packer, view.span // width, view.size // width,
+                &packer, layout.wide, view.span // width, view.size // width,
                 view.rank if self.buffers[k].is_tensor else -1, view.shape, view.strides,
             )
 
@@ -283,7 +283,7 @@ cdef int read_buffer(Arrays* arrays, source, Buffer buffer, bint wide, label, Ro
     cdef const View* view = add_array(arrays, source, reader_for(source), label, role)
     if not buffer.is_tensor and not view.contiguous:
         raise ValueError(f"{label} is not contiguous, and the kernel would not see its strides; use register_tensor")
-    if not wide and (view.magnitude | view.size) >> 31:
+    if not wide and view.magnitude >> 31:
         raise OverflowError(
             f"{label}, with shape {words_of(view.shape, view.rank)} and strides "
             f"{words_of(view.strides, view.rank)}, does not fit the address type U32, whose limit is 2^31 - 1"

@@ -1,7 +1,10 @@
 from cpython.float cimport PyFloat_AS_DOUBLE, PyFloat_CheckExact
-from libc.stdint cimport int64_t, uint64_t
+from libc.float cimport FLT_MAX
+from libc.math cimport fabs
+from libc.stdint cimport int64_t, uint32_t, uint64_t
+from libc.string cimport memcpy
 
-from .dtypes cimport F64
+from .dtypes cimport F32, F64
 
 
 cdef enum NumberKind:
@@ -19,8 +22,7 @@ cdef struct Number:
     double real, imag
 
 cdef int read_any_number(value, Number* number, label) except -1
-# Writes the number's bits at a type: one word, or two for a complex type.
-cdef int encode_number(const Number* number, int code, uint64_t* bits, label) except -1
+cdef int encode_any_number(const Number* number, int code, uint64_t* bits, label) except -1
 cdef int64_t integer_of(const Number* number, label) except? -1
 cdef uint64_t divisor_of(const Number* number, int code, label) except 0
 
@@ -33,3 +35,17 @@ cdef inline int read_number(value, Number* number, label) except -1:
     number.real = PyFloat_AS_DOUBLE(value)
     number.imag = 0
     return 0
+
+
+cdef inline uint32_t bits_of(float value) noexcept nogil:
+    cdef uint32_t bits = 0
+    memcpy(&bits, &value, sizeof(bits))
+    return bits
+
+
+cdef inline int encode_number(const Number* number, int code, uint64_t* bits, label) except -1:
+    """Writes the number's bits at a type: one word, or two for a complex type."""
+    if code == F32 and number.kind == REAL and fabs(number.real) <= FLT_MAX:
+        bits[0] = bits_of(<float>number.real)
+        return 0
+    return encode_any_number(number, code, bits, label)

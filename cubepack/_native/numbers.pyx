@@ -4,7 +4,6 @@ cimport numpy as cnp
 from cpython.long cimport PyLong_AsLongLongAndOverflow
 from cpython.number cimport PyIndex_Check, PyNumber_Index
 from libc.math cimport INFINITY, fabs, frexp, isinf, isnan, ldexp, nearbyint, signbit
-from libc.stdint cimport uint32_t
 from libc.string cimport memcpy
 
 from .arithmetic cimport magnitude_of
@@ -120,7 +119,7 @@ cdef int wrong_kind(const Number* number, int code, label) except -1:
     raise TypeError(f"{label} is the {kind} {shown(number)}, but must be {type_name(code)}")
 
 
-cdef int encode_number(const Number* number, int code, uint64_t* bits, label) except -1:
+cdef int encode_any_number(const Number* number, int code, uint64_t* bits, label) except -1:
     cdef bint fits
     cdef int part
     if I8 <= code <= BOOL:
@@ -167,13 +166,9 @@ cdef int encode_integer(const Number* number, int code, uint64_t* bits, label) e
 
 cdef inline bint encode_real(double value, int code, uint64_t* bits) noexcept:
     """False if a finite value would not stay finite."""
-    cdef float single
-    cdef uint32_t word = 0
     if code == F32:
-        single = <float>value
-        memcpy(&word, &single, 4)
-        bits[0] = word
-        return isfinite(single) or not isfinite(value)
+        bits[0] = bits_of(<float>value)
+        return isfinite(<float>value) or not isfinite(value)
     if code == F64:
         memcpy(bits, &value, 8)
         return True

@@ -1,4 +1,24 @@
 from .arrays cimport Arrays
+from .view cimport WRITES, View, is_written
 
 
 cdef int check_overlap(const Arrays* arrays) except -1
+cdef bint axes_nest(const View* view) noexcept
+
+
+cdef inline bint plainly_apart(const Arrays* arrays) noexcept:
+    """Whether bounds and strides alone show that the output rules hold."""
+    cdef const View* output = arrays.views
+    cdef const View* end = output + arrays.count
+    cdef const View* other
+    while output != end:
+        if is_written(output):
+            if not output.contiguous and not axes_nest(output):
+                return False
+            other = arrays.views
+            while other != end and output.role >= WRITES:
+                if other.start < output.stop and output.start < other.stop and other != output:
+                    return False
+                other += 1
+        output += 1
+    return True

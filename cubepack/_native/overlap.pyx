@@ -25,24 +25,24 @@ cdef WordTable answers = WordTable()
 
 
 cdef int check_overlap(const Arrays* arrays) except -1:
+    cdef bint many = <int64_t>arrays.written * arrays.count > PAIRS_WORTH_SORTING
+    return check_closely(arrays, many) if many or not plainly_apart(arrays) else 0
+
+
+cdef int check_closely(const Arrays* arrays, bint many) except -1:
     cdef const View* output
     cdef const View* other
-    cdef const View* end = arrays.views + arrays.count
-    cdef bint many = <int64_t>arrays.written * arrays.count > PAIRS_WORTH_SORTING
-    cdef size_t start, stop
-    output = arrays.views
-    while output != end:
-        if is_written(output) and output.size:
-            if not output.contiguous and not axes_nest(output):
-                check_self(output)
-            if output.role >= WRITES and not many:
-                start, stop = output.start, output.stop
-                other = arrays.views
-                while other != end:
-                    if other.start < stop and start < other.stop and other != output:
-                        check_pair(output, other)
-                    other += 1
-        output += 1
+    cdef int a, b
+    for a in range(arrays.count):
+        output = &arrays.views[a]
+        if not is_written(output) or not output.size:
+            continue
+        if not output.contiguous and not axes_nest(output):
+            check_self(output)
+        for b in range(arrays.count if output.role >= WRITES and not many else 0):
+            other = &arrays.views[b]
+            if other.start < output.stop and output.start < other.stop and a != b:
+                check_pair(output, other)
     return sweep(arrays) if many else 0
 
 

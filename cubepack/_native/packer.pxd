@@ -116,11 +116,11 @@ cdef inline void write_buffer(
 
 
 cdef inline void pack_buffer(
-    Packer* packer, uint64_t buffer_len, uint64_t length,
+    Packer* packer, bint wide, uint64_t buffer_len, uint64_t length,
     int rank, const int64_t* shape, const int64_t* strides,
 ) noexcept nogil:
-    """A tensor, or with a rank of -1 a plain array."""
-    if packer.layout.wide:
+    """A tensor, or with a rank of -1 a plain array. `wide` is the layout's: a constant leaves one branch."""
+    if wide:
         write_buffer(packer, <uint64_t*>packer.sized, buffer_len, length, rank, shape, strides)
     else:
         write_buffer(packer, <uint32_t*>packer.sized, buffer_len, length, rank, shape, strides)

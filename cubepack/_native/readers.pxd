@@ -14,6 +14,7 @@ cdef class Loan:
 
 cdef class Reader:
     cdef readonly object allocate
+    cdef type native_class  # NumPy's or CuPy's array class, if this reads its struct; else None
     cdef bint stable  # an array of this kind keeps its memory and shape for as long as it lives
 
     cdef int read(self, source, View* view) except -1
@@ -23,4 +24,3 @@ cdef class Reader:
 
 cdef int set_type(View* view, dtype) except -1
 cdef int refuse_rank(const View* view) except -1
-cdef int refuse_misaligned(const View* view, const int64_t* strides) except -1

@@ -33,6 +33,8 @@ class NumpyReader(Reader):
 
 @disjoint_base
 class CupyReader(Reader):
-    def __init__(self, allocate: Callable[..., Any], stream_capsule: object, takes_device: bool) -> None: ...
+    def __init__(
+        self, array_class: type, allocate: Callable[..., Any], streams: object, default_stream: int
+    ) -> None: ...
     @staticmethod
     def matches(array: object) -> bool: ...

@@ -2,16 +2,22 @@
 
 cimport numpy as cnp
 from cpython.object cimport PyObject
-from cpython.pycapsule cimport PyCapsule_GetName, PyCapsule_GetPointer
 from cpython.ref cimport Py_INCREF
+from libc.stdint cimport uint64_t
 
-from .dtypes cimport NUMPY_TYPES, UNSUPPORTED, by_number, code_of_dtype, size_shift, type_name
+from .dtypes cimport NUMPY_TYPES, UNSUPPORTED, by_number, code_of_dtype, size_shift
+from .fields cimport CupyArray, CupyMemoryPointer, Fields, read_cupy_fields, read_numpy_fields, type_number
 from .limits cimport MAX_RANK
-from .view cimport HOST, measure, words_of
+from .view cimport measure, words_of
 
 import math
 
 cnp.import_array()
+
+cdef extern from "Python.h":
+    ctypedef struct PyThreadState
+    PyThreadState* PyThreadState_Get()
+    uint64_t PyThreadState_GetID(PyThreadState* thread)
 
 
 cdef class Loan:
@@ -44,7 +50,6 @@ cdef class Reader:
         cdef int64_t shape[MAX_RANK]
         cdef int64_t strides[MAX_RANK]
         cdef int d
-        cdef bint aligned
         set_type(view, loan.dtype)
         view.pointer, view.device, view.writable = <char*>loan.pointer, loan.device, loan.writable
         view.rank = len(loan.shape)
@@ -56,11 +61,9 @@ cdef class Reader:
             shape[d] = loan.shape[d]
             strides[d] = 0 if loan.strides is None else loan.strides[d]
         if loan.strides is None:
-            aligned = measure(view, shape, NULL, 0)
+            measure(view, shape, NULL, 0)
         else:
-            aligned = measure(view, shape, strides, size_shift(view.code))
-        if not aligned:
-            refuse_misaligned(view, strides)
+            measure(view, shape, strides, size_shift(view.code))
         if loan.stream is not None or loan.keepalive is not None:
             Py_INCREF(loan)
             view.loan = <PyObject*>loan
@@ -96,64 +99,31 @@ cdef int set_type(View* view, dtype) except -1:
     return 0
 
 
-cdef inline int set_common_type(View* view, PyObject* dtype) except -1:
-    cdef unsigned number = (<cnp.dtype>dtype).type_num
-    if number < NUMPY_TYPES and by_number[number] != UNSUPPORTED and (<cnp.dtype>dtype).byteorder != c'>':
+cdef inline int set_fields(View* view, const Fields* fields) except -1:
+    cdef unsigned number = type_number(fields.dtype)
+    if number < NUMPY_TYPES and by_number[number] != UNSUPPORTED:
         view.code = by_number[number]
-        return 0
-    return set_type(view, <object>dtype)
+    else:
+        set_type(view, <object>fields.dtype)
+    view.pointer, view.rank, view.device, view.writable = fields.pointer, fields.rank, fields.device, fields.writable
+    if view.rank > MAX_RANK:
+        refuse_rank(view)
+    return measure(view, fields.shape, fields.strides, size_shift(view.code))
 
 
 cdef int refuse_rank(const View* view) except -1:
     raise ValueError(f"{<object>view.label} has rank {view.rank}, but the limit is {MAX_RANK}")
 
 
-cdef int refuse_misaligned(const View* view, const int64_t* strides) except -1:
-    cdef int size = 1 << size_shift(view.code)
-    cause = f"its address {<size_t>view.pointer:#x} is not a multiple"
-    if <size_t>view.pointer % size == 0:
-        cause = f"its byte strides {words_of(strides, view.rank)} are not multiples"
-    raise ValueError(
-        f"{<object>view.label} is misaligned: {cause} of {size}, the size of {type_name(view.code)}; copy it first"
-    )
-
-
 cdef class NumpyReader(Reader):
     def __init__(self, allocate):
         Reader.__init__(self, allocate, True)
+        self.native_class = cnp.ndarray
 
     cdef int read(self, source, View* view) except -1:
-        cdef const int64_t* shape = <const int64_t*>cnp.PyArray_DIMS(<cnp.ndarray>source)
-        cdef const int64_t* strides = <const int64_t*>cnp.PyArray_STRIDES(<cnp.ndarray>source)
-        set_common_type(view, <PyObject*>cnp.PyArray_DESCR(<cnp.ndarray>source))
-        view.pointer = cnp.PyArray_BYTES(<cnp.ndarray>source)
-        view.rank = cnp.PyArray_NDIM(<cnp.ndarray>source)  # NumPy's own limit is 64
-        view.device = HOST
-        view.writable = cnp.PyArray_CHKFLAGS(<cnp.ndarray>source, cnp.NPY_ARRAY_WRITEABLE)
-        if not measure(view, shape, strides, size_shift(view.code)):
-            refuse_misaligned(view, strides)
-        return 0
-
-
-cdef struct WordVector:  # std::vector<Py_ssize_t>
-    int64_t* begin
-    int64_t* end
-    int64_t* capacity
-
-cdef struct CupyMemoryPointer:
-    void* head[3]
-    char* pointer
-    int device
-
-cdef struct CupyArray:
-    void* head[5]
-    WordVector shape, strides
-    int flags[4]
-    PyObject* dtype
-    CupyMemoryPointer* data
-
-ctypedef intptr_t (*StreamOnDevice)(int) except? -1
-ctypedef intptr_t (*StreamOnCurrentDevice)() except? -1
+        cdef Fields fields
+        read_numpy_fields(&fields, <PyObject*>source)
+        return set_fields(view, &fields)
 
 
 cdef int refuse_uninitialized(const View* view) except -1:
@@ -163,16 +133,17 @@ cdef int refuse_uninitialized(const View* view) except -1:
 cdef class CupyReader(Reader):
     """Reads CuPy's array struct directly. Use it only once `matches` has passed.
 
-    `stream_capsule` is CuPy's C function for the current stream, which may or may not take the device.
+    `streams` is a CurrentStreams. In its table, 0 stands for `default_stream`.
     """
 
-    cdef void* stream_function
-    cdef bint takes_device
+    cdef object streams
+    cdef intptr_t default_stream
+    cdef list table  # of the thread that asked last
+    cdef uint64_t thread  # never 0, and never reused
 
-    def __init__(self, allocate, stream_capsule, bint takes_device):
+    def __init__(self, type array_class, allocate, streams, intptr_t default_stream):
         Reader.__init__(self, allocate, True)
-        self.stream_function = PyCapsule_GetPointer(stream_capsule, PyCapsule_GetName(stream_capsule))
-        self.takes_device = takes_device
+        self.native_class, self.streams, self.default_stream = array_class, streams, default_stream
 
     @staticmethod
     def matches(array):
@@ -193,21 +164,17 @@ cdef class CupyReader(Reader):
         )
 
     cdef int read(self, source, View* view) except -1:
-        cdef const CupyArray* array = <const CupyArray*><void*>source
-        if <PyObject*>array.data == <PyObject*>None:
-            refuse_uninitialized(view)
-        set_common_type(view, array.dtype)
-        view.pointer = array.data.pointer
-        view.device = array.data.device
-        view.writable = True
-        view.rank = array.shape.end - array.shape.begin
-        if view.rank > MAX_RANK:
-            refuse_rank(view)
-        if not measure(view, array.shape.begin, array.strides.begin, size_shift(view.code)):
-            refuse_misaligned(view, array.strides.begin)
-        return 0
+        cdef Fields fields
+        if not read_cupy_fields(&fields, <PyObject*>source):
+            return refuse_uninitialized(view)
+        return set_fields(view, &fields)
 
     cdef intptr_t stream(self, int device) except? -1:
-        if self.takes_device:
-            return (<StreamOnDevice>self.stream_function)(device)
-        return (<StreamOnCurrentDevice>self.stream_function)()
+        cdef uint64_t thread = PyThreadState_GetID(PyThreadState_Get())
+        if thread != self.thread:
+            self.table = self.streams.table()
+            self.thread = thread
+        if self.table is None:
+            return self.streams.pointer(device)
+        cdef intptr_t stream = self.table[device]
+        return stream or self.default_stream

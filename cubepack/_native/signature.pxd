@@ -26,6 +26,7 @@ cdef struct Slot:
     Role role
     char order  # "C", "F" or 0
     int width  # of a vector
+    bint is_arranged  # it has an order, or a width above 1
     bint optional
     bint may_allocate
     bint keyed_by_type  # a number that may bind a type variable
@@ -50,6 +51,7 @@ cdef class StructShape:
 cdef class Variant:
     cdef InfoLayout layout
     cdef Executable executable
+    cdef object shortcut
 
     cdef int load(self) except -1
 
@@ -60,6 +62,7 @@ cdef class Plan:
     cdef vector[WordPair] pairs  # the same checks, if `has_pairs`
     cdef bint has_pairs
     cdef vector[int] codes  # by slot: the element type, or the type at which a number is packed
+    cdef vector[int] array_slots, number_slots  # those that add to Info, as buffers and as scalars
     cdef tuple allocations, shared
     cdef int lanes  # elements in a 16-byte access
     cdef bint allocates, has_shared
@@ -82,9 +85,12 @@ cdef class Signature:
     cdef WordTable plans
     cdef vector[uint64_t] last_key  # most calls repeat the one before
     cdef PyObject* last_plan
+    cdef PyObject* shortcut  # borrowed from the last call's variant, or NULL
+    cdef bint may_shortcut
+    cdef readonly size_t general_calls  # that did not take a shortcut
     cdef size_t slot_count
     cdef Py_ssize_t plain_count  # so many positional arguments are the leaves as they stand; or -1
-    cdef bint has_layouts, has_requirements
+    cdef bint has_requirements
 
     cdef int gather(self, PyObject** leaves, PyObject** args, Py_ssize_t count, PyObject* keywords) except -1
     cdef int flatten(self, PyObject** leaves, Py_ssize_t parameter, argument) except -1

@@ -86,6 +86,7 @@ cdef class Signature:
 
     def __init__(self, str name, parameters, shapes, first_slots, slots, bint elementwise, over, requirements):
         cdef Slot slot
+        self.may_shortcut = not elementwise
         self.name = name
         self.parameter_names = tuple([parameter.name for parameter in parameters])
         self.defaults = tuple([parameter.default for parameter in parameters])
@@ -104,8 +105,9 @@ cdef class Signature:
             slot.width, slot.optional = spec.width, spec.optional
             slot.may_allocate, slot.keyed_by_type = spec.may_allocate, spec.keyed_by_type
             slot.label, slot.cls = <PyObject*>label, <PyObject*>self.kept[-1]
+            slot.is_arranged = slot.order or slot.width > 1
             self.slots.push_back(slot)
-            self.has_layouts |= slot.kind == LAYOUT
+            self.may_shortcut &= not slot.is_arranged and slot.kind != LAYOUT
             self.array_count += slot.kind <= ELEMENT
         self.returned = tuple([at for at, spec in enumerate(slots) if spec.may_allocate])
         self.elementwise = elementwise
