@@ -169,6 +169,30 @@ def test_bad_geometry_after_a_good_call_is_refused(backend):
         axpy.using(grid=2**23, address_type=AddressType.U32)(*arguments)
 
 
+def test_an_empty_grid_after_a_good_call_launches_nothing(backend):
+    arguments = primed_axpy(backend)
+    with general_calls(axpy, 0):
+        axpy[0, 32](5.0, *arguments[1:])
+    if backend.executes:
+        np.testing.assert_array_equal(backend.numpy(arguments[-1]), 3 * grid())
+    else:
+        assert recording_driver.last_launch().args[-1] == axpy.pack(*arguments)
+
+
+def test_another_rank_leaves_the_shortcut(backend):
+    @kernel(grid=1, block=1)
+    def describe(x: In[f32], out: Out[i32, N]):
+        return "out(0) = x.rank; out(1) = x.shape(x.rank - 1);"
+
+    for shape in [(6,), (2, 3), (1, 3, 2), (3, 2), (6,)]:
+        x, out = backend.array(grid(shape=shape)), backend.array(np.zeros(2, i32))
+        describe(x, out)
+        if backend.executes:
+            assert backend.numpy(out).tolist() == [len(shape), shape[-1]]
+        else:
+            assert recording_driver.last_launch().args[-1] == describe.pack(x, out)
+
+
 def test_an_array_changed_in_place_is_read_again():
     x, y, out = (grid().copy() for _ in range(3))
     axpy(2.0, x, y, out)
