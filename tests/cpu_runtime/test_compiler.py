@@ -3,10 +3,13 @@
 import re
 import string
 
+import numpy as np
 import pytest
 
+from cubepack import AddressType, In, Kernel, Out, f32
 from cubepack.cpu.compiler import INCLUDE_DIRS, compile_library, find_compiler, toolchain_identity
 from cubepack.errors import BackendError, CompileError
+from cubepack.symbols import M, N
 
 
 def build(body, preamble="", options=()):
@@ -43,6 +46,17 @@ def test_range_exports_take_templates_and_references():
     }
     CUBEPACK_EXPORT_RANGES(entry, fill<float, 2>)"""
     assert not compile_library(source, (), ()).uses_fibers
+
+
+@pytest.mark.parametrize("body", ["out(pos) = 2 * x(pos);", "auto [r, c] = pos; out(r, c) = 2 * x(r, c);"])
+@pytest.mark.parametrize("address_type", AddressType)
+def test_gcc_vectorizes_the_dense_rows_of_an_over_kernel(tmp_path, body, address_type):
+    if "clang" in toolchain_identity():
+        pytest.skip("the report is g++'s")
+    double = Kernel("double_it", {"x": In[f32, M, N], "out": Out[f32, M, N]}, body, over="out")
+    lowered = double.using(address_type=address_type).lower(np.zeros((2, 2), f32), np.zeros((2, 2), f32))
+    compile_library(str(lowered), [f"-fopt-info-vec-optimized={tmp_path / 'report'}"], ())
+    assert "loop vectorized" in (tmp_path / "report").read_text()
 
 
 def test_nvrtc_options_are_translated(tmp_path):

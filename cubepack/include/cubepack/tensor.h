@@ -31,8 +31,10 @@ template <class Elem, int Stored, int Width = 1, int Lead = -1, bool Present = t
 
     CUBEPACK_INLINE Tensor(Elem* origin, int binding, Word length, const Word* shape, const Word* strides)
         : origin(origin), length(Index(length)), binding(binding) {
+        // Loaded as signed: past a conversion, g++ loses sight of a stride of 1 and does not vectorize.
+        const Index* signed_strides = reinterpret_cast<const Index*>(strides);
 #pragma unroll
-        for (int d = 0; d < Stored; ++d) extents[d] = Index(shape[d]), steps[d] = Index(strides[d]);
+        for (int d = 0; d < Stored; ++d) extents[d] = Index(shape[d]), steps[d] = signed_strides[d];
     }
 
     CUBEPACK_INLINE constexpr explicit operator bool() const { return Present; }
