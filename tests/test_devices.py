@@ -1,6 +1,7 @@
 """Devices, threads, streams, graphs, launch attributes and the driver's errors."""
 
 import contextlib
+import json
 import struct
 from concurrent.futures import ThreadPoolExecutor
 
@@ -128,27 +129,59 @@ def test_threads_that_take_turns_each_follow_their_changing_stream(recorder):
     assert [launch.stream for launch in recorder.take_launches()] == [stream.ptr for stream in streams]
 
 
-@pytest.mark.parametrize(("prelude", "has_table"), [("", True), ("gc.freeze()", False)])
-def test_a_first_launch_leaves_the_current_stream_as_it_was(recorder, prelude, has_table):
+@pytest.mark.parametrize("per_thread_default", [0, 1])
+@pytest.mark.parametrize(("prelude", "reads_table"), [("", True), ("gc.freeze()", False)])
+def test_launches_follow_the_stream_with_and_without_its_table(recorder, prelude, reads_table, per_thread_default):
     program = f"""
         import gc, cupy
-        from cubepack.interop.cupy_streams import CurrentStreams
+        from cubepack.interop.cupy_streams import cupy_stream
         from tests import recorder
         from tests.test_devices import add, zeros
         x, outer, used = zeros(), cupy.cuda.Stream(), cupy.cuda.Stream()
         {prelude}
         with outer:
             used.use()
-            add(1, x)
-            assert cupy.cuda.get_current_stream() is used
-            with cupy.cuda.Stream.ptds:
+            add(1, x), add(1, x)
+            with cupy.cuda.Stream.null:
                 add(1, x)
             add(1, x)
         add(1, x)
-        assert [launch.stream for launch in recorder.take_launches()] == [used.ptr, 2, outer.ptr, 0]
-        print(CurrentStreams().table() is not None)
+        default = {PER_THREAD_STREAM * per_thread_default}
+        assert [n.stream for n in recorder.take_launches()] == [used.ptr, used.ptr, default, outer.ptr, default]
+        print(cupy_stream().reads_table)
     """
-    assert run_python("-c", with_driver(program)).strip() == str(has_table)
+    printed = run_python("-c", with_driver(program), CUPY_CUDA_PER_THREAD_DEFAULT_STREAM=per_thread_default)
+    assert printed.strip() == str(reads_table)
+
+
+@pytest.mark.parametrize("start", ["work()", "thread = threading.Thread(target=work); thread.start(); thread.join()"])
+def test_a_finalizer_launches_on_its_own_stream_as_its_thread_ends(recorder, start):
+    program = f"""
+        import os, threading, cupy
+        from tests.recorder.library import loaded_library
+        from tests.test_devices import add, zeros
+
+        class Flush:
+            def __init__(self):
+                self.bound, self.stream, self.write = add.bind(1, zeros()), cupy.cuda.Stream(), os.write
+                self.last_launch = loaded_library().recorder_last_launch
+                self.bound()
+                print(self.stream.ptr, flush=True)
+
+            def __del__(self):
+                with self.stream:
+                    self.bound()
+                self.write(1, self.last_launch())
+
+        local = threading.local()
+
+        def work():
+            local.flush = Flush()
+
+        {start}
+    """
+    stream, launch = run_python("-c", with_driver(program)).splitlines()
+    assert json.loads(launch)["stream"] == int(stream)
 
 
 @pytest.mark.parametrize("public_only", [0, 1])

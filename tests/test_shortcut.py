@@ -234,6 +234,24 @@ def test_whatever_changes_the_code_leaves_the_shortcut(backend):
     assert facts(report.using(checked=True)) == [4, 4, 4, 1, 1, 2, 1]
 
 
+def test_a_number_that_runs_python_is_read_once(backend):
+    @kernel(grid=1, block=1)
+    def store(out: Out[i32, N], VALUE: Const[int]):
+        return "out(0) = VALUE;"
+
+    class Counter:
+        reads = 0
+
+        def __index__(self):
+            self.reads += 1
+            return self.reads
+
+    counter, out = Counter(), backend.array(np.zeros(1, i32))
+    for _ in range(3):
+        store(out, counter)
+    assert counter.reads == 3
+
+
 def test_a_checked_or_wide_call_leaves_no_shortcut(backend):
     @kernel(grid=1, block=1)
     def form(out: Out[i32, N]):

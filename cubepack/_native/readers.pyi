@@ -4,6 +4,8 @@ from typing import Any
 import numpy as np
 from typing_extensions import disjoint_base
 
+from .cupy_stream import CupyStream
+
 @disjoint_base
 class Loan:
     def __init__(
@@ -33,8 +35,6 @@ class NumpyReader(Reader):
 
 @disjoint_base
 class CupyReader(Reader):
-    def __init__(
-        self, array_class: type, allocate: Callable[..., Any], streams: object, default_stream: int
-    ) -> None: ...
+    def __init__(self, array_class: type, allocate: Callable[..., Any], streams: CupyStream) -> None: ...
     @staticmethod
     def matches(array: object) -> bool: ...

@@ -3,8 +3,8 @@
 cimport numpy as cnp
 from cpython.object cimport PyObject
 from cpython.ref cimport Py_INCREF
-from libc.stdint cimport uint64_t
 
+from .cupy_stream cimport CupyStream
 from .dtypes cimport NUMPY_TYPES, UNSUPPORTED, by_number, code_of_dtype, size_shift
 from .fields cimport CupyArray, CupyMemoryPointer, Fields, read_cupy_fields, read_numpy_fields, type_number
 from .limits cimport MAX_RANK
@@ -13,11 +13,6 @@ from .view cimport measure, words_of
 import math
 
 cnp.import_array()
-
-cdef extern from "Python.h":
-    ctypedef struct PyThreadState
-    PyThreadState* PyThreadState_Get()
-    uint64_t PyThreadState_GetID(PyThreadState* thread)
 
 
 cdef class Loan:
@@ -131,19 +126,13 @@ cdef int refuse_uninitialized(const View* view) except -1:
 
 
 cdef class CupyReader(Reader):
-    """Reads CuPy's array struct directly. Use it only once `matches` has passed.
+    """Reads CuPy's array struct directly. Use it only once `matches` has passed."""
 
-    `streams` is a CurrentStreams. In its table, 0 stands for `default_stream`.
-    """
+    cdef CupyStream streams
 
-    cdef object streams
-    cdef intptr_t default_stream
-    cdef list table  # of the thread that asked last
-    cdef uint64_t thread  # never 0, and never reused
-
-    def __init__(self, type array_class, allocate, streams, intptr_t default_stream):
+    def __init__(self, type array_class, allocate, CupyStream streams not None):
         Reader.__init__(self, allocate, True)
-        self.native_class, self.streams, self.default_stream = array_class, streams, default_stream
+        self.native_class, self.streams = array_class, streams
 
     @staticmethod
     def matches(array):
@@ -170,11 +159,4 @@ cdef class CupyReader(Reader):
         return set_fields(view, &fields)
 
     cdef intptr_t stream(self, int device) except? -1:
-        cdef uint64_t thread = PyThreadState_GetID(PyThreadState_Get())
-        if thread != self.thread:
-            self.table = self.streams.table()
-            self.thread = thread
-        if self.table is None:
-            return self.streams.pointer(device)
-        cdef intptr_t stream = self.table[device]
-        return stream or self.default_stream
+        return self.streams.current(device)

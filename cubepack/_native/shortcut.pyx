@@ -4,6 +4,7 @@ It remembers no size, and judges no array: whatever is not plainly right is left
 """
 
 cimport cython
+from cpython.object cimport Py_TPFLAGS_HEAPTYPE
 from libc.stdint cimport int64_t, uint32_t, uint64_t
 from libcpp.vector cimport vector
 
@@ -16,7 +17,7 @@ from .fields cimport Fields, read_cupy_fields, read_numpy_fields, type_number
 from .overlap cimport plainly_apart
 from .packer cimport Packer, pack_buffer, start_packing
 from .readers cimport Reader
-from .signature cimport DIVISOR, Plan, Slot, Variant
+from .signature cimport CONST_ENUM, DIVISOR, Plan, Slot, Variant
 from .steps cimport check_requirements, is_small, pack_numbers, pairs_agree, set_geometry, shared_bytes, work_of
 from .view cimport HOST, Role, View, is_written, measure_ordinary
 
@@ -179,14 +180,19 @@ cdef inline bint keys_agree(Call* call, Shortcut shortcut) except -1:
     cdef const ExpectedKey* expected = shortcut.others.data()
     cdef const ExpectedKey* end = expected + shortcut.others.size()
     cdef Value* value
+    cdef PyObject* leaf
     cdef uint64_t word = 0
     while expected != end:
         value = &call.values[expected.at]
         value.view = NULL
+        leaf = call.leaves[expected.at]
+        # Reading an instance of a Python class may run any code, and must not happen twice.
+        if leaf.ob_type.tp_flags & Py_TPFLAGS_HEAPTYPE and expected.slot.kind != CONST_ENUM:
+            return False
         if expected.slot.kind <= DIVISOR:
-            word = read_scalar(expected.slot, value, call.leaves[expected.at])
+            word = read_scalar(expected.slot, value, leaf)
         else:
-            read_constant(expected.slot, value, <object>call.leaves[expected.at], &word)
+            read_constant(expected.slot, value, <object>leaf, &word)
         if word != expected.word:
             return False
         expected += 1

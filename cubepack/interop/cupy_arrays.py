@@ -9,7 +9,7 @@ import numpy as np
 from .._native.readers import CupyReader, Loan, Reader
 from ..extras import cupy_module
 from ..switches import is_on
-from .cupy_streams import CurrentStreams, default_stream
+from .cupy_streams import cupy_stream
 
 
 def _allocate(like: object, shape: tuple[int, ...], dtype: np.dtype[Any], device: int, transposed: bool) -> Any:
@@ -22,11 +22,14 @@ def _allocate(like: object, shape: tuple[int, ...], dtype: np.dtype[Any], device
 class _AttributeReader(Reader):
     def __init__(self) -> None:
         super().__init__(_allocate, True)
-        self.current_stream = CurrentStreams().pointer
+        self._cuda = cupy_module().cuda
 
     def describe(self, array: Any, label: str) -> Loan:
         memory = array.data
         return Loan(memory.ptr, array.shape, array.strides, array.dtype, memory.device_id, True)
+
+    def current_stream(self, device: int) -> int:
+        return int(self._cuda.get_current_stream(device).ptr)
 
 
 def _struct_is_as_expected() -> bool:
@@ -45,8 +48,8 @@ def _struct_is_as_expected() -> bool:
 def cupy_reader() -> Reader:
     # A later CuPy may change what is private.
     with contextlib.suppress(ImportError, AttributeError, TypeError, ValueError):
-        if not is_on("CUBEPACK_PUBLIC_API_ONLY") and _struct_is_as_expected():
-            return CupyReader(cupy_module().ndarray, _allocate, CurrentStreams(), default_stream())
+        if not is_on("CUBEPACK_PUBLIC_API_ONLY") and (streams := cupy_stream()) and _struct_is_as_expected():
+            return CupyReader(cupy_module().ndarray, _allocate, streams)
     return _AttributeReader()
 
 

@@ -1,56 +1,34 @@
-"""CuPy's current stream. Asking CuPy for it would take a quarter of a bound launch, so its own list is read."""
+"""Finding CuPy's private routes to its current stream."""
 
 import functools
 import gc
+import os
 import threading
 from importlib import import_module
 
-from ..extras import cupy_module
+from .._native.cupy_stream import CupyStream
 
-_PER_THREAD_STREAM = 2
-
-
-class CurrentStreams(threading.local):
-    """Each thread's, by device."""
-
-    def __init__(self) -> None:
-        self._cuda = cupy_module().cuda
-
-    def pointer(self, device: int) -> int:
-        return int(self._cuda.get_current_stream(device).ptr)
-
-    def table(self) -> list[int] | None:
-        """The list of pointers that CuPy updates in place, or None if no list is seen to follow the stream."""
-        if "_table" not in vars(self):
-            self._table = self._find_table()
-        return self._table
-
-    def _find_table(self) -> list[int] | None:
-        current, device = self._cuda.get_current_stream(), self._cuda.runtime.getDevice()
-        current.use()  # changes nothing, but makes CuPy set up this thread's state
-        fields = gc.get_referents(*(holder.tls for holder in _state_holders()))
-        tables = [field for field in fields if type(field) is list and len(field) > device]
-        try:
-            for probe in (self._cuda.Stream.ptds, self._cuda.Stream.null):
-                probe.use()
-                tables = [table for table in tables if table[device] == probe.ptr]
-        finally:
-            current.use()
-        return tables[0] if len(tables) == 1 else None
-
-
-def default_stream() -> int:
-    """What CuPy launches on when a table holds 0."""
-    per_thread = import_module("cupy_backends.cuda.stream").get_default_stream_ptr() == _PER_THREAD_STREAM
-    return _PER_THREAD_STREAM if per_thread else 0
+_MODULE = "cupy_backends.cuda.stream"
 
 
 @functools.cache
-def _state_holders() -> list[threading.local]:
-    """CuPy's thread-local has no name outside its C code. gevent's stand-in is per greenlet, and will not do."""
-    return [
-        holder
-        for holder in gc.get_referrers(threading.local)
-        if type(holder).__module__ == "_thread"
-        and type(getattr(holder, "tls", None)).__module__ == "cupy_backends.cuda.stream"
-    ]
+def cupy_stream() -> CupyStream | None:
+    """None if CuPy exports no function with a known signature."""
+    exported = getattr(import_module(_MODULE), "__pyx_capi__", {})
+    for name, signature, takes_device in (
+        ("get_stream_ptr", '"intptr_t (int)"', True),
+        ("get_current_stream_ptr", '"intptr_t (void)"', False),
+    ):
+        if signature in repr(exported.get(name)):
+            return CupyStream(exported[name], takes_device, _main_thread_tables)
+    return None
+
+
+def _main_thread_tables() -> list[list[int]]:
+    # Any other thread loses its state as it ends, and may still launch from a finalizer.
+    if threading.get_native_id() != os.getpid():
+        return []
+    # CuPy's thread-local has no name outside its C code. gevent's stand-in is per greenlet, and will not do.
+    holders = [holder for holder in gc.get_referrers(threading.local) if type(holder).__module__ == "_thread"]
+    states = [state for holder in holders if type(state := getattr(holder, "tls", None)).__module__ == _MODULE]
+    return [field for field in gc.get_referents(*states) if type(field) is list]
