@@ -289,6 +289,27 @@ def test_over_expressions_and_any_geometry_cover_each_element_once(backend):
         np.testing.assert_array_equal(seen, expected)
 
 
+def test_each_indexing_keeps_its_own_geometry(backend):
+    @kernel
+    def sizes(out: Out[i32, Literal[4]]):
+        return "if (!ABSOLUTE_POS) out(0) = gridDim.x, out(1) = gridDim.y, out(2) = blockDim.x, out(3) = blockDim.y;"
+
+    def seen(launch):
+        backend.run(launch, out := np.zeros(4, i32))
+        return out.tolist()
+
+    held = sizes[2, 3]
+    assert seen(sizes[2, 3]) == [2, 1, 3, 1]
+    assert seen(sizes[2, (4, 5)]) == [2, 1, 4, 5]
+    assert seen(sizes[(6, 7), 3]) == seen(sizes[(6, 7), 3]) == [6, 7, 3, 1]
+    with pytest.raises(ValueError, match="block has 4 axes"):
+        sizes[9, (1, 1, 1, 1)]
+    assert seen(sizes[(6, 7), 3]) == [6, 7, 3, 1]
+    assert seen(sizes[np.int8(8), [1, 2]]) == [8, 1, 1, 2]
+    assert seen(sizes[3, 3]) == [3, 1, 3, 1]
+    assert seen(held) == [2, 1, 3, 1]
+
+
 def test_preamble_options_include_dirs_and_path_bodies(backend, tmp_path):
     (tmp_path / "offset.h").write_text("#define OFFSET 100\n")
     (tmp_path / "body.cu").write_bytes(b"\xef\xbb\xbf// caf\xe9\r\nout(i) = twice(T(i)) + OFFSET + U(A);\r\n")

@@ -4,6 +4,7 @@ cimport cython
 from cpython.mem cimport PyMem_Free, PyMem_Malloc
 from cpython.object cimport PyObject
 from cpython.ref cimport Py_DECREF, Py_INCREF
+from cpython.tuple cimport PyTuple_GET_ITEM
 
 from .arithmetic cimport alloca
 from .arrays cimport release_arrays
@@ -24,7 +25,7 @@ from .call cimport (
 )
 from .executable cimport is_empty, is_special, submit
 from .expression cimport Expression
-from .geometry cimport read_extents
+from .geometry cimport read_extents, read_plain_extents
 from .info cimport is_wide
 from .shortcut cimport remember_shortcut, take_shortcut
 from .signature cimport Plan, Signature, Variant
@@ -72,14 +73,9 @@ cdef class Dispatcher(FastCallable):
         """`k[grid, block]` is `k.using(grid=grid, block=block)`."""
         if type(geometry) is not tuple or len(<tuple>geometry) != 2:
             raise TypeError(f"{signature_of(self).name}[grid, block] takes a grid and a block")
-        grid, block = <tuple>geometry
-        if not (only_ints(grid) and only_ints(block)):
-            return self.using(grid=grid, block=block)
-        cdef Dispatcher twin = spare_twin(self)
-        twin._geometry = <tuple>geometry
-        read_extents(&twin.options.grid, grid, twin._signature.name, "grid")
-        read_extents(&twin.options.block, block, twin._signature.name, "block")
-        return twin
+        if self.twin is not None and same_pair(self.twin._geometry, <tuple>geometry):
+            return self.twin
+        return with_geometry(self, <tuple>geometry)
 
     def bind(self, /, *args, **kwargs):
         """Checks, compiles and packs now. Calling the result launches."""
@@ -98,6 +94,21 @@ cdef class Dispatcher(FastCallable):
 enable_vectorcall(Dispatcher)
 
 
+cdef inline bint same_pair(tuple a, tuple b) noexcept:
+    return PyTuple_GET_ITEM(a, 0) == PyTuple_GET_ITEM(b, 0) and PyTuple_GET_ITEM(a, 1) == PyTuple_GET_ITEM(b, 1)
+
+
+cdef with_geometry(Dispatcher kernel, tuple geometry):
+    cdef PyObject* grid = PyTuple_GET_ITEM(geometry, 0)
+    cdef PyObject* block = PyTuple_GET_ITEM(geometry, 1)
+    cdef Dispatcher twin = spare_twin(kernel)
+    if read_plain_extents(&twin.options.grid, grid) and read_plain_extents(&twin.options.block, block):
+        twin._geometry = geometry
+        return twin
+    kernel.twin = None
+    return kernel.using(grid=<object>grid, block=<object>block)
+
+
 cdef inline Dispatcher spare_twin(Dispatcher kernel):
     """Reuses the last one if nobody else holds it, as after `k[grid, block](...)`: a new one costs far more."""
     if kernel.twin is not None and Py_REFCNT(<PyObject*>kernel.twin) == 1:
@@ -112,15 +123,6 @@ cdef Dispatcher new_twin(Dispatcher kernel):
     twin.options.has_grid = True
     kernel.twin = twin
     return twin
-
-
-cdef inline bint only_ints(extents) noexcept:
-    if type(extents) is not tuple:
-        return type(extents) is int
-    for extent in <tuple>extents:
-        if type(extent) is not int:
-            return False
-    return True
 
 
 cdef inline Signature signature_of(Dispatcher kernel):

@@ -1,4 +1,6 @@
+from cpython.long cimport PyLong_AsLongLongAndOverflow
 from cpython.object cimport PyObject
+from cpython.tuple cimport PyTuple_GET_ITEM, PyTuple_GET_SIZE
 from libc.stdint cimport int64_t, uint64_t
 
 from .executable cimport Launch
@@ -6,7 +8,7 @@ from .expression cimport Expression, Scope
 from .limits cimport MAX_BLOCK_Z, MAX_GRID_X, MAX_GRID_YZ, MAX_THREADS
 
 
-# Up to three extents. Each is its expression, if it has one (borrowed), and else its constant.
+# Up to three extents. If they vary, each that has an expression (borrowed) is that. The rest are constants.
 cdef struct Extents:
     int64_t constants[3]
     PyObject* expressions[3]
@@ -18,6 +20,28 @@ cdef int check_parameter_bytes(who, size) except -1
 cdef int refuse_block(const int64_t* block, who) except -1
 cdef int refuse_grid(const int64_t* grid, who) except -1
 cdef int set_cluster(Launch* launch, const int64_t* cluster, who) except -1
+
+
+cdef inline bint read_plain_extents(Extents* extents, PyObject* given) noexcept:
+    """Takes only an int, or a tuple of one to three."""
+    cdef Py_ssize_t d
+    extents.varies = False
+    extents.constants[1] = extents.constants[2] = 1
+    if type(<object>given) is not tuple:
+        return read_plain_extent(extents.constants, given)
+    if not 1 <= PyTuple_GET_SIZE(<object>given) <= 3:
+        return False
+    for d in range(PyTuple_GET_SIZE(<object>given)):
+        if not read_plain_extent(extents.constants + d, PyTuple_GET_ITEM(<object>given, d)):
+            return False
+    return True
+
+
+cdef inline bint read_plain_extent(int64_t* extent, PyObject* given) noexcept:
+    cdef int overflow = 1
+    if type(<object>given) is int:
+        extent[0] = PyLong_AsLongLongAndOverflow(<object>given, &overflow)
+    return not overflow
 
 
 cdef inline int evaluate_extents(const Extents* extents, const Scope* scope, int64_t* out) except -1:

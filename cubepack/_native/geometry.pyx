@@ -1,7 +1,5 @@
 """Grids, blocks and clusters: reading them and holding them to CUDA's limits."""
 
-from cpython.long cimport PyLong_AsLongLongAndOverflow
-
 from .limits cimport MAX_PARAMETER_BYTES
 from .numbers cimport Number, integer_of, read_number
 
@@ -9,7 +7,8 @@ from .numbers cimport Number, integer_of, read_number
 cdef int read_extents(Extents* extents, given, who, str what) except -1:
     """`given` is an int or an Expression, or a tuple of one to three. The caller keeps expressions alive."""
     cdef Py_ssize_t d, count
-    extents.varies = False
+    if read_plain_extents(extents, <PyObject*>given):
+        return 0
     for d in range(3):
         extents.constants[d] = 1
         extents.expressions[d] = NULL
@@ -25,14 +24,7 @@ cdef int read_extents(Extents* extents, given, who, str what) except -1:
     return 0
 
 
-cdef inline int read_extent(Extents* extents, Py_ssize_t d, given, who, str what) except -1:
-    cdef int overflow = 1
-    if type(given) is int:
-        extents.constants[d] = PyLong_AsLongLongAndOverflow(given, &overflow)
-    return read_unusual_extent(extents, d, given, who, what) if overflow else 0
-
-
-cdef int read_unusual_extent(Extents* extents, Py_ssize_t d, given, who, str what) except -1:
+cdef int read_extent(Extents* extents, Py_ssize_t d, given, who, str what) except -1:
     cdef Number number
     if isinstance(given, Expression):
         extents.expressions[d], extents.varies = <PyObject*>given, True

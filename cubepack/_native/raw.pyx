@@ -2,10 +2,8 @@
 
 cimport cython
 cimport numpy as cnp
-from cpython.long cimport PyLong_AsLongLongAndOverflow, PyLong_CheckExact
 from cpython.mem cimport PyMem_Free, PyMem_Malloc
 from cpython.object cimport PyObject
-from cpython.tuple cimport PyTuple_GET_ITEM, PyTuple_GET_SIZE
 from libc.stdint cimport int64_t
 from libc.string cimport memset
 
@@ -13,7 +11,7 @@ from .arithmetic cimport alloca
 from .arrays cimport Arrays, device_name, release_arrays, start_arrays, storage_for
 from .bound cimport Prepared, bind_prepared
 from .executable cimport Executable, Launch, is_special, submit
-from .geometry cimport Extents, read_extents, set_block, set_grid
+from .geometry cimport Extents, read_extents, read_plain_extents, set_block, set_grid
 from .numbers cimport Number, integer_of, read_number
 from .raw_arguments cimport POINTER, RawSignature
 from .raw_readers cimport redirect
@@ -153,14 +151,8 @@ cdef inline void start_call(RawCall* call, RawSignature signature, char* storage
 
 cdef inline int read_geometry(Extents* extents, given, str who, str what) except -1:
     """As in CuPy, an extent of 0 means 1: `n // 256` blocks of a grid-stride loop still do the work."""
-    cdef int d, overflow = 1
-    cdef PyObject* only = NULL
-    if type(given) is tuple and PyTuple_GET_SIZE(given) == 1:
-        only = PyTuple_GET_ITEM(given, 0)
-    if only != NULL and PyLong_CheckExact(<object>only):
-        extents.constants[0] = PyLong_AsLongLongAndOverflow(<object>only, &overflow)
-        extents.constants[1] = extents.constants[2] = 1
-    if overflow:
+    cdef int d
+    if not read_plain_extents(extents, <PyObject*>given):
         read_extents(extents, given, who, what)
     for d in range(3):
         extents.constants[d] += extents.constants[d] == 0
