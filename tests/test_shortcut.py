@@ -308,15 +308,15 @@ def test_a_call_on_another_device_after_a_shortcut_goes_there(cuda, recorder):
     assert recorder.last_launch().device == 1
 
 
-@pytest.mark.parametrize(("count", "rank"), [(31, 1), (32, 1), (33, 1), (2, 62), (2, 64), (3, 64), (25, 2), (30, 2)])
+@pytest.mark.parametrize(("count", "rank"), [(64, 1), (65, 1), (200, 2), (3, 64), (4, 61), (4, 62), (32, 5), (32, 6)])
 def test_calls_around_the_size_of_the_shortcuts_frame(backend, count, rank):
-    params = {f"x{n}": InOut[f32] for n in range(count)}
-    body = "".join(f"x{n}[0] += {n};" for n in range(count))
-    count_up = Kernel("count_up", params, body, grid=1, block=1)
-    arrays = [backend.array(np.zeros(1, f32)).reshape((1,) * rank) for _ in range(count)]
-    for _ in range(3):
-        count_up(*arrays)
+    params = {"total": InOut[f32]} | {f"x{n}": In[f32] for n in range(1, count)}
+    add_up = Kernel("add_up", params, "".join(f"total[0] += x{n}[0];" for n in range(1, count)), grid=1, block=1)
+    arrays = [backend.array(np.full(1, n, f32)).reshape((1,) * rank) for n in range(count)]
+    with general_calls(add_up, 1):
+        for _ in range(3):
+            add_up(*arrays)
     if backend.executes:
-        assert [backend.numpy(array).item() for array in arrays] == [3 * n for n in range(count)]
+        assert backend.numpy(arrays[0]).item() == 3 * sum(range(count))
     else:
-        assert recording_driver.last_launch().args[-1] == count_up.pack(*arrays)
+        assert recording_driver.last_launch().args[-1] == add_up.pack(*arrays)

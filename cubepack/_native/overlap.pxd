@@ -1,9 +1,18 @@
+from libc.stdint cimport int64_t
+
 from .arrays cimport Arrays
 from .view cimport WRITES, View, is_written
 
 
+cdef enum:
+    PAIRS_WORTH_SORTING = 512
+
 cdef int check_overlap(const Arrays* arrays) except -1
 cdef bint axes_nest(const View* view) noexcept
+
+
+cdef inline bint has_many_pairs(const Arrays* arrays) noexcept:
+    return <int64_t>arrays.written * arrays.count > PAIRS_WORTH_SORTING
 
 
 cdef inline bint plainly_apart(const Arrays* arrays) noexcept:

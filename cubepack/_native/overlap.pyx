@@ -19,13 +19,12 @@ import numpy as np
 cdef enum:
     SOLVER_STEPS = 100000
     REMEMBERED_ANSWERS = 4096
-    PAIRS_WORTH_SORTING = 512
 
 cdef WordTable answers = WordTable()
 
 
 cdef int check_overlap(const Arrays* arrays) except -1:
-    cdef bint many = <int64_t>arrays.written * arrays.count > PAIRS_WORTH_SORTING
+    cdef bint many = has_many_pairs(arrays)
     return check_closely(arrays, many) if many or not plainly_apart(arrays) else 0
 
 

@@ -4,6 +4,7 @@ It remembers no size, and judges no array: whatever is not plainly right is left
 """
 
 cimport cython
+from cpython.mem cimport PyMem_Free, PyMem_Malloc
 from cpython.object cimport Py_TPFLAGS_HEAPTYPE
 from libc.stdint cimport int64_t, uint32_t, uint64_t
 from libcpp.vector cimport vector
@@ -14,17 +15,24 @@ from .dtypes cimport GROUP_COUNT, dtype_of, size_shift
 from .executable cimport is_empty, submit
 from .expression cimport Value
 from .fields cimport Fields, read_cupy_fields, read_numpy_fields, type_number
-from .overlap cimport plainly_apart
+from .overlap cimport has_many_pairs, plainly_apart
 from .packer cimport Packer, pack_buffer, start_packing
 from .readers cimport Reader
 from .signature cimport CONST_ENUM, DIVISOR, Plan, Slot, Variant
 from .steps cimport check_requirements, is_small, pack_numbers, pairs_agree, set_geometry, shared_bytes, work_of
 from .view cimport HOST, Role, View, is_written, measure_ordinary
 
-# What fits in a fixed frame on the stack.
+# What fits in a fixed frame on the stack. A larger call borrows from the heap.
 cdef enum:
-    MOST_SLOTS = 32
-    MOST_WORDS = 256  # of shapes and strides, and of Info
+    FRAME_SLOTS = 64
+    FRAME_WORDS = 256
+
+cdef struct Storage:
+    Value* values  # one for each slot, as is the next
+    View* views
+    void** params  # and one more, for Info
+    int64_t* words  # shapes and strides
+    uint64_t* info
 
 cdef struct ExpectedArray:
     int slot, rank, type_number, shift
@@ -44,6 +52,8 @@ cdef class Shortcut:
     cdef PyObject* reader
     cdef PyObject* cls
     cdef int device
+    cdef size_t words  # of Info, which holds each extent and stride in half a word
+    cdef bint fits_frame
     cdef vector[ExpectedArray] arrays
     cdef vector[ExpectedKey] others
 
@@ -64,8 +74,7 @@ cdef bint could_be_shorter(const Call* call, Signature signature) noexcept:
     return (
         call.arrays.reader != NULL and (<Reader>call.arrays.reader).native_class is not None and not call.arrays.mixed
         and plan.has_pairs and not plan.allocates and <size_t>call.arrays.count == signature.array_count
-        and variant.executable is not None and not variant.layout.wide
-        and signature.slot_count <= MOST_SLOTS and max(2 * variant.layout.axes, variant.layout.size // 8) <= MOST_WORDS
+        and variant.executable is not None and not variant.layout.wide and not has_many_pairs(&call.arrays)
     )
 
 
@@ -74,6 +83,8 @@ cdef Shortcut shortcut_for(const Call* call, Signature signature):
     cdef const View* view
     cdef size_t k
     shortcut.plan, shortcut.variant, shortcut.device = call.plan, call.variant, call.arrays.device
+    shortcut.words = (<Variant>call.variant).layout.size // 8
+    shortcut.fits_frame = signature.slot_count <= FRAME_SLOTS and shortcut.words <= FRAME_WORDS
     shortcut.reader = call.arrays.reader
     shortcut.cls = <PyObject*>(<Reader>shortcut.reader).native_class
     for k in range(signature.slot_count):
@@ -95,27 +106,49 @@ cdef inline bint read_fields(Fields* fields, PyObject* array, bint on_host) noex
 
 
 cdef bint take_shortcut(Signature signature, const Options* options, PyObject** leaves) except -1:
+    cdef Value values[FRAME_SLOTS]
+    cdef View views[FRAME_SLOTS]
+    cdef void* params[FRAME_SLOTS + 1]
+    cdef int64_t words[2 * FRAME_WORDS]
+    cdef uint64_t info[FRAME_WORDS]
+    if options.checked or options.address == FORCE_U64:
+        return False
+    if not (<Shortcut>signature.shortcut).fits_frame:
+        return take_on_heap(signature, options, leaves)
+    return take(signature, options, leaves, Storage(&values[0], &views[0], &params[0], &words[0], &info[0]))
+
+
+cdef bint take_on_heap(Signature signature, const Options* options, PyObject** leaves) except -1:
+    cdef size_t slots = signature.slot_count, words = (<Shortcut>signature.shortcut).words
+    cdef Storage storage
+    storage.values = <Value*>PyMem_Malloc(slots * (sizeof(Value) + sizeof(View)) + 8 * (slots + 1 + 3 * words))
+    if storage.values == NULL:
+        raise MemoryError
+    storage.views = <View*>(storage.values + slots)
+    storage.params = <void**>(storage.views + slots)
+    storage.words = <int64_t*>(storage.params + slots + 1)
+    storage.info = <uint64_t*>(storage.words + 2 * words)
+    try:
+        return take(signature, options, leaves, storage)
+    finally:
+        PyMem_Free(storage.values)
+
+
+cdef inline bint take(Signature signature, const Options* options, PyObject** leaves, Storage storage) except -1:
     cdef PyObject* shortcut = signature.shortcut
     cdef PyObject* plan = (<Shortcut>shortcut).plan
     cdef PyObject* variant = (<Shortcut>shortcut).variant
     cdef Call call
-    cdef Value values[MOST_SLOTS]
-    cdef View views[MOST_SLOTS]
-    cdef void* params[MOST_SLOTS + 1]
-    cdef int64_t words[MOST_WORDS]
-    cdef uint64_t info[MOST_WORDS]
     cdef Packer packer
     cdef uint32_t cursors[GROUP_COUNT]
-    if options.checked or options.address == FORCE_U64:
-        return False
-    call.leaves, call.values, call.plan, call.launch.params = leaves, values, plan, params
-    call.scope.values, call.scope.axes = values, (<Plan>plan).axes.data()
-    call.arrays.views, call.arrays.reader = views, (<Shortcut>shortcut).reader
+    call.leaves, call.values, call.plan, call.launch.params = leaves, storage.values, plan, storage.params
+    call.scope.values, call.scope.axes = storage.values, (<Plan>plan).axes.data()
+    call.arrays.views, call.arrays.reader = storage.views, (<Shortcut>shortcut).reader
     call.arrays.mixed = call.arrays.unstable = False
-    start_packing(&packer, &(<Variant>variant).layout, <char*>info, cursors)
+    start_packing(&packer, &(<Variant>variant).layout, <char*>storage.info, cursors)
     if not (
-        pack_arrays(&packer, &call, <Shortcut>shortcut, words)
-        and pairs_agree(words, <Plan>plan)
+        pack_arrays(&packer, &call, <Shortcut>shortcut, storage.words)
+        and pairs_agree(storage.words, <Plan>plan)
         and plainly_apart(&call.arrays)
         and keys_agree(&call, <Shortcut>shortcut)
     ):
