@@ -308,7 +308,7 @@ def test_a_call_on_another_device_after_a_shortcut_goes_there(cuda, recorder):
     assert recorder.last_launch().device == 1
 
 
-@pytest.mark.parametrize(("count", "rank"), [(64, 1), (65, 1), (200, 2), (3, 64), (4, 61), (4, 62), (32, 5), (32, 6)])
+@pytest.mark.parametrize(("count", "rank"), [(64, 1), (65, 1), (200, 2), (8, 29), (8, 30), (32, 5), (32, 6)])
 def test_calls_around_the_size_of_the_shortcuts_frame(backend, count, rank):
     params = {"total": InOut[f32]} | {f"x{n}": In[f32] for n in range(1, count)}
     add_up = Kernel("add_up", params, "".join(f"total[0] += x{n}[0];" for n in range(1, count)), grid=1, block=1)
