@@ -5,7 +5,7 @@ from cpython.ref cimport Py_INCREF, Py_XDECREF
 from libc.stdint cimport int64_t, uint64_t
 from libc.string cimport memcpy
 
-from .arrays cimport CachedReader, add_view, check_vectors, reader_for, refuse_number
+from .arrays cimport CachedReader, add_array, check_vectors, reader_for
 from .dtypes cimport F64, dtype_of, type_name
 from .expression cimport Value
 from .layout_values cimport LayoutValues
@@ -67,12 +67,10 @@ cdef inline int64_t read_array(
         if leaf == new_marker and slot.may_allocate:
             return TO_ALLOCATE
         reader = reader_for(<object>leaf)
-        if reader == <PyObject*>None:
-            if slot.role != READS_ELEMENT:
-                refuse_number(<object>leaf, <object>label)
+        if reader == <PyObject*>None and slot.role == READS_ELEMENT:
             return IS_NUMBER + read_scalar(slot, value, leaf)
         latest.cls, latest.reader = <PyObject*>leaf.ob_type, reader
-    cdef View* view = add_view(&call.arrays, <object>leaf, reader, <object>label, slot.role)
+    cdef View* view = add_array(&call.arrays, <object>leaf, reader, <object>label, slot.role)
     value.view = view
     if slot.is_arranged:
         check_arrangement(slot, view)

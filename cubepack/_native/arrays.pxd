@@ -26,6 +26,7 @@ cdef struct CachedReader:
 
 cdef CachedReader* cache
 
+cdef void* allocate(size_t size) except NULL
 cdef int remember_reader(CachedReader* entry, cls) except -1
 cdef int note_source(Arrays* arrays, const View* view) except -1
 cdef int refuse_number(source, label) except -1
@@ -69,10 +70,6 @@ cdef inline PyObject* reader_for(source) except NULL:
 cdef inline View* add_array(Arrays* arrays, source, PyObject* reader, label, Role role) except NULL:
     if reader == <PyObject*>None:
         refuse_number(source, label)
-    return add_view(arrays, source, reader, label, role)
-
-
-cdef inline View* add_view(Arrays* arrays, source, PyObject* reader, label, Role role) except NULL:
     cdef View* view = &arrays.views[arrays.count]
     view.shape = arrays.free_words
     view.source, view.label, view.reader = <PyObject*>source, <PyObject*>label, reader
@@ -82,10 +79,10 @@ cdef inline View* add_view(Arrays* arrays, source, PyObject* reader, label, Role
     arrays.free_words += 2 * view.rank
     arrays.magnitude |= view.magnitude
     arrays.count += 1
-    if arrays.count == 1 and view.loan == NULL:
+    if arrays.count == 1:
         reader = view.reader  # a reader may hand the view on to another
         arrays.reader, arrays.device, arrays.unstable = reader, view.device, not (<Reader>reader).stable
-    elif reader != arrays.reader or view.device != arrays.device or view.loan != NULL:
+    if reader != arrays.reader or view.device != arrays.device or view.loan != NULL:
         note_source(arrays, view)
     if is_written(view):
         arrays.written += 1

@@ -1,5 +1,6 @@
 """Gathering a launch's arrays: the reader for each type, and the rules that hold for any kernel."""
 
+from cpython.mem cimport PyMem_Malloc
 from libc.string cimport memcmp
 
 from .arithmetic cimport alloca
@@ -21,6 +22,14 @@ def set_reader_chooser(chooser):
     choose_reader = chooser
 
 
+cdef void* allocate(size_t size) except NULL:
+    """Storage for a call that is too large for the stack, or outlasts it. PyMem_Free returns it."""
+    cdef void* storage = PyMem_Malloc(size)
+    if storage == NULL:
+        raise MemoryError
+    return storage
+
+
 cdef int remember_reader(CachedReader* entry, cls) except -1:
     cdef int k
     known = readers.get(id(cls))
@@ -39,11 +48,9 @@ cdef int remember_reader(CachedReader* entry, cls) except -1:
 
 
 cdef int note_source(Arrays* arrays, const View* view) except -1:
-    arrays.mixed |= view.loan != NULL or (arrays.count > 1 and view.reader != arrays.reader)
+    arrays.mixed |= view.loan != NULL or view.reader != arrays.reader
     arrays.unstable |= not (<Reader>view.reader).stable
-    if arrays.count == 1:
-        arrays.reader, arrays.device = view.reader, view.device
-    elif view.device != arrays.device:
+    if view.device != arrays.device:
         refuse_devices(arrays.views, view)
     return 0
 

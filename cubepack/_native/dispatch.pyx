@@ -1,13 +1,13 @@
 """The kernel object: a call on the stack, or one kept on the heap for `bind` and for inspection."""
 
 cimport cython
-from cpython.mem cimport PyMem_Free, PyMem_Malloc
+from cpython.mem cimport PyMem_Free
 from cpython.object cimport PyObject
 from cpython.ref cimport Py_DECREF, Py_INCREF
 from cpython.tuple cimport PyTuple_GET_ITEM
 
 from .arithmetic cimport alloca
-from .arrays cimport release_arrays
+from .arrays cimport allocate, release_arrays
 from .bound cimport Prepared, bind_prepared
 from .call cimport (
     AUTOMATIC,
@@ -129,13 +129,6 @@ cdef inline Signature signature_of(Dispatcher kernel):
     if kernel._signature is None:
         raise TypeError("this kernel was never initialized")
     return kernel._signature
-
-
-cdef void* allocate(size_t size) except NULL:
-    cdef void* storage = PyMem_Malloc(size)
-    if storage == NULL:
-        raise MemoryError
-    return storage
 
 
 cdef call_kernel(PyObject* self, PyObject** args, size_t count, PyObject* keywords):

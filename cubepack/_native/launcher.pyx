@@ -1,7 +1,7 @@
 """KernelLauncher: arguments registered one by one, then launched with a ComputeKernel."""
 
 cimport cython
-from cpython.mem cimport PyMem_Free, PyMem_Malloc
+from cpython.mem cimport PyMem_Free
 from libc.stdint cimport int64_t, uint32_t, uint64_t
 from libc.string cimport memcmp
 from libcpp.vector cimport vector
@@ -10,6 +10,7 @@ from .arithmetic cimport alloca
 from .arrays cimport (
     Arrays,
     add_array,
+    allocate,
     check_vectors,
     device_name,
     reader_for,
@@ -175,9 +176,7 @@ cdef class KernelLauncher:
         cdef list sources = self.sources  # the views borrow from it, and a failed `register` replaces it
         if program is not None:
             self.check_counts(program)
-        cdef void* storage = alloca(size) if count <= 32 else PyMem_Malloc(size)
-        if storage == NULL and count:
-            raise MemoryError
+        cdef void* storage = alloca(size) if count <= 32 else allocate(size)
         start_arrays(&arrays, storage, count)
         try:
             for k in range(count):

@@ -15,6 +15,10 @@ cdef inline bint has_many_pairs(const Arrays* arrays) noexcept:
     return <int64_t>arrays.written * arrays.count > PAIRS_WORTH_SORTING
 
 
+cdef inline bint bounds_cross(const View* a, const View* b) noexcept:
+    return b.start < a.stop and a.start < b.stop and a != b
+
+
 cdef inline bint plainly_apart(const Arrays* arrays) noexcept:
     """Whether bounds and strides alone show that the output rules hold."""
     cdef const View* output = arrays.views
@@ -26,7 +30,7 @@ cdef inline bint plainly_apart(const Arrays* arrays) noexcept:
                 return False
             other = arrays.views
             while other != end and output.role >= WRITES:
-                if other.start < output.stop and output.start < other.stop and other != output:
+                if bounds_cross(output, other):
                     return False
                 other += 1
         output += 1

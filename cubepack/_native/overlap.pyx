@@ -30,7 +30,6 @@ cdef int check_overlap(const Arrays* arrays) except -1:
 
 cdef int check_closely(const Arrays* arrays, bint many) except -1:
     cdef const View* output
-    cdef const View* other
     cdef int a, b
     for a in range(arrays.count):
         output = &arrays.views[a]
@@ -39,9 +38,8 @@ cdef int check_closely(const Arrays* arrays, bint many) except -1:
         if not output.contiguous and not axes_nest(output):
             check_self(output)
         for b in range(arrays.count if output.role >= WRITES and not many else 0):
-            other = &arrays.views[b]
-            if other.start < output.stop and output.start < other.stop and a != b:
-                check_pair(output, other)
+            if bounds_cross(output, &arrays.views[b]):
+                check_pair(output, &arrays.views[b])
     return sweep(arrays) if many else 0
 
 

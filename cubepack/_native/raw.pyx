@@ -2,13 +2,13 @@
 
 cimport cython
 cimport numpy as cnp
-from cpython.mem cimport PyMem_Free, PyMem_Malloc
+from cpython.mem cimport PyMem_Free
 from cpython.object cimport PyObject
 from libc.stdint cimport int64_t
 from libc.string cimport memset
 
 from .arithmetic cimport alloca
-from .arrays cimport Arrays, device_name, release_arrays, start_arrays, storage_for
+from .arrays cimport Arrays, allocate, device_name, release_arrays, start_arrays, storage_for
 from .bound cimport Prepared, bind_prepared
 from .executable cimport Executable, Launch, is_special, submit
 from .geometry cimport Extents, read_extents, read_plain_extents, set_block, set_grid
@@ -208,13 +208,6 @@ cdef inline int resolve(
     return 0
 
 
-cdef char* allocate(size_t size) except NULL:
-    cdef char* storage = <char*>PyMem_Malloc(size)
-    if storage == NULL:
-        raise MemoryError
-    return storage
-
-
 cdef call_raw(PyObject* self, PyObject** given, size_t count, PyObject* keywords):
     cdef RawDispatcher kernel = <RawDispatcher>self
     cdef PyObject* inputs[INPUT_COUNT]
@@ -223,7 +216,7 @@ cdef call_raw(PyObject* self, PyObject** given, size_t count, PyObject* keywords
     cdef tuple args = as_tuple(<object>inputs[ARGS], kernel.name)
     cdef RawSignature signature = signature_of(kernel, args, <object>inputs[DEVICE])
     cdef size_t size = storage_of(signature)
-    cdef char* storage = <char*>alloca(size) if size <= STACK_BYTES else allocate(size)
+    cdef char* storage = <char*>(alloca(size) if size <= STACK_BYTES else allocate(size))
     start_call(&call, signature, storage)
     try:
         resolve(&call, kernel, inputs, args, storage)
@@ -255,7 +248,7 @@ cdef class PreparedRaw(Prepared):
         self.inputs = tuple([tuple(each) if type(each) is list else each for each in given])
         for k in range(INPUT_COUNT):
             inputs[k] = <PyObject*>self.inputs[k]
-        self.storage = allocate(storage_of(signature))
+        self.storage = <char*>allocate(storage_of(signature))
         start_call(&self.call, signature, self.storage)
         self.launch, self.arrays = &self.call.launch, &self.call.arrays
         resolve(&self.call, kernel, inputs, args, self.storage)

@@ -4,12 +4,13 @@ It remembers no size, and judges no array: whatever is not plainly right is left
 """
 
 cimport cython
-from cpython.mem cimport PyMem_Free, PyMem_Malloc
+from cpython.mem cimport PyMem_Free
 from cpython.object cimport Py_TPFLAGS_HEAPTYPE
 from libc.stdint cimport int64_t, uint32_t, uint64_t
 from libcpp.vector cimport vector
 
 from .arguments cimport read_constant, read_scalar
+from .arrays cimport allocate
 from .call cimport FORCE_U64
 from .dtypes cimport GROUP_COUNT, dtype_of, size_shift
 from .executable cimport is_empty, submit
@@ -121,9 +122,7 @@ cdef bint take_shortcut(Signature signature, const Options* options, PyObject** 
 cdef bint take_on_heap(Signature signature, const Options* options, PyObject** leaves) except -1:
     cdef size_t slots = signature.slot_count, words = (<Shortcut>signature.shortcut).words
     cdef Storage storage
-    storage.values = <Value*>PyMem_Malloc(slots * (sizeof(Value) + sizeof(View)) + 8 * (slots + 1 + 3 * words))
-    if storage.values == NULL:
-        raise MemoryError
+    storage.values = <Value*>allocate(slots * (sizeof(Value) + sizeof(View)) + 8 * (slots + 1 + 3 * words))
     storage.views = <View*>(storage.values + slots)
     storage.params = <void**>(storage.views + slots)
     storage.words = <int64_t*>(storage.params + slots + 1)
