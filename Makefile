@@ -3,7 +3,7 @@ PYTHON ?= python3
 VENV ?= .venv
 CUDA ?= cuda13
 BIN = $(VENV)/bin
-NATIVE = setup.py $(wildcard cubepack/_native/*.pyx cubepack/_native/*.pxd csrc/*) cubepack/include/cubepack/cpu/abi.h
+NATIVE = setup.py $(wildcard cubepack/_native/*/*.pyx cubepack/_native/*/*.pxd csrc/*) cubepack/include/cubepack/cpu/abi.h
 
 .PHONY: demo test test-interop test-wheel test-cupy13 sanitize bench lint clean
 .PRECIOUS: $(VENV)/.extra-%
@@ -34,13 +34,13 @@ bench: $(VENV)/.built $(VENV)/.extra-$(CUDA) $(VENV)/.extra-bench
 lint: $(VENV)/.built $(VENV)/.extra-lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	PATH="$(abspath $(BIN)):$$PATH" cython-lint cubepack/_native/*.pyx cubepack/_native/*.pxd
+	PATH="$(abspath $(BIN)):$$PATH" cython-lint cubepack/_native/*/*.pyx cubepack/_native/*/*.pxd
 	$(BIN)/mypy --strict cubepack
 	$(BIN)/mypy --strict examples --exclude 'torch|dask'
 	$(BIN)/python -m mypy.stubtest --mypy-config-file pyproject.toml --allowlist tests/stubtest-allowlist.txt cubepack._native
 
 clean:
-	rm -rf build dist *.egg-info cubepack/_native/*.so $(VENV)/.built
+	rm -rf build dist *.egg-info cubepack/_native/*/*.so $(VENV)/.built
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

@@ -20,7 +20,7 @@ JOBS = os.cpu_count() or 1
 
 extensions = [
     Extension(
-        f"cubepack._native.{path.stem}",
+        ".".join(path.with_suffix("").parts),
         [str(path), *HOST_SOURCES.get(path.stem, [])],
         depends=HEADERS,
         language="c++",
@@ -29,7 +29,7 @@ extensions = [
         extra_compile_args=FLAGS,
         libraries=["dl", "pthread"] if path.stem in HOST_SOURCES else [],
     )
-    for path in sorted(Path("cubepack/_native").glob("*.pyx"))
+    for path in sorted(Path("cubepack/_native").glob("*/*.pyx"))
 ]
 
 if __name__ == "__main__":  # Cython's workers may import this file

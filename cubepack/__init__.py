@@ -2,15 +2,16 @@
 
 from typing import TYPE_CHECKING
 
+from . import _moved  # noqa: F401
 from . import elements as _elements
 from . import interop as _interop  # noqa: F401  (it tells the launcher how to read arrays)
-from ._native.batch import Batch
-from ._native.bound import BoundLaunch
-from ._native.builder import InfoBuilder
-from ._native.info import AddressType, Info, Metadata, ScalarKernelArg, SizedInfoField
-from ._native.launcher import KernelLauncher
-from ._native.layout_values import FastDivmodArgs
-from ._native.signature import NEW
+from ._native.call.launcher import KernelLauncher
+from ._native.call.signature import NEW
+from ._native.launch.batch import Batch
+from ._native.launch.bound import BoundLaunch
+from ._native.values.builder import InfoBuilder
+from ._native.values.info import AddressType, Info, Metadata, ScalarKernelArg, SizedInfoField
+from ._native.values.layout_values import FastDivmodArgs
 from .annotations import Const, FastDivmod, In, InOut, Layout, Out, Scalar, Vector
 from .backends import Compiled
 from .codegen.compute_kernel import ComputeKernel
@@ -18,14 +19,15 @@ from .codegen.dialect import Dialect
 from .codegen.parts import Binding, Body, CubeDim, Item, SharedMemory
 from .elements import bool_, c64, c128, f16, f32, f64, i8, i16, i32, i64, u8, u16, u32, u64
 from .errors import BackendError, CompileError, LaunchError
+from .kernels import launch_target as _launch_target  # noqa: F401  (and this how to load a ComputeKernel)
 from .kernels.decorators import elementwise, kernel
 from .kernels.kernel import Kernel
+from .kernels.structs import struct
 from .layouts.base import Divisor, LayoutArgs, TensorMeta
 from .layouts.launch import ConcreteLayoutLaunch
 from .layouts.linear import Linear, Permuted, Plain, Strided
 from .raw.kernel import RawKernel
 from .raw.module import RawModule
-from .structs import struct
 
 if TYPE_CHECKING:
     from .elements import bf16, e4m3, e5m2

@@ -5,14 +5,14 @@ import shlex
 from collections.abc import Callable
 
 from . import __version__
-from ._native.cpu import thread_count
-from ._native.driver import open_driver
-from .cache import store
-from .cpu.compiler import find_compiler, toolchain_identity
-from .cuda import nvrtc
-from .cuda.device import device_numbered
-from .extras import cupy_module
+from ._native.launch.cpu import thread_count
+from ._native.launch.driver import open_driver
+from .backends.cache import store
+from .backends.cpu.compiler import find_compiler, toolchain_identity
+from .backends.cuda import nvrtc
+from .backends.cuda.device import device_numbered
 from .interop.cupy_arrays import uses_public_api
+from .interop.cupy_package import cupy_module
 
 
 def _cpu() -> str:

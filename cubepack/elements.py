@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ._native.dtypes import TYPE_NAMES, dtype_of, type_code
+from ._native.values.dtypes import TYPE_NAMES, dtype_of, type_code
 
 f16 = np.float16
 f32 = np.float32

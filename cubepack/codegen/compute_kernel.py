@@ -3,11 +3,12 @@
 from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
-from .._native.dtypes import type_code
-from .._native.info import Info, Metadata
+from .._native.values.dtypes import type_code
+from .._native.values.info import AddressType, Info, Metadata
+from .buffers import Buffer
 from .dialect import Dialect
 from .parts import Binding, Body, CubeDim, Item
-from .source import Buffer, translation_unit
+from .source import translation_unit
 from .text import check_identifier, compiler_options, include_folders, split_capital_macros, symbol_for
 
 
@@ -78,6 +79,11 @@ class ComputeKernel:
         buffers += [Buffer(b, b.name or f"output_{k}", written=True) for k, b in enumerate(self.outputs)]
         buffers += [Buffer(replace(b, name=name), name, written=True) for name, b in self.named]
         return sorted(buffers, key=lambda buffer: buffer.binding.position)
+
+    def _parameter_sizes(self) -> list[int]:
+        ranks = [buffer.binding.rank or 0 for buffer in self._buffers()]
+        info = self.info.dynamic_meta_offset + 2 * sum(ranks) * (8 if self.info.address_type is AddressType.U64 else 4)
+        return [8] * len(ranks) + [info] * bool(info)
 
     def _check_consistent(self, buffers: list[Buffer]) -> None:
         who = f"ComputeKernel {self.kernel_name}"

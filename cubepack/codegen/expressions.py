@@ -5,7 +5,7 @@ import operator
 from collections.abc import Callable, Iterator
 from typing import NamedTuple, SupportsIndex
 
-from .._native.expression import Expression
+from .._native.launch.expression import Expression
 
 MAX_LENGTH = 2000
 MAX_DEPTH = 100

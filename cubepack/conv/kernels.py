@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import NamedTuple, TypeVarTuple
 
 from cubepack import ConcreteLayoutLaunch, In, Item, Kernel, Layout, Out, f32
-from cubepack.symbols import C, K, Lead, N, T
 
+from ..symbols import C, K, Lead, N, T
 from .arguments import ConvolutionOperation, RuntimeArgsLaunch
 from .im2col import Im2col, TransposedIm2col
 from .window import Shape, Window

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from .._native.arrays import set_reader_chooser
-from .._native.readers import Loan, NumpyReader, Reader
+from .._native.arrays.group import set_reader_chooser
+from .._native.arrays.readers import Loan, NumpyReader, Reader
 
 
 class _Refusal(Reader):

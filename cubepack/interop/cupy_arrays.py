@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from .._native.readers import CupyReader, Loan, Reader
-from ..extras import cupy_module
+from .._native.arrays.readers import CupyReader, Loan, Reader
 from ..switches import is_on
+from .cupy_package import cupy_module
 from .cupy_streams import cupy_stream
 
 

@@ -6,7 +6,7 @@ import os
 import threading
 from importlib import import_module
 
-from .._native.cupy_stream import CupyStream
+from .._native.arrays.cupy_stream import CupyStream
 
 _MODULE = "cupy_backends.cuda.stream"
 

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from .._native.dlpack import borrow_capsule, dlpack_device
-from .._native.driver import open_driver
-from .._native.readers import Loan, Reader
-from ..extras import cupy_module
+from .._native.arrays.dlpack import borrow_capsule, dlpack_device
+from .._native.arrays.readers import Loan, Reader
+from .._native.launch.driver import open_driver
+from .cupy_package import cupy_module
 
 _LEGACY_STREAM = 1  # both protocols forbid calling it 0
 _DEVICE_MEMORY, _MANAGED_MEMORY = 2, 3  # cudaMemoryType

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from .._native.dlpack import TorchReader
-from .._native.readers import Loan
+from .._native.arrays.dlpack import TorchReader
+from .._native.arrays.readers import Loan
 from ..elements import dtype_named, name_of
 from ..switches import is_on
 

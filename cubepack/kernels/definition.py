@@ -4,17 +4,17 @@ import inspect
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, SupportsIndex, TypeAlias, TypeVar
 
-from .._native.dtypes import TYPE_NAMES
-from .._native.expression import Expression
-from .._native.signature import NEW
+from .._native.call.signature import NEW
+from .._native.launch.expression import Expression
+from .._native.values.dtypes import TYPE_NAMES
+from ..backends.limits import MAX_ARGUMENTS
 from ..codegen.expressions import Formula, parse
 from ..codegen.text import Origin, check_identifier
 from ..elements import INTEGERS
-from ..limits import MAX_ARGUMENTS
-from ..params import parse_param
-from ..params.base import ElementType, Leaf, Site, element_type
-from ..params.element import Element
-from ..params.tensor import Tensor
+from .params import parse_param
+from .params.base import ElementType, Leaf, Site, element_type
+from .params.element import Element
+from .params.tensor import Tensor
 
 Term: TypeAlias = SupportsIndex | str
 Terms: TypeAlias = Term | Sequence[Term]

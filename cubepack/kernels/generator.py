@@ -1,15 +1,15 @@
 """From a definition and one key to a ComputeKernel."""
 
+from ..backends.base import Backend
 from ..codegen.compute_kernel import ComputeKernel
-from ..codegen.dialect import Dialect
 from ..codegen.expressions import Formula
 from ..codegen.features import features_of
 from ..codegen.parts import Body, Item, Loop, Scaffold, SharedMemory
 from ..elements import INTEGERS, dtype_named
-from ..params.element import Element
-from ..params.lowering import Form, Lowering
-from ..params.planning import Planning
 from .definition import Definition
+from .params.element import Element
+from .params.lowering import Form, Lowering
+from .params.planning import Planning
 
 _VECTOR_BYTES = 16
 _WMMA_ALIGNMENT = 32
@@ -17,8 +17,8 @@ _INDEX = "::cubepack::Index"
 
 
 class Generator:
-    def __init__(self, definition: Definition, planning: Planning, dialect: Dialect) -> None:
-        self.definition, self.planning, self.dialect = definition, planning, dialect
+    def __init__(self, definition: Definition, planning: Planning, backend: Backend) -> None:
+        self.definition, self.planning, self.backend = definition, planning, backend
         source = definition.source
         self.features = features_of(f"{source.preamble}\n{source.body}", definition.by_path)
         self.operands = [leaf for leaf in definition.leaves if isinstance(leaf, Element) and leaf.is_array(planning)]
@@ -37,7 +37,7 @@ class Generator:
     def generate(self, form: Form) -> tuple[ComputeKernel, Lowering]:
         """Its `cube_dim`, and the rows of shared arrays that vary, are not yet those of any call."""
         definition, source = self.definition, self.definition.source
-        lanes = self.lanes if self.dialect is Dialect.CUDA else 1
+        lanes = self.lanes if self.backend.vector_bytes else 1
         lowering = Lowering(self.planning, form, lanes * form.vectorized)
         for leaf in definition.leaves:
             leaf.place(lowering)
@@ -87,7 +87,7 @@ class Generator:
             wmma_activated=self.features.wmma,
             items=frozenset([*(Item(dtype_named(ty)) for ty in types), *vectors]),
             kernel_name=source.name,
-            dialect=self.dialect,
+            dialect=self.backend.dialect,
             info=info,
             options=source.options,
             include_dirs=source.include_dirs,

@@ -12,7 +12,7 @@ from ..codegen.text import Origin
 def user_frame() -> FrameType:
     """The nearest caller outside the decorators."""
     frame = sys._getframe(1)
-    while frame.f_back and frame.f_globals.get("__name__", "").startswith(("cubepack.kernels.", "cubepack.structs")):
+    while frame.f_back and frame.f_globals.get("__name__", "").startswith("cubepack.kernels."):
         frame = frame.f_back
     return frame
 

@@ -8,10 +8,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self, TypedDict, Unpack
 
-from .._native.dispatch import Dispatcher
-from .._native.info import AddressType
-from .._native.vectorcall import enable_vectorcall
-from ..backends import Compiled, compile_kernel
+from .._native.call.dispatch import Dispatcher
+from .._native.launch.vectorcall import enable_vectorcall
+from .._native.values.info import AddressType
+from ..backends import backend_for
+from ..backends.kernels import Compiled, compile_kernel
 from ..codegen.compute_kernel import ComputeKernel
 from ..codegen.parts import CubeDim
 from ..codegen.text import Origin, check_identifier, compiler_options, include_folders
@@ -137,7 +138,8 @@ class Kernel(Dispatcher):
         if arch is not None and not isinstance(arch, str):
             raise TypeError("compile() takes an architecture such as 'sm_90', or None, before the arguments")
         variant, kernel, *_ = self._inspect(args, kwargs, ahead=arch is not None)
-        return compile_kernel(kernel, variant.name, arch, variant.plan.device, variant.reason())
+        backend = variant.plan.backend if arch is None else backend_for(arch)
+        return compile_kernel(backend, kernel, variant.name, variant.reason())
 
     def _snapshot(
         self, args: tuple[Any, ...], kwargs: dict[str, Any], ahead: bool

@@ -10,7 +10,7 @@ from typing import Annotated, Any, Literal, TypeVar, TypeVarTuple, get_args, get
 import numpy as np
 
 from .. import annotations
-from .._native.info import AddressType
+from .._native.values.info import AddressType
 from ..codegen.text import Origin
 from ..elements import dtype_named, name_of
 from ..layouts.base import LayoutArgs

@@ -4,17 +4,18 @@ import itertools
 from collections.abc import Sequence
 from typing import Any
 
-from .._native.executable import Executable
-from .._native.signature import Plan, Signature, Variant
-from ..backends import HOST, load_kernel
-from ..codegen.dialect import Dialect
+from .._native.call.signature import Plan, Signature, Variant
+from .._native.launch.executable import Executable
+from ..backends import backend_for
+from ..backends.base import Backend
+from ..backends.kernels import load_kernel
 from ..elements import dtype_named
-from ..params.lowering import Form
-from ..params.planning import Fact, Planning
-from ..params.struct import shape_of
-from ..params.tensor import Tensor
 from .definition import Definition
 from .generator import Generator
+from .params.lowering import Form
+from .params.planning import Fact, Planning
+from .params.struct import shape_of
+from .params.tensor import Tensor
 
 
 class KernelSignature(Signature):
@@ -33,15 +34,17 @@ class KernelSignature(Signature):
             [each.native(definition.resolve) for each in definition.requirements],
         )
 
-    def plan(self, device: int, facts: Sequence[tuple[str, str, int, Any]]) -> "KernelPlan":
-        return KernelPlan(self, device, Planning(self.definition.leaves, [Fact(*fact) for fact in facts]))
+    def plan(self, device: int | None, facts: Sequence[tuple[str, str, int, Any]]) -> "KernelPlan":
+        """With no device, it is for compiling ahead: the code is the same for every architecture."""
+        backend = backend_for("sm_90" if device is None else device)
+        return KernelPlan(self, backend, Planning(self.definition.leaves, [Fact(*fact) for fact in facts]))
 
 
 class KernelPlan(Plan):
-    def __init__(self, signature: KernelSignature, device: int, planning: Planning) -> None:
-        self.signature, self.device, self.planning = signature, device, planning
+    def __init__(self, signature: KernelSignature, backend: Backend, planning: Planning) -> None:
+        self.signature, self.backend, self.planning = signature, backend, planning
         definition = signature.definition
-        self.generator = Generator(definition, planning, Dialect.CPU if device == HOST else Dialect.CUDA)
+        self.generator = Generator(definition, planning, backend)
         sources = map(planning.axes.get, definition.axes)
         types = (leaf.packed_type(planning) for leaf in definition.leaves)
         new = [leaf for leaf in definition.leaves if planning.fact(leaf).state == "new"]
@@ -76,7 +79,7 @@ class KernelVariant(Variant):
         super().__init__(self.name, self.kernel.info, len(ranks), sum(ranks))
 
     def build(self) -> Executable:
-        return load_kernel(self.kernel, self.name, self.plan.device, self.reason())
+        return load_kernel(self.plan.backend, self.kernel, self.name, self.reason())
 
     def traits(self) -> dict[str, str]:
         """What sets this variant apart, in words."""
@@ -94,9 +97,7 @@ class KernelVariant(Variant):
             traits["walk"] = f"{'dense' if self.form.vectorized else 'strided'} rank {self.form.rank}"
         traits["address"] = self.kernel.info.address_type.name
         traits["checked"] = str(self.form.checked)
-        traits["device"] = (
-            "CPU" if self.plan.device == HOST else "CUDA" + f" {self.plan.device}" * (self.plan.device >= 0)
-        )
+        traits["device"] = self.plan.backend.name
         return traits
 
     def reason(self) -> str:

@@ -5,10 +5,10 @@ import operator
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple, Self
 
-from .._native.arrays import shape_and_strides
-from .._native.info import AddressType
-from .._native.launcher import KernelLauncher
-from .._native.layout_values import FastDivmodArgs, LayoutValues
+from .._native.arrays.group import shape_and_strides
+from .._native.call.launcher import KernelLauncher
+from .._native.values.info import AddressType
+from .._native.values.layout_values import FastDivmodArgs, LayoutValues
 from ..codegen.parts import Item
 from ..codegen.text import check_identifier
 from ..elements import u32, u64

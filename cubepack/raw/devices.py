@@ -1,30 +1,14 @@
 """Which device a raw kernel is for, where its arrays do not say."""
 
-import functools
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 
-from .._native.raw import device_number
-from ..backends import HOST
-from ..errors import BackendError
-from ..extras import cupy_module
+from .._native.raw.kernel import device_number
+from ..backends import HOST, device_getter
 
 _DLPACK_CUDA = (2, 13)
-
-
-@functools.cache
-def device_getter() -> Callable[[], int]:
-    """Gives CuPy's current device, or the CPU if there is no GPU to use. It runs no Python code."""
-    from ..cuda.device import current_device
-
-    try:
-        current_device()
-    except BackendError:
-        return HOST.__int__
-    getter: Callable[[], int] = cupy_module().cuda.runtime.getDevice
-    return getter
 
 
 def chosen_device(device: object, who: str) -> int:

@@ -5,15 +5,16 @@ import copyreg
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, TextIO
 
-from .._native.executable import Executable
-from .._native.raw import RawDispatcher
-from .._native.vectorcall import enable_vectorcall
-from ..backends import HOST
-from ..errors import BackendError, CompileError
-from .attributes import CARVEOUT, MAX_DYNAMIC_SHARED, MAX_THREADS, STATIC_SHARED, Attribute
-from .devices import chosen_device, device_getter, likely_device
-from .parameters import Parameter, check_alike
-from .program import Program, checked_program, program_from, state_of
+from .._native.launch.executable import Executable
+from .._native.launch.vectorcall import enable_vectorcall
+from .._native.raw.kernel import RawDispatcher
+from ..backends import backend_for, device_getter
+from ..backends.base import CARVEOUT, MAX_DYNAMIC_SHARED, MAX_THREADS, REGISTERS, STATIC_SHARED
+from ..codegen.raw_parameters import Parameter, check_alike
+from ..codegen.raw_source import RawSource, checked_source, source_from, state_of
+from ..errors import CompileError
+from .attributes import Attribute, current_function
+from .devices import chosen_device, likely_device
 
 
 @contextlib.contextmanager
@@ -43,7 +44,7 @@ class RawKernel(RawDispatcher):
     shared_size_bytes = Attribute(STATIC_SHARED)
     const_size_bytes = Attribute(2)
     local_size_bytes = Attribute(3)
-    num_regs = Attribute(4)
+    num_regs = Attribute(REGISTERS)
     ptx_version = Attribute(5)
     binary_version = Attribute(6)
     cache_mode_ca = Attribute(7)
@@ -64,20 +65,20 @@ class RawKernel(RawDispatcher):
         if not isinstance(name, str):
             raise TypeError(f"RawKernel(): name must be a string, not {type(name).__name__}")
         templates = [name] if "<" in name else []
-        program = checked_program("RawKernel", code, options, templates, backend, translate_cucomplex, jitify)
-        self._set_up(program, name, enable_cooperative_groups)
+        source = checked_source("RawKernel", code, options, templates, backend, translate_cucomplex, jitify)
+        self._set_up(source, name, enable_cooperative_groups)
 
-    def _set_up(self, program: Program, name: str, cooperative: bool) -> None:
+    def _set_up(self, source: RawSource, name: str, cooperative: bool) -> None:
         self._configure(name, cooperative)
-        self._program, self.__name__ = program, name
+        self._source, self.__name__ = source, name
 
     @property
     def code(self) -> str:
-        return self._program.code
+        return self._source.code
 
     @property
     def options(self) -> tuple[str, ...]:
-        return self._program.options
+        return self._source.options
 
     @property
     def attributes(self) -> dict[str, int]:
@@ -87,11 +88,7 @@ class RawKernel(RawDispatcher):
     @property
     def kernel(self) -> Any:
         """The `cupy.cuda.Function` on the current device."""
-        device = device_getter()()
-        if device == HOST:
-            raise BackendError(f"{self.name}(): there is no CUDA function, since there is no GPU to use")
-        executable: Any = self._executable(device)
-        return executable.handle
+        return current_function(self).handle
 
     def compile(self, log_stream: TextIO | None = None, *, device: int | str | None = None) -> None:
         """Compiles and loads now, by default for the current device. Errors go to `log_stream` too."""
@@ -99,16 +96,7 @@ class RawKernel(RawDispatcher):
             self._executable(chosen_device(device, self.name))
 
     def _load(self, device: int) -> tuple[Executable, tuple[Parameter, ...]]:
-        executable: Executable
-        if device == HOST:
-            from . import on_cpu
-
-            executable, parameters = on_cpu.load_kernel(self._program, self.name)
-        else:
-            from . import on_cuda
-
-            module = on_cuda.load_module(self._program, self.name, device)
-            executable, parameters = on_cuda.load_kernel(self._program, self.name, module)
+        executable, parameters = backend_for(device).raw_program(self._source, self.name).kernel(self.name)
         if self._signature is not None:
             check_alike(self.name, self._signature.parameters, parameters)
         return executable, parameters
@@ -123,8 +111,8 @@ class RawKernel(RawDispatcher):
         return f"<cubepack.RawKernel {self.name}>"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        state = state_of(self._program, name=self.name, cooperative=self.enable_cooperative_groups)
+        state = state_of(self._source, name=self.name, cooperative=self.enable_cooperative_groups)
         return copyreg.__newobj__, (type(self),), state  # type: ignore[attr-defined]
 
     def __setstate__(self, state: Mapping[str, Any]) -> None:
-        self._set_up(program_from(state), state["name"], state["cooperative"])
+        self._set_up(source_from(state), state["name"], state["cooperative"])

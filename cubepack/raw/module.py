@@ -3,12 +3,12 @@
 from collections.abc import Iterable, Mapping
 from typing import Any, TextIO
 
-from ..backends import HOST
-from ..errors import BackendError
-from .devices import chosen_device, device_getter
+from ..backends import backend_for, device_getter
+from ..backends.base import RawProgram
+from ..backends.names import same_name
+from ..codegen.raw_source import RawSource, checked_source, source_from, state_of
+from .devices import chosen_device
 from .kernel import RawKernel, errors_logged
-from .names import same_name
-from .program import Program, checked_program, program_from, state_of
 
 
 class RawModule:
@@ -36,48 +36,45 @@ class RawModule:
         if code is None:
             raise ValueError("RawModule(): path= is not supported, since a cubin or PTX has no C++ types")
         expressions = () if name_expressions is None else name_expressions
-        program = checked_program("RawModule", code, options, expressions, backend, translate_cucomplex, jitify)
-        self._set_up(program, enable_cooperative_groups)
+        source = checked_source("RawModule", code, options, expressions, backend, translate_cucomplex, jitify)
+        self._set_up(source, enable_cooperative_groups)
 
-    def _set_up(self, program: Program, cooperative: bool) -> None:
-        self._program, self.enable_cooperative_groups = program, cooperative
+    def _set_up(self, source: RawSource, cooperative: bool) -> None:
+        self._source, self.enable_cooperative_groups = source, cooperative
         self._kernels: dict[str, RawKernel] = {}
-        self._loaded: dict[int, Any] = {}
+        self._programs: dict[int, RawProgram] = {}
 
     @property
     def code(self) -> str:
-        return self._program.code
+        return self._source.code
 
     @property
     def options(self) -> tuple[str, ...]:
-        return self._program.options
+        return self._source.options
 
     @property
     def name_expressions(self) -> tuple[str, ...] | None:
-        return self._program.name_expressions or None
+        return self._source.name_expressions or None
 
     @property
     def module(self) -> Any:
         """The `cupy.cuda.Module` on the current device."""
-        device = device_getter()()
-        if device == HOST:
-            raise BackendError("RawModule: there is no CUDA module, since there is no GPU to use")
-        return self._on(device).handle
+        return self._on(device_getter()()).handle
 
     def compile(self, log_stream: TextIO | None = None, *, device: int | str | None = None) -> None:
         """Compiles and loads now, by default for the current device. Errors go to `log_stream` too."""
         with errors_logged(log_stream):
-            self._on(chosen_device(device, "RawModule.compile"))
+            self._on(chosen_device(device, "RawModule.compile")).load()
 
     def get_function(self, name: str) -> RawKernel:
         """Compiles nothing, since the arrays of the first call decide for which back end."""
         if not isinstance(name, str):
             raise TypeError(f"get_function(): name must be a string, not {type(name).__name__}")
         if name not in self._kernels:
-            if "<" in name and not any(same_name(name, each) for each in self._program.name_expressions):
+            if "<" in name and not any(same_name(name, each) for each in self._source.name_expressions):
                 raise ValueError(f"get_function(): the template {name} is not among the name_expressions")
             kernel = RawKernel.__new__(RawKernel)
-            kernel._set_up(self._program, name, self.enable_cooperative_groups)
+            kernel._set_up(self._source, name, self.enable_cooperative_groups)
             self._kernels.setdefault(name, kernel)
         return self._kernels[name]
 
@@ -86,27 +83,15 @@ class RawModule:
 
         On a GPU it is a `cupy.cuda.MemoryPointer`, and on the CPU a NumPy array of its bytes.
         """
-        number = chosen_device(device, "get_global")
-        if number == HOST:
-            return self._on(number).variable(name)
-        from .on_cuda import variable
+        return self._on(chosen_device(device, "get_global")).variable(name)
 
-        return variable(self._on(number), name)
-
-    def _on(self, device: int) -> Any:
-        if device not in self._loaded:
-            if device == HOST:
-                from .on_cpu import load_whole
-
-                self._loaded[device] = load_whole(self._program, "RawModule")
-            else:
-                from .on_cuda import load_module
-
-                self._loaded[device] = load_module(self._program, "RawModule", device)
-        return self._loaded[device]
+    def _on(self, device: int) -> RawProgram:
+        if device not in self._programs:
+            self._programs[device] = backend_for(device).raw_program(self._source, "RawModule")
+        return self._programs[device]
 
     def __getstate__(self) -> dict[str, Any]:
-        return state_of(self._program, cooperative=self.enable_cooperative_groups)
+        return state_of(self._source, cooperative=self.enable_cooperative_groups)
 
     def __setstate__(self, state: Mapping[str, Any]) -> None:
-        self._set_up(program_from(state), state["cooperative"])
+        self._set_up(source_from(state), state["cooperative"])

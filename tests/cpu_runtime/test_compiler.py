@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from cubepack import AddressType, In, Kernel, Out, f32
-from cubepack.cpu.compiler import INCLUDE_DIRS, compile_library, find_compiler, toolchain_identity
+from cubepack.backends.cpu.compiler import INCLUDE_DIRS, compile_library, find_compiler, toolchain_identity
 from cubepack.errors import BackendError, CompileError
 from cubepack.symbols import M, N
 

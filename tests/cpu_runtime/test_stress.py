@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from cubepack.cpu.compiler import compile_library, find_compiler
+from cubepack.backends.cpu.compiler import compile_library, find_compiler
 
 HERE = Path(__file__).parent
 CSRC = HERE.parents[1] / "csrc"

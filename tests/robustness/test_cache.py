@@ -11,8 +11,8 @@ from pathlib import Path
 
 import pytest
 
-from cubepack import cache
-from cubepack.cache import store
+from cubepack.backends import cache
+from cubepack.backends.cache import store
 
 from . import processes
 

@@ -5,8 +5,9 @@ import logging
 import numpy as np
 import pytest
 
-from cubepack import Kernel, Out, cache, i64
-from cubepack.cache.includes import headers_digest
+from cubepack import Kernel, Out, i64
+from cubepack.backends import cache
+from cubepack.backends.cache.includes import headers_digest
 
 # The source, its options, other files, and the header that then changes or appears. `a` and `b` are searched.
 ROUTES = {

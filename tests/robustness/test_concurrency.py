@@ -114,7 +114,7 @@ print(statuses, results)
 
 @pytest.mark.parametrize(
     ("event", "detail"),
-    [("import", "cubepack.cpu.elf"), ("subprocess.Popen", "-shared")],
+    [("import", "cubepack.backends.cpu.elf"), ("subprocess.Popen", "-shared")],
     ids=["import", "link"],
 )
 def test_fork_while_another_thread_is_in_its_first_call(event, detail, tmp_path):

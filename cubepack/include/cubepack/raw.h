@@ -1,4 +1,4 @@
-// Has the compiler describe a kernel's parameters, as text that raw/parameters.py finds in the binary.
+// Has the compiler describe a kernel's parameters, as text that codegen/raw_parameters.py finds in the binary.
 //
 // One line for each parameter, with tabs between its fields: how it is passed and its type; then the
 // category, size, alignment and type of its element. A pointer's element is what it points to, and a
@@ -59,7 +59,7 @@ template <class Ty, bool is_const = false> struct Element {
     static constexpr bool constant = is_const;
 };
 template <class Ty, bool is_const> struct Unbounded : Element<Ty, is_const> {};
-template <class Ty, auto bound, bool is_const>
+template <class Ty, decltype(sizeof(0)) bound, bool is_const>
 struct Unbounded<Ty[bound], is_const> : Unbounded<Ty, is_const> {};
 template <class Ty> struct Pointee : Unbounded<Ty, false> {};
 template <class Ty> struct Pointee<const Ty> : Unbounded<Ty, true> {};

@@ -1,0 +1,1 @@
+"""Reading any library's arrays into views, and the rules that hold for any kernel's."""

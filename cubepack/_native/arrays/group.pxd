@@ -1,0 +1,92 @@
+from cpython.object cimport PyObject
+from cpython.ref cimport Py_XDECREF
+from libc.stdint cimport int64_t, uint64_t
+
+from ..values.limits cimport MAX_RANK
+from .readers cimport Reader
+from .view cimport NO_DEVICE, Role, View, is_written
+
+
+# The arrays of one launch.
+cdef struct Arrays:
+    View* views
+    int64_t* free_words  # room for shapes and strides
+    int count, written, device
+    uint64_t magnitude  # of all the views, or-ed
+    PyObject* reader  # of the first array
+    bint mixed  # there may be several streams, or loans
+    bint unstable  # some array may change under us, or wants to hear of a write
+
+cdef enum:
+    CACHED_TYPES = 64
+
+cdef struct CachedReader:
+    PyObject* cls
+    PyObject* reader
+
+cdef CachedReader* cache
+
+cdef void* allocate(size_t size) except NULL
+cdef reader_of_class(cls)
+cdef int remember_reader(CachedReader* entry, cls) except -1
+cdef int note_source(Arrays* arrays, const View* view) except -1
+cdef int refuse_number(source, label) except -1
+cdef int refuse_read_only(label) except -1
+cdef int check_vectors(const View* view, int width) except -1
+cdef int announce_writes(const Arrays* arrays) except -1
+cdef bint still_current(const Arrays* arrays) except -1
+cdef str device_name(int device)
+
+
+cdef inline size_t storage_for(size_t capacity) noexcept:
+    return capacity * (sizeof(View) + 2 * MAX_RANK * sizeof(int64_t))
+
+
+cdef inline void start_arrays(Arrays* arrays, void* storage, size_t capacity) noexcept:
+    arrays.views = <View*>storage
+    arrays.free_words = <int64_t*>(arrays.views + capacity)
+    arrays.count = arrays.written = arrays.magnitude = 0
+    arrays.device = NO_DEVICE
+    arrays.reader = NULL
+    arrays.mixed = arrays.unstable = False
+
+
+cdef inline void release_arrays(Arrays* arrays) noexcept:
+    cdef int k
+    if arrays.mixed:
+        for k in range(arrays.count):
+            Py_XDECREF(arrays.views[k].loan)
+    arrays.count = 0
+
+
+cdef inline PyObject* reader_for(source) except NULL:
+    """Borrowed; None for a number's type."""
+    cdef PyObject* cls = <PyObject*>(<PyObject*>source).ob_type
+    cdef CachedReader* entry = &cache[(<size_t>cls * 0x9E3779B97F4A7C15ULL) >> 58]
+    if entry.cls != cls:
+        remember_reader(entry, <object>cls)
+    return entry.reader
+
+
+cdef inline View* add_array(Arrays* arrays, source, PyObject* reader, label, Role role) except NULL:
+    if reader == <PyObject*>None:
+        refuse_number(source, label)
+    cdef View* view = &arrays.views[arrays.count]
+    view.shape = arrays.free_words
+    view.source, view.label, view.reader = <PyObject*>source, <PyObject*>label, reader
+    view.loan = NULL
+    view.role = role
+    (<Reader>reader).read(source, view)
+    arrays.free_words += 2 * view.rank
+    arrays.magnitude |= view.magnitude
+    arrays.count += 1
+    if arrays.count == 1:
+        reader = view.reader  # a reader may hand the view on to another
+        arrays.reader, arrays.device, arrays.unstable = reader, view.device, not (<Reader>reader).stable
+    if reader != arrays.reader or view.device != arrays.device or view.loan != NULL:
+        note_source(arrays, view)
+    if is_written(view):
+        arrays.written += 1
+        if not view.writable:
+            refuse_read_only(label)
+    return view

@@ -1,0 +1,162 @@
+"""Readers turn one library's arrays into views. This file has the general one, NumPy's and CuPy's."""
+
+cimport numpy as cnp
+from cpython.object cimport PyObject
+from cpython.ref cimport Py_INCREF
+
+from .cupy_stream cimport CupyStream
+from ..values.dtypes cimport NUMPY_TYPES, UNSUPPORTED, by_number, code_of_dtype, size_shift
+from .fields cimport CupyArray, CupyMemoryPointer, Fields, read_cupy_fields, read_numpy_fields, type_number
+from ..values.limits cimport MAX_RANK
+from .view cimport measure, words_of
+
+import math
+
+cnp.import_array()
+
+
+cdef class Loan:
+    """An array as Python code describes it. `strides` are in bytes, or None for C order.
+
+    `stream` is where its producer works, if not on the reader's current stream. `keepalive` is held
+    until the kernel has run.
+    """
+
+    def __init__(self, pointer, shape, strides, cnp.dtype dtype not None, device, writable,
+                 stream=None, keepalive=None):
+        self.pointer, self.dtype, self.device, self.writable = pointer, dtype, device, writable
+        self.shape = tuple(shape)
+        self.strides = None if strides is None else tuple(strides)
+        self.stream, self.keepalive = stream, keepalive
+
+
+cdef class Reader:
+    """Reads arrays through `describe(array, label) -> Loan`, and streams through `current_stream(device)`.
+
+    `allocate(like, shape, dtype, device)` makes an output of the same library, and is None if it cannot.
+    """
+
+    def __init__(self, allocate, bint stable):
+        self.allocate = allocate
+        self.stable = stable
+
+    cdef int read(self, source, View* view) except -1:
+        cdef Loan loan = <Loan?>self.describe(source, <object>view.label)
+        cdef int64_t shape[MAX_RANK]
+        cdef int64_t strides[MAX_RANK]
+        cdef int d
+        set_type(view, loan.dtype)
+        view.pointer, view.device, view.writable = <char*>loan.pointer, loan.device, loan.writable
+        view.rank = len(loan.shape)
+        if view.rank > MAX_RANK:
+            refuse_rank(view)
+        if not self.stable:
+            check_plausible(loan, <object>view.label)
+        for d in range(view.rank):
+            shape[d] = loan.shape[d]
+            strides[d] = 0 if loan.strides is None else loan.strides[d]
+        if loan.strides is None:
+            measure(view, shape, NULL, 0)
+        else:
+            measure(view, shape, strides, size_shift(view.code))
+        if loan.stream is not None or loan.keepalive is not None:
+            Py_INCREF(loan)
+            view.loan = <PyObject*>loan
+        return 0
+
+    cdef intptr_t stream(self, int device) except? -1:
+        return self.current_stream(device)
+
+    cdef int before_writing(self, source) except -1:
+        return 0
+
+
+cdef int check_plausible(Loan loan, label) except -1:
+    """A foreign producer's word is all there is to go on, so at least it must make sense."""
+    strides = loan.strides or ()
+    reach = sum([abs(extent * stride) for extent, stride in zip(loan.shape, strides)])
+    size = math.prod(loan.shape)
+    room = math.prod([extent or 1 for extent in loan.shape]) * loan.dtype.itemsize  # as NumPy counts it
+    if loan.strides is not None and len(strides) != len(loan.shape):
+        raise ValueError(f"{label} has shape {loan.shape}, but strides {strides}")
+    if min(loan.shape, default=0) < 0 or max(reach, room) >> 62:
+        raise ValueError(f"{label} has shape {loan.shape} and strides {loan.strides}, which no memory can hold")
+    if size and not loan.pointer:
+        raise ValueError(f"{label} has {size} elements, but a null pointer")
+    return 0
+
+
+cdef int set_type(View* view, dtype) except -1:
+    view.code = code_of_dtype(dtype)
+    if view.code == UNSUPPORTED:
+        cause = "which is not an element type" if dtype.isnative else "which is byte-swapped"
+        raise TypeError(f"{<object>view.label} has dtype {dtype}, {cause}; convert it with astype()")
+    return 0
+
+
+cdef inline int set_fields(View* view, const Fields* fields) except -1:
+    cdef unsigned number = type_number(fields.dtype)
+    if number < NUMPY_TYPES and by_number[number] != UNSUPPORTED:
+        view.code = by_number[number]
+    else:
+        set_type(view, <object>fields.dtype)
+    view.pointer, view.rank, view.device, view.writable = fields.pointer, fields.rank, fields.device, fields.writable
+    if view.rank > MAX_RANK:
+        refuse_rank(view)
+    return measure(view, fields.shape, fields.strides, size_shift(view.code))
+
+
+cdef int refuse_rank(const View* view) except -1:
+    raise ValueError(f"{<object>view.label} has rank {view.rank}, but the limit is {MAX_RANK}")
+
+
+cdef class NumpyReader(Reader):
+    def __init__(self, allocate):
+        Reader.__init__(self, allocate, True)
+        self.native_class = cnp.ndarray
+
+    cdef int read(self, source, View* view) except -1:
+        cdef Fields fields
+        read_numpy_fields(&fields, <PyObject*>source)
+        return set_fields(view, &fields)
+
+
+cdef int refuse_uninitialized(const View* view) except -1:
+    raise TypeError(f"{<object>view.label} is a CuPy array that was never initialized")
+
+
+cdef class CupyReader(Reader):
+    """Reads CuPy's array struct directly. Use it only once `matches` has passed."""
+
+    cdef CupyStream streams
+
+    def __init__(self, type array_class, allocate, CupyStream streams not None):
+        Reader.__init__(self, allocate, True)
+        self.native_class, self.streams = array_class, streams
+
+    @staticmethod
+    def matches(array):
+        """Whether the struct holds what the attributes say. Follows no pointer before its neighbours agree."""
+        cdef const CupyArray* fields = <const CupyArray*><void*>array
+        cdef int rank = array.ndim
+        data = array.data
+        return (
+            type(array).__basicsize__ >= sizeof(CupyArray)
+            and type(data).__basicsize__ >= sizeof(CupyMemoryPointer)
+            and <size_t>fields.dtype == <size_t>id(array.dtype)
+            and <size_t>fields.data == <size_t>id(data)
+            and <size_t>fields.data.pointer == <size_t>data.ptr
+            and fields.data.device == data.device_id
+            and fields.shape.end - fields.shape.begin == rank == fields.strides.end - fields.strides.begin
+            and words_of(fields.shape.begin, rank) == array.shape
+            and words_of(fields.strides.begin, rank) == array.strides
+        )
+
+    cdef int read(self, source, View* view) except -1:
+        cdef Fields fields
+        if not read_cupy_fields(&fields, <PyObject*>source):
+            return refuse_uninitialized(view)
+        return set_fields(view, &fields)
+
+    cdef intptr_t stream(self, int device) except? -1:
+        return self.streams.current(device)

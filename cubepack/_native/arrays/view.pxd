@@ -1,0 +1,96 @@
+# One array as every reader describes it.
+from cpython.object cimport PyObject
+from libc.stdint cimport int64_t, uint64_t
+
+from ..values.dtypes cimport size_shift
+
+
+cdef enum:
+    HOST = -1  # the `device` of host memory
+    NO_DEVICE = -2  # no array has been read yet
+    AHEAD = -3  # no device at all: CUDA code is being generated from stand-in arrays
+
+cdef enum:
+    SMALL = 1 << 30  # the sum of two such counts still fits the address type U32
+
+cdef enum Role:
+    READS
+    READS_ELEMENT
+    UPDATES  # written, and may overlap others
+    WRITES  # written, and overlaps no other
+    WRITES_ELEMENT  # the same, but may be the very view that a READS_ELEMENT is
+
+cdef struct View:
+    char* pointer  # to the first element
+    int64_t* shape
+    int64_t* strides  # in elements
+    int64_t size
+    int64_t span  # elements from the lowest to the highest
+    size_t start, stop  # the addresses that bound it
+    uint64_t magnitude  # no less than the size; below 2^31 just when it, the span, each extent and |stride| are
+    int rank, code, device
+    bint contiguous, writable
+    Role role
+    PyObject* source  # borrowed, as are the next two
+    PyObject* label  # "kernel(): parameter"
+    PyObject* reader
+    PyObject* loan  # owned: what a foreign producer lent, or NULL
+
+cdef int measure_any(View* view, const int64_t* shape, const int64_t* strides, int shift) except -1
+
+
+cdef inline bint is_written(const View* view) noexcept nogil:
+    return view.role >= UPDATES
+
+
+cdef inline int measure(View* view, const int64_t* shape, const int64_t* strides, int shift) except -1:
+    """Fills in the geometry, given `pointer`, `rank` and `code`. Refuses a view that is misaligned.
+
+    `strides` count bytes if `shift` is the type's `size_shift`, and elements if it is 0. NULL means C order.
+    """
+    cdef int item_shift = shift or size_shift(view.code)
+    cdef bint done
+    # The commonest ranks get code with no loop.
+    if strides == NULL:
+        done = False
+    elif view.rank == 2:
+        done = measure_ordinary(view, 2, shape, strides, shift, item_shift)
+    elif view.rank == 1:
+        done = measure_ordinary(view, 1, shape, strides, shift, item_shift)
+    else:
+        done = measure_ordinary(view, view.rank, shape, strides, shift, item_shift)
+    return 0 if done else measure_any(view, shape, strides, shift)
+
+
+cdef inline bint measure_ordinary(
+    View* view, int rank, const int64_t* shape, const int64_t* strides, int shift, int item_shift
+) noexcept nogil:
+    """False unless the view is aligned, not empty, runs forwards, and is so small that nothing can overflow."""
+    cdef uint64_t extent, step, stride, size = 1, span = 1, steps = 0, gaps = 0, magnitude = 0
+    cdef int64_t* words = view.shape
+    cdef int d
+    for d in range(rank - 1, -1, -1):
+        extent, step = shape[d], strides[d]
+        stride = step >> shift
+        words[d], words[rank + d] = extent, stride
+        if extent != 1:
+            gaps |= stride ^ size
+        size *= extent
+        span += (extent - 1) * stride
+        steps |= step
+        magnitude |= (extent - 1) | size
+    magnitude |= steps | span
+    view.strides = words + rank
+    view.size, view.span, view.contiguous, view.magnitude = size, span, gaps == 0, magnitude
+    view.start = <size_t>view.pointer
+    view.stop = view.start + (span << item_shift)
+    return magnitude < SMALL and ((steps if shift else 0) | view.start) & ((1 << item_shift) - 1) == 0
+
+
+cdef inline tuple words_of(const int64_t* words, int count):
+    return tuple([words[d] for d in range(count)])
+
+
+cdef inline str name_of(const View* view):
+    """The parameter's name, without the kernel's."""
+    return (<str>view.label).rpartition("(): ")[2]

@@ -1,0 +1,53 @@
+"""Measuring the views that `measure` has no shortcut for: reversed, empty, huge or misaligned ones."""
+
+from libc.stdint cimport INT64_MAX, INT64_MIN
+
+from ..values.arithmetic cimport add_overflows, magnitude_of, mul_overflows
+from ..values.dtypes cimport type_name
+
+
+cdef int measure_any(View* view, const int64_t* shape, const int64_t* strides, int shift) except -1:
+    cdef int64_t extent, step, stride, reach = 0, size = 1, low = 0, span = 1, stray = 0, gaps = 0
+    cdef uint64_t magnitude = 0
+    cdef bint empty = False, overflows = False
+    cdef int d, item_shift = size_shift(view.code)
+    view.strides = view.shape + view.rank
+    for d in range(view.rank - 1, -1, -1):
+        extent = shape[d]
+        step = strides[d] if strides != NULL else size
+        stride = step >> shift
+        view.shape[d], view.strides[d] = extent, stride
+        magnitude |= <uint64_t>extent | magnitude_of(stride)
+        empty |= extent == 0
+        if extent > 1:  # the stride of any other axis is never used
+            stray |= step
+            gaps |= stride ^ size
+            overflows |= mul_overflows(extent - 1, stride, &reach) or reach == INT64_MIN
+            overflows |= add_overflows(span, magnitude_of(reach), &span)
+            if reach < 0 and not overflows:
+                low += reach
+        overflows |= mul_overflows(size, extent, &size)
+    if empty:
+        span = low = gaps = 0
+    elif overflows or span > INT64_MAX >> item_shift:
+        raise ValueError(
+            f"{<object>view.label} has shape {words_of(view.shape, view.rank)} and strides "
+            f"{words_of(view.strides, view.rank)}, which no memory can hold"
+        )
+    elif ((stray if shift else 0) | <int64_t>view.pointer) & ((1 << item_shift) - 1):
+        refuse_misaligned(view, strides)
+    view.size, view.span, view.contiguous = size, span, gaps == 0
+    view.magnitude = magnitude | <uint64_t>span | <uint64_t>size
+    view.start = <size_t>view.pointer + (<size_t>low << item_shift)
+    view.stop = view.start + (<size_t>span << item_shift)
+    return 0
+
+
+cdef int refuse_misaligned(const View* view, const int64_t* strides) except -1:
+    cdef int size = 1 << size_shift(view.code)
+    cause = f"its address {<size_t>view.pointer:#x} is not a multiple"
+    if <size_t>view.pointer % size == 0:
+        cause = f"its byte strides {words_of(strides, view.rank)} are not multiples"
+    raise ValueError(
+        f"{<object>view.label} is misaligned: {cause} of {size}, the size of {type_name(view.code)}; copy it first"
+    )

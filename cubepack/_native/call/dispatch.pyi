@@ -1,0 +1,38 @@
+from collections.abc import Sequence
+from typing import Any, Self, SupportsIndex, TypeAlias, final
+
+from typing_extensions import disjoint_base
+
+from ..launch.bound import BoundLaunch, Prepared
+from ..launch.vectorcall import FastCallable
+from ..values.info import AddressType
+from .signature import Signature
+
+_Extents: TypeAlias = SupportsIndex | str | Sequence[SupportsIndex | str]
+
+@disjoint_base
+class Dispatcher(FastCallable):
+    @property
+    def _signature(self) -> Any: ...
+    @property
+    def _settings(self) -> dict[str, Any]: ...
+    @property
+    def _geometry(self) -> tuple[Any, Any] | None: ...
+    def _configure(
+        self,
+        signature: Signature,
+        settings: dict[str, Any],
+        grid: object,
+        block: object,
+        cluster: object,
+        address_type: AddressType | None,
+        checked: bool,
+        cooperative: bool,
+    ) -> None: ...
+    def __getitem__(self, geometry: tuple[_Extents, _Extents], /) -> Self: ...
+    def bind(self, /, *args: Any, **kwargs: Any) -> BoundLaunch: ...
+    def _prepare(self, args: tuple[Any, ...], kwargs: dict[str, Any], ahead: bool) -> PreparedCall: ...
+
+@final
+class PreparedCall(Prepared):
+    def snapshot(self) -> tuple[Any, tuple[int, ...], tuple[int, ...], list[int], bytes]: ...

@@ -1,0 +1,1 @@
+"""From packed parameters to a running kernel: geometry, `submit`, the two runtimes, bound launches and batches."""

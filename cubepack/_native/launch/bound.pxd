@@ -1,0 +1,27 @@
+from ..arrays.group cimport Arrays
+from .executable cimport Executable, Launch, submit
+from .vectorcall cimport FastCallable
+
+
+cdef class Prepared:
+    cdef const Launch* launch
+    cdef const Arrays* arrays
+    cdef Executable executable  # None if there is nothing to do
+    cdef object result
+
+    # A new one, loaded, with the arrays read afresh and some arguments replaced.
+    cdef Prepared updated(self, dict changes)
+
+
+cdef class BoundLaunch(FastCallable):
+    cdef Prepared prepared
+
+    cdef Prepared current(self)
+
+cdef BoundLaunch bind_prepared(Prepared prepared)
+
+
+cdef inline int run_prepared(Prepared prepared) except -1:
+    if prepared.executable is None:
+        return 0
+    return submit(prepared.executable, prepared.launch, prepared.arrays)

@@ -1,0 +1,58 @@
+"""A launch that was checked and packed once."""
+
+from cpython.object cimport PyObject
+
+from ..arrays.group cimport still_current
+from .vectorcall cimport PyVectorcall_NARGS, enable_vectorcall
+
+
+cdef class Prepared:
+    """Packed parameters and all they point to. It never changes, so a launch may outlast an update."""
+
+    cdef Prepared updated(self, dict changes):
+        raise NotImplementedError
+
+
+cdef class BoundLaunch(FastCallable):
+    """What `bind` returns. Calling it launches on the stream that is current then."""
+
+    def __cinit__(self):
+        self.vectorcall = call_bound
+
+    def __init__(self):
+        raise TypeError("a BoundLaunch comes from a kernel's bind()")
+
+    def update(self, by_position=None, /, **changes):
+        """Replaces arguments by name, or a RawKernel's by a dict of positions. A refusal changes nothing."""
+        cdef Prepared prepared = <Prepared?>self.prepared
+        self.prepared = prepared.updated(changes if by_position is None else {**by_position, **changes})
+
+    cdef Prepared current(self):
+        cdef Prepared prepared = self.prepared, fresh
+        if prepared is None:
+            raise TypeError("a BoundLaunch comes from a kernel's bind()")
+        if prepared.arrays.unstable and not still_current(prepared.arrays):
+            fresh = prepared.updated({})
+            if self.prepared is prepared:  # else another thread has updated it meanwhile
+                self.prepared = fresh
+            return fresh
+        return prepared
+
+
+enable_vectorcall(BoundLaunch)
+
+
+cdef BoundLaunch bind_prepared(Prepared prepared):
+    cdef BoundLaunch bound = BoundLaunch.__new__(BoundLaunch)
+    bound.prepared = prepared
+    return bound
+
+
+cdef call_bound(PyObject* self, PyObject** args, size_t count, PyObject* keywords):
+    if PyVectorcall_NARGS(count) or (keywords != NULL and <tuple>keywords):
+        raise TypeError("a bound launch takes no arguments; change them with update()")
+    cdef Prepared prepared = (<BoundLaunch>self).prepared
+    if prepared is None or prepared.arrays.unstable:
+        prepared = (<BoundLaunch>self).current()
+    run_prepared(prepared)
+    return prepared.result

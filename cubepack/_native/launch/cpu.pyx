@@ -1,0 +1,92 @@
+"""Launching on the CPU's thread pool."""
+
+from libc.stdint cimport uint32_t
+
+from ..arrays.group cimport Arrays
+from .executable cimport Executable, Launch
+
+from ...errors import LaunchError
+
+
+cdef extern from "cpu_runtime.h" nogil:
+    cdef struct CpuJob:
+        const void* entry
+        bint uses_fibers
+        void** params
+        uint32_t grid[3]
+        uint32_t block[3]
+        uint32_t shared_bytes
+
+    cdef enum CpuStatus:
+        CPU_OK
+        CPU_INTERRUPTED
+
+    CpuStatus cpu_run(const CpuJob* job, int (*interrupted)() noexcept nogil, char* message, size_t size)
+    int cpu_thread_count()
+
+cdef extern from "Python.h":
+    # Declared as not raising: the exception must stay set until cpu_run has returned.
+    int PyErr_CheckSignals()
+
+    ctypedef struct PyThreadState:
+        PyThreadState* prev
+        PyThreadState* next
+
+    PyThreadState* PyThreadState_Get()
+
+
+cdef inline bint is_only_thread() noexcept:
+    cdef const PyThreadState* thread = PyThreadState_Get()
+    return thread.prev == NULL and thread.next == NULL
+
+
+cdef int interrupted() noexcept with gil:
+    return PyErr_CheckSignals()
+
+
+def thread_count():
+    return cpu_thread_count()
+
+
+cdef class CpuExecutable(Executable):
+    cdef const void* entry
+
+    def __init__(self, str name, size_t entry, bint uses_fibers):
+        self.name = name
+        self.entry = <const void*>entry
+        self.synchronizes = uses_fibers
+
+    cdef int run(self, const Launch* launch, const Arrays* arrays) except -1:
+        return run_job(self, launch) if self.watch is None else run_watched(self, launch)
+
+
+cdef int run_watched(CpuExecutable executable, const Launch* launch) except -1:
+    with executable.watch(0):
+        run_job(executable, launch)
+    return 0
+
+
+cdef inline int run_job(CpuExecutable executable, const Launch* launch) except -1:
+    cdef CpuJob job
+    cdef CpuStatus status
+    cdef char message[1024]
+    cdef int d
+    job.entry, job.uses_fibers = executable.entry, executable.synchronizes
+    job.params, job.shared_bytes = launch.params, launch.shared_bytes
+    for d in range(3):  # word by word, as they were just written: a wider load would wait for those stores
+        job.grid[d], job.block[d] = launch.grid[d], launch.block[d]
+    if job.grid[0] | job.grid[1] | job.grid[2] == 1 and is_only_thread():
+        # Handing over the GIL would cost more than a small kernel, and nobody is there to take it.
+        status = cpu_run(&job, interrupted, message, sizeof(message))
+    else:
+        with nogil:
+            status = cpu_run(&job, interrupted, message, sizeof(message))
+    if status == CPU_OK:
+        return 0
+    if status == CPU_INTERRUPTED:
+        return -1
+    return raise_failure(executable, message)
+
+
+cdef int raise_failure(CpuExecutable executable, const char* message) except -1:
+    raise LaunchError(f"{executable.name}(): {message.decode(errors='replace')}")

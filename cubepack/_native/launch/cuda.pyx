@@ -1,0 +1,122 @@
+"""Launching on a CUDA device, in its context and on the arrays' stream."""
+
+from libc.string cimport memcpy, memset
+
+from ..arrays.group cimport Arrays
+from .driver cimport LaunchAttribute, LaunchConfig, check, driver, enter_context, is_capturing, leave_context
+from .executable cimport is_ready, is_special
+from .streams cimport StreamOrder
+
+cdef enum:
+    ATTRIBUTE_COOPERATIVE = 2
+    ATTRIBUTE_CLUSTER_DIMENSION = 4
+
+
+cdef class CudaExecutable(Executable):
+    """With `python_route_sizes`, the size of each parameter, launches go to the subclass's
+    `launch_in_python(grid, block, params, shared_bytes, stream)` instead of the driver."""
+
+    def __init__(self, str name, Context context not None, size_t function, Reader default_reader not None,
+                 tuple python_route_sizes):
+        self.name, self.syncs_grid = name, True
+        self.context = context
+        self.function = <void*>function
+        self.default_reader = default_reader
+        self.python_route_sizes = python_route_sizes
+
+    @staticmethod
+    def is_capturing(size_t stream):
+        return is_capturing(<void*>stream)
+
+    cdef int admit(self, const Launch* launch) except -1:
+        cdef bint cluster = launch.cluster[0] != 0
+        if (
+            not is_ready(self, launch)
+            or (cluster and not self.cluster_ready)
+            or (launch.cooperative and not self.cooperative_ready)
+        ):
+            Executable.admit(self, launch)
+            self.cluster_ready |= cluster
+            self.cooperative_ready |= launch.cooperative
+        return 0
+
+    cdef int run(self, const Launch* launch, const Arrays* arrays) except -1:
+        cdef bint pushed = enter_context(self.context, self.name)
+        cdef void* reader = arrays.reader if arrays.reader != NULL else <void*>self.default_reader
+        try:
+            if arrays.mixed:
+                run_ordered(self, launch, arrays)
+            else:
+                run_on(self, launch, <void*>(<Reader>reader).stream(self.context.device))
+        finally:
+            if pushed:
+                leave_context()
+        return 0
+
+
+cdef inline int enqueue(CudaExecutable executable, const Launch* launch, void* stream) except -1:
+    cdef int status
+    # CuPy has no clusters, and shrinks a cooperative grid that is too large.
+    if executable.python_route_sizes is not None and not is_special(launch):
+        return enqueue_in_python(executable, launch, stream)
+    with nogil:
+        if is_special(launch):
+            status = launch_with_attributes(executable.function, launch, stream)
+        else:
+            status = driver.cuLaunchKernel(
+                executable.function, launch.grid[0], launch.grid[1], launch.grid[2],
+                launch.block[0], launch.block[1], launch.block[2],
+                launch.shared_bytes, stream, launch.params, NULL,
+            )
+    return check(status, executable.name)
+
+
+cdef inline int run_on(CudaExecutable executable, const Launch* launch, void* stream) except -1:
+    if executable.watch is None:
+        return enqueue(executable, launch, stream)
+    return run_watched(executable, launch, stream)
+
+
+cdef int run_watched(CudaExecutable executable, const Launch* launch, void* stream) except -1:
+    with executable.watch(<size_t>stream):
+        enqueue(executable, launch, stream)
+    return 0
+
+
+cdef int run_ordered(CudaExecutable executable, const Launch* launch, const Arrays* arrays) except -1:
+    cdef StreamOrder order = StreamOrder.__new__(StreamOrder)
+    order.before(arrays, executable.context.device, executable.name)
+    run_on(executable, launch, order.stream)
+    return order.after()
+
+
+cdef int enqueue_in_python(CudaExecutable executable, const Launch* launch, void* stream) except -1:
+    cdef Py_ssize_t k, size
+    params = []
+    for k, size in enumerate(executable.python_route_sizes):
+        params.append((<char*>launch.params[k])[:size])
+    executable.launch_in_python(
+        (launch.grid[0], launch.grid[1], launch.grid[2]), (launch.block[0], launch.block[1], launch.block[2]),
+        params, launch.shared_bytes, <size_t>stream,
+    )
+    return 0
+
+
+cdef int launch_with_attributes(void* function, const Launch* launch, void* stream) noexcept nogil:
+    cdef LaunchAttribute attributes[2]
+    cdef LaunchConfig config
+    cdef int count = 0
+    memset(attributes, 0, sizeof(attributes))
+    if launch.cooperative:
+        attributes[count].id = ATTRIBUTE_COOPERATIVE
+        attributes[count].value[0] = 1
+        count += 1
+    if launch.cluster[0]:
+        attributes[count].id = ATTRIBUTE_CLUSTER_DIMENSION
+        memcpy(attributes[count].value, launch.cluster, sizeof(launch.cluster))
+        count += 1
+    memcpy(config.grid, launch.grid, sizeof(config.grid))
+    memcpy(config.block, launch.block, sizeof(config.block))
+    config.shared_bytes, config.stream = launch.shared_bytes, stream
+    config.attributes, config.attribute_count = attributes, count
+    return driver.cuLaunchKernelEx(&config, function, launch.params, NULL)

@@ -1,0 +1,55 @@
+from libc.stdint cimport int64_t, uint32_t
+
+from ..arrays.group cimport Arrays, announce_writes
+
+
+cdef struct Launch:
+    void** params  # one pointer to each parameter's bytes
+    uint32_t grid[3]
+    uint32_t block[3]
+    uint32_t cluster[3]  # zeros if there is none
+    int64_t shared_bytes
+    bint cooperative
+
+
+cdef class Executable:
+    cdef readonly str name
+    cdef public bint synchronizes  # it reaches a barrier
+    cdef readonly bint syncs_grid  # a cooperative launch means something here
+    # A launch within these needs no further word: a block's threads, and its bytes of dynamic shared memory.
+    cdef public int64_t threads_ready, shared_least, shared_ready
+    cdef public object watch
+
+    cdef int run(self, const Launch* launch, const Arrays* arrays) except -1
+    cdef int admit(self, const Launch* launch) except -1
+
+
+cdef inline bint is_empty(const Launch* launch) noexcept nogil:
+    return not (launch.grid[0] and launch.grid[1] and launch.grid[2])
+
+
+cdef inline bint is_special(const Launch* launch) noexcept nogil:
+    return launch.cooperative or launch.cluster[0]
+
+
+cdef inline int64_t block_size(const Launch* launch) noexcept nogil:
+    return launch.block[0] * launch.block[1] * launch.block[2]
+
+
+cdef inline bint is_ready(Executable executable, const Launch* launch) noexcept:
+    return (
+        executable.shared_least <= launch.shared_bytes <= executable.shared_ready
+        and block_size(launch) <= executable.threads_ready
+    )
+
+
+cdef inline int ready_for(Executable executable, const Launch* launch) except -1:
+    return 0 if is_ready(executable, launch) and not is_special(launch) else executable.admit(launch)
+
+
+cdef inline int submit(Executable executable, const Launch* launch, const Arrays* arrays) except -1:
+    """Every launch goes through here."""
+    ready_for(executable, launch)
+    if arrays.unstable:
+        announce_writes(arrays)
+    return executable.run(launch, arrays)

@@ -1,0 +1,16 @@
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+
+from typing_extensions import disjoint_base
+
+@disjoint_base
+class Executable:
+    synchronizes: bool
+    threads_ready: int
+    shared_least: int
+    shared_ready: int
+    watch: Callable[[int], AbstractContextManager[None]] | None
+    @property
+    def syncs_grid(self) -> bool: ...
+    @property
+    def name(self) -> str: ...

@@ -1,0 +1,21 @@
+"""What a back end gives the launcher: compiled code, loaded and ready to run."""
+
+from ..values.limits cimport MAX_THREADS
+
+
+cdef class Executable:
+    """Back ends subclass this in Python for the cold decisions.
+
+    `allow(threads, shared_bytes, cluster, cooperative)` readies or refuses a launch that is out of the ordinary.
+    `watch(stream)`, if set, gives a context manager that surrounds each launch.
+    """
+
+    def __cinit__(self):
+        self.threads_ready = MAX_THREADS
+
+    cdef int run(self, const Launch* launch, const Arrays* arrays) except -1:
+        raise NotImplementedError
+
+    cdef int admit(self, const Launch* launch) except -1:
+        self.allow(block_size(launch), launch.shared_bytes, launch.cluster[0] != 0, launch.cooperative)
+        return 0

@@ -1,0 +1,89 @@
+"""A launch whose arrays belong to several streams, or were lent by a foreign library."""
+
+from .driver cimport check, driver, is_capturing
+from ..arrays.readers cimport Loan, Reader
+from ..arrays.view cimport View, is_written
+
+from collections import deque
+
+cdef enum:
+    EVENT_DISABLE_TIMING = 2
+    NOT_READY = 600
+    LEGACY_STREAM = 1  # another name for stream 0
+    RELAXED_CAPTURE = 2
+
+cdef object in_flight = deque()  # (event, loans)
+cdef list captured_loans = []  # a graph may be replayed at any time
+
+
+cdef class StreamOrder:
+    """The launch waits for every array's stream, and every such stream then waits for the launch."""
+
+    cdef int before(self, const Arrays* arrays, int device, str who) except -1:
+        cdef const View* view
+        cdef int k
+        self.who = who
+        self.loans = []
+        streams = []
+        for k in range(arrays.count):
+            view = &arrays.views[k]
+            stream = None
+            if view.loan != NULL:
+                self.loans.append(<Loan>view.loan)
+                stream = (<Loan>view.loan).stream
+            if stream is None:
+                stream = (<Reader>view.reader).stream(device)
+            streams.insert(0 if is_written(view) else len(streams), 0 if stream == LEGACY_STREAM else stream)
+        streams = list(dict.fromkeys(streams))
+        # Captured work does not run now, and may not wait for work that does.
+        captured = [stream for stream in streams if is_capturing(<void*><size_t>stream)]
+        self.capturing = bool(captured)
+        first, *self.others = captured or streams
+        self.stream = <void*><size_t>first
+        for stream in self.others:
+            wait_for(self.stream, <void*><size_t>stream, who)
+        return 0
+
+    cdef int after(self) except -1:
+        for stream in self.others:
+            wait_for(<void*><size_t>stream, self.stream, self.who)
+        if self.capturing:
+            captured_loans.extend(self.loans)
+        elif self.loans:
+            return_finished_loans()
+            in_flight.append((<size_t>recorded_event(self.stream, self.who), self.loans))
+        return 0
+
+
+cdef void* recorded_event(void* stream, who) except NULL:
+    cdef void* event = NULL
+    cdef int status
+    with nogil:
+        status = driver.cuEventCreate(&event, EVENT_DISABLE_TIMING) or driver.cuEventRecord(event, stream)
+        if status and event != NULL:
+            driver.cuEventDestroy_v2(event)
+    check(status, who)
+    return event
+
+
+cdef int wait_for(void* waiting, void* working, who) except -1:
+    cdef void* event = recorded_event(working, who)
+    cdef int status
+    with nogil:
+        status = driver.cuStreamWaitEvent(waiting, event, 0)
+        driver.cuEventDestroy_v2(event)  # the driver keeps it until it has fired
+    return check(status, who)
+
+
+cdef int return_finished_loans() except -1:
+    """In any other mode the query, or a producer that frees its memory, breaks a capture elsewhere."""
+    cdef int mode = RELAXED_CAPTURE
+    if not in_flight:
+        return 0
+    driver.cuThreadExchangeStreamCaptureMode(&mode)
+    try:
+        while in_flight and driver.cuEventQuery(<void*><size_t>in_flight[0][0]) != NOT_READY:
+            driver.cuEventDestroy_v2(<void*><size_t>in_flight.popleft()[0])
+    finally:
+        driver.cuThreadExchangeStreamCaptureMode(&mode)
+    return 0

@@ -1,0 +1,1 @@
+"""A RawKernel's call."""

@@ -1,9 +1,0 @@
-from typing import final
-
-from .readers import Reader
-
-@final
-class AddressReader(Reader): ...
-
-@final
-class GivenStream(Reader): ...

@@ -1,0 +1,1 @@
+"""Element types, numbers and Info: what a kernel is given by value."""

@@ -1,0 +1,84 @@
+"""What a back end provides."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Any, NamedTuple, Protocol
+
+from .._native.launch.executable import Executable
+from ..codegen.dialect import Dialect
+from ..codegen.raw_parameters import Parameter
+from ..codegen.raw_source import RawSource
+
+# CUfunction_attribute
+MAX_THREADS, STATIC_SHARED, REGISTERS, MAX_DYNAMIC_SHARED, CARVEOUT = 0, 1, 4, 8, 9
+
+
+class Unit(NamedTuple):
+    """Source to compile. `name` and `reason` are only for messages."""
+
+    name: str
+    source: str
+    options: tuple[str, ...] = ()
+    include_dirs: tuple[str, ...] = ()
+    reason: str = "first call"
+
+
+class Artifact(NamedTuple):
+    binary: bytes
+    facts: dict[str, Any]  # what the back end learned when it compiled; always "synchronizes" and "log"
+
+
+class Function(Protocol):
+    """What a back end's `Executable` offers to Python. Attributes go by CUDA's numbers."""
+
+    @property
+    def handle(self) -> Any:
+        """The `cupy.cuda.Function`."""
+
+    def attribute(self, number: int) -> int: ...
+
+    def set_attribute(self, number: int, value: int) -> None: ...
+
+
+class RawProgram(ABC):
+    """A user's own source on one device. Its kernels share its variables."""
+
+    @property
+    @abstractmethod
+    def handle(self) -> Any:
+        """The `cupy.cuda.Module`."""
+
+    @abstractmethod
+    def load(self) -> None:
+        """Compiles and loads all of it now."""
+
+    @abstractmethod
+    def kernel(self, name: str) -> tuple[Executable, tuple[Parameter, ...]]: ...
+
+    @abstractmethod
+    def variable(self, name: str) -> Any: ...
+
+
+class Backend(ABC):
+    """A place to run kernels. It launches through the `Executable`s that it loads."""
+
+    name: str
+    dialect: Dialect
+    vector_bytes: int  # that @elementwise moves at a time; 0 leaves dense rows to the compiler
+
+    @abstractmethod
+    def shared_limit(self) -> int:
+        """The bytes of shared memory that a block may have."""
+
+    @abstractmethod
+    def compile(self, unit: Unit) -> Artifact: ...
+
+    @abstractmethod
+    def load(
+        self, unit: Unit, symbol: str, parameter_sizes: Sequence[int], watched: Sequence[str] | None
+    ) -> Executable:
+        """A generated kernel. If it is checked, `watched` names its buffers, and each launch reports its faults."""
+
+    @abstractmethod
+    def raw_program(self, source: RawSource, who: str) -> RawProgram:
+        """Compiles nothing yet."""

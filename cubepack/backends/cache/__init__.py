@@ -1,0 +1,58 @@
+"""Compiling each piece of code once: once in a process, and where the disk allows, once for good."""
+
+import hashlib
+import json
+import logging
+import os
+import re
+import threading
+import time
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from ...errors import CompileError
+from ..base import Artifact, Unit
+from . import store
+from .includes import headers_digest
+
+_log = logging.getLogger("cubepack")
+_artifacts: dict[str, Artifact] = {}
+_locks: dict[str, threading.RLock] = {}
+os.register_at_fork(after_in_child=_locks.clear)  # their holders are gone
+
+
+def compiled(
+    unit: Unit, target: str, toolchain: str, own_dirs: Sequence[Path], build: Callable[[], Artifact]
+) -> tuple[str, Artifact]:
+    """The key and the artifact. `toolchain` stands for the compiler and its headers outside `own_dirs`."""
+    key, complete = _key(unit, target, toolchain, own_dirs)
+    with _locks.setdefault(key, threading.RLock()):
+        if key in _artifacts:
+            return key, _artifacts[key]
+        artifact = store.load(key) if complete else None
+        if artifact is not None:
+            _log.debug("loaded %s for %s from the cache: %s", unit.name, target, unit.reason)
+        else:
+            started = time.perf_counter()
+            try:
+                artifact = build()
+            except CompileError as error:
+                raise CompileError(f"{unit.name}() does not compile for {target}:\n{error}") from None
+            seconds = time.perf_counter() - started
+            _log.info("compiled %s for %s in %.2f s: %s", unit.name, target, seconds, unit.reason)
+            # A header that changed meanwhile would file this code under the wrong key.
+            if key != _key(unit, target, toolchain, own_dirs)[0]:
+                return hashlib.sha256(artifact.binary).hexdigest(), artifact
+            if complete:
+                store.save(key, artifact)
+        _artifacts[key] = artifact
+        return key, artifact
+
+
+def _key(unit: Unit, target: str, toolchain: str, own_dirs: Sequence[Path]) -> tuple[str, bool]:
+    """Also says whether the key covers every header. If not, it is good for this process only."""
+    headers, complete = headers_digest(unit.source, unit.options, [*map(Path, unit.include_dirs), *own_dirs])
+    # Folders are left out, so that a cache filled in one place serves a copy of the program in another.
+    source = re.sub(r'(?m)^(#line \d+ ").*/', r"\1", unit.source)
+    parts = [store.FORMAT, target, toolchain, unit.options, headers, source]
+    return hashlib.sha256(json.dumps(parts).encode()).hexdigest(), complete

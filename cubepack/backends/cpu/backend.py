@@ -1,0 +1,32 @@
+"""The CPU as a `Backend`."""
+
+from collections.abc import Sequence
+
+from ...codegen.dialect import Dialect
+from ...codegen.raw_source import RawSource
+from ..base import Artifact, Backend, Unit
+from ..limits import H100_SHARED_BYTES
+from .module import CpuKernel, compile_for_cpu, load_on_cpu
+from .raw import CpuRawProgram
+
+
+class CpuBackend(Backend):
+    name = "CPU"
+    dialect = Dialect.CPU
+    vector_bytes = 0
+
+    def shared_limit(self) -> int:
+        return H100_SHARED_BYTES
+
+    def compile(self, unit: Unit) -> Artifact:
+        return compile_for_cpu(unit)[1]
+
+    def load(self, unit: Unit, symbol: str, parameter_sizes: Sequence[int], watched: Sequence[str] | None) -> CpuKernel:
+        module = load_on_cpu(unit)
+        kernel = module.executable(unit.name, "cubepack_entry")
+        if watched is not None:
+            kernel.watch = module.fault_watch(unit.name, watched)
+        return kernel
+
+    def raw_program(self, source: RawSource, who: str) -> CpuRawProgram:
+        return CpuRawProgram(source, who)

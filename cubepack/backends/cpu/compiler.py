@@ -1,0 +1,253 @@
+"""Compiles a translation unit to a shared library with the host's C++ compiler."""
+
+import functools
+import os
+import platform
+import re
+import shlex
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from ...codegen.headers import INCLUDE_DIR
+from ...errors import BackendError, CompileError
+from .elf import Symbol, read_symbols
+
+INCLUDE_DIRS: tuple[Path, ...] = (INCLUDE_DIR, INCLUDE_DIR / "cpu_toolkit")
+
+# The user's options come after these, and so override them.
+_DEFAULT_FLAGS = (
+    "-std=c++17",
+    "-O3",
+    "-march=native",
+    "-ffp-contract=fast",
+    "-fno-strict-aliasing",
+    "-fno-math-errno",
+    "-fno-trapping-math",
+    "-fsigned-char",
+    "-fno-exceptions",
+    "-fno-threadsafe-statics",
+    "-fno-stack-protector",
+    "-fstack-clash-protection",  # a large frame must not step over a fiber's guard page
+    "-U_FORTIFY_SOURCE",
+    "-Wno-narrowing",
+    "-Wno-attributes",
+    "-Wno-psabi",
+    "-Werror=return-type",  # a host compiler lets such a function run off its end
+    "-Wframe-larger-than=524288",  # CUDA's limit on local memory, and the size of a fiber's stack
+)
+_GCC_FLAGS = (
+    "-Werror=frame-larger-than=524288",
+    "-fno-gnu-unique",
+    "-fno-extern-tls-init",
+    "--param=max-inline-insns-auto=200",  # puts a mid-sized kernel inside its loop over threads
+)
+_CLANG_FLAGS = (
+    "-Werror=frame-larger-than",
+    "-Wno-pass-failed",
+    *(f"-fno-builtin-{name}" for name in ("fmin", "fminf", "fmax", "fmaxf")),  # ours put -0 below +0
+)
+# Loading and inspecting the library depend on these, so they come last.
+_REQUIRED_FLAGS = (
+    "-fPIC",
+    "-fvisibility=hidden",
+    "-ffunction-sections",
+    "-fdata-sections",
+    "-fno-builtin-printf",
+    "-fno-lto",
+    "-pipe",
+)
+_LINK_FLAGS = ("-shared", "-Wl,--gc-sections,-z,defs,-z,noexecstack,-Bsymbolic")
+
+# NVRTC's options, by long and short name without dashes.
+_PREPROCESSOR_OPTIONS = {
+    **dict.fromkeys(("define-macro", "D"), "-D"),
+    **dict.fromkeys(("undefine-macro", "U"), "-U"),
+    **dict.fromkeys(("include-path", "I"), "-I"),
+    **dict.fromkeys(("pre-include", "include"), "-include"),
+}
+_GPU_OPTIONS_WITH_VALUE = frozenset(
+    """gpu-architecture arch gpu-code code maxrregcount ftz prec-div prec-sqrt relocatable-device-code rdc
+    dopt ptxas-options Xptxas diag-suppress diag-warn diag-error split-compile optimization-info opt-info
+    Ofast-compile Ofc builtin-move-forward builtin-initializer-list""".split()  # noqa: SIM905
+)
+_GPU_SWITCHES = frozenset(
+    """use_fast_math generate-line-info lineinfo device-debug G restrict device-as-default-execution-space
+    default-device extra-device-vectorization device-c dc device-w dw extensible-whole-program ewp
+    dlink-time-opt dlto device-int128 expt-relaxed-constexpr extended-lambda expt-extended-lambda minimal
+    disable-warnings w display-error-number err-no no-display-error-number no-err-no no-source-include
+    no-cache pch Wno-deprecated-gpu-targets""".split()  # noqa: SIM905
+)
+_OPTIONS_WITH_VALUE = {*_PREPROCESSOR_OPTIONS, *_GPU_OPTIONS_WITH_VALUE, "std", "fmad"}
+
+# Names shared with the headers in include/cubepack/cpu.
+_STATE_PREFIX = "cubepack_state_"
+_EXTERN_SHARED = "cubepack_state_extern_shared"
+_FIBER_MARKER = "cubepack_uses_fibers"
+
+_PROCESSOR_FIELDS = re.compile(r"(vendor_id|cpu family|model|model name|flags|Features|CPU \w+)\s*:")
+
+
+@dataclass(frozen=True)
+class Library:
+    binary: bytes
+    uses_fibers: bool
+    static_shared_bytes: int
+    log: str  # the compiler's warnings
+
+
+def find_compiler() -> list[str]:
+    """The command that runs the C++ compiler: $CXX, or the first usual name on the path."""
+    try:
+        configured = shlex.split(os.environ.get("CXX", ""))
+    except ValueError as error:
+        raise BackendError(f"CXX is not a valid command: {error}") from None
+    if configured:
+        if not shutil.which(configured[0]):
+            raise BackendError(f"CXX names {configured[0]!r}, which was not found; install it or unset CXX")
+        return configured
+    for name in ("c++", "g++", "clang++"):
+        if path := shutil.which(name):
+            return [path]
+    raise BackendError(
+        "running kernels on the CPU needs a C++17 compiler: install g++ (for example with "
+        "`apt install g++` or `dnf install gcc-c++`) or clang++, or name one in CXX"
+    )
+
+
+def toolchain_identity() -> str:
+    """Everything besides the source and its options that decides what the binary holds."""
+    return _identity(tuple(find_compiler()))
+
+
+def compile_library(source: str, options: Sequence[str], include_dirs: Sequence[str]) -> Library:
+    compiler = tuple(find_compiler())
+    includes = [f"-I{folder}" for folder in (*INCLUDE_DIRS, *include_dirs)]
+    flags = [*_default_flags(compiler), *includes, *_host_options(options), *_REQUIRED_FLAGS]
+    # Not a TemporaryDirectory: a child forked meanwhile would delete that when it exits.
+    folder = tempfile.mkdtemp(prefix="cubepack-")
+    try:
+        unit, code, library = (Path(folder, name) for name in ("kernel.cpp", "kernel.o", "kernel.so"))
+        unit.write_text(source, encoding="utf-8", errors="surrogateescape")
+        log = _build([*compiler, *flags, "-c", str(unit), "-o", str(code)], code)
+        undefined = [symbol for symbol in read_symbols(code.read_bytes()) if not symbol.defined]
+        link_flags = [*_LINK_FLAGS, *_place_extern_shared(undefined), *_libraries(undefined)]
+        _build([*compiler, str(code), *link_flags, "-o", str(library)], library)
+        binary = library.read_bytes()
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)
+    symbols = read_symbols(binary)
+    return Library(
+        binary,
+        uses_fibers=any(symbol.name == _FIBER_MARKER for symbol in symbols),
+        static_shared_bytes=sum(symbol.size for symbol in symbols if _is_static_shared(symbol)),
+        log=log,
+    )
+
+
+def _host_options(options: Sequence[str]) -> Iterator[str]:
+    """Translates options written for NVRTC. Any it does not know are left to the compiler."""
+    remaining = iter(options)
+    for option in remaining:
+        if option.startswith(("-D", "-U", "-I")) and len(option) > 2 and option[2] not in "= ":
+            yield option
+            continue
+        name, *attached = re.split(r"[= ]", option.strip().lstrip("-"), maxsplit=1)
+        if not option.lstrip().startswith("-") or name not in _OPTIONS_WITH_VALUE:
+            if name not in _GPU_SWITCHES:
+                yield option
+            continue
+        value = attached[0].strip() if attached else next(remaining, "")
+        if not value:
+            raise CompileError(f"the compiler option {option} needs a value")
+        if name in _PREPROCESSOR_OPTIONS:
+            yield from (_PREPROCESSOR_OPTIONS[name], value)
+        elif name == "std":
+            yield "-std=" + re.sub(r"\+\+(98|03|0x|11|1y|14)$", "++17", value)
+        elif name == "fmad":
+            yield "-ffp-contract=" + {"true": "fast", "false": "off"}.get(value, value)
+
+
+def _place_extern_shared(undefined: Sequence[Symbol]) -> list[str]:
+    """Points every `extern __shared__` array, and dynamic_shared() with them, at the same storage."""
+    arrays = [s.name for s in undefined if s.thread_local and s.name != "_TLS_MODULE_BASE_"]
+    if not arrays:
+        return []
+    aliases = {**dict.fromkeys(arrays, _EXTERN_SHARED), "cubepack_dynamic_shared": "cubepack_extern_shared"}
+    return [f'-Wl,--defsym,"{name}"={target}' for name, target in aliases.items()]
+
+
+def _libraries(undefined: Sequence[Symbol]) -> list[str]:
+    """Leaves out the C++ library unless it is used: reading it takes most of the linker's time."""
+    if any(s.name.startswith(("_Z", "__cxa", "__gxx", "__dyn")) and not s.thread_local for s in undefined):
+        return []
+    return ["-nodefaultlibs", "-Wl,--as-needed", "-lm", "-lc", "-lgcc"]
+
+
+def _is_static_shared(symbol: Symbol) -> bool:
+    guards = ("_ZGV", "__tls_guard")  # the compiler's flags for variables that have constructors
+    return symbol.thread_local and not symbol.name.startswith((_STATE_PREFIX, *guards))
+
+
+@functools.cache
+def _default_flags(compiler: tuple[str, ...]) -> tuple[str, ...]:
+    if "clang" in _version(compiler):
+        return (*_DEFAULT_FLAGS, *_CLANG_FLAGS)
+    # The default way to reach thread-local storage slows down as more libraries are loaded. Before
+    # glibc 2.32, descriptors could use up the static space that other libraries need.
+    glibc = tuple(int(part) for part in re.findall(r"\d+", platform.libc_ver()[1]))
+    descriptors = ("-mtls-dialect=gnu2",) if platform.machine() == "x86_64" and glibc >= (2, 32) else ()
+    return (*_DEFAULT_FLAGS, *_GCC_FLAGS, *descriptors)
+
+
+@functools.cache
+def _identity(compiler: tuple[str, ...]) -> str:
+    flags = shlex.join((*compiler, *_default_flags(compiler), *_REQUIRED_FLAGS, *_LINK_FLAGS))
+    return "\n".join((_version(compiler), flags, *platform.libc_ver(), platform.machine(), _processor()))
+
+
+@functools.cache
+def _version(compiler: tuple[str, ...]) -> str:
+    result = _run([*compiler, "--version"])
+    if result.returncode != 0:
+        raise BackendError(f"`{shlex.join(compiler)} --version` failed:\n{result.stdout}")
+    return result.stdout.strip()
+
+
+def _processor() -> str:
+    try:
+        with open("/proc/cpuinfo", errors="replace") as info:
+            lines = []
+            while line := info.readline().strip():  # the first processor only: reading all is slow
+                lines.append(line)
+    except OSError:
+        return platform.node()
+    return "\n".join(filter(_PROCESSOR_FIELDS.match, lines))
+
+
+def _build(command: Sequence[str], output: Path) -> str:
+    result = _run(command)
+    diagnostics = result.stdout.replace(f"{output.parent}{os.sep}", "").strip()
+    if result.returncode != 0 or not output.exists():
+        raise CompileError(diagnostics or f"{command[0]} produced nothing (exit status {result.returncode})")
+    return diagnostics
+
+
+def _run(command: Sequence[str]) -> subprocess.CompletedProcess[str]:
+    # A preloaded sanitizer or profiler is meant for this process, and can make the compiler fail.
+    environment = {name: value for name, value in os.environ.items() if name != "LD_PRELOAD"}
+    try:
+        return subprocess.run(
+            command,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            encoding="utf-8",
+            errors="replace",
+            env=environment,
+        )
+    except OSError as error:
+        raise BackendError(f"could not run the C++ compiler {command[0]}: {error}") from error

@@ -1,0 +1,101 @@
+"""Compiling for the CPU through the cache, and loading the result into this process."""
+
+import ctypes
+import itertools
+import os
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from ..._native.launch.cpu import CpuExecutable
+from ...errors import BackendError, CompileError
+from ..base import MAX_DYNAMIC_SHARED, MAX_THREADS, STATIC_SHARED, Artifact, Unit
+from ..cache import compiled
+from ..faults import SYMBOL, FaultWatch
+from ..limits import H100_SHARED_BYTES, STATIC_SHARED_BYTES, check_shared_memory
+from .compiler import INCLUDE_DIRS, compile_library, toolchain_identity
+
+_modules: dict[str, "CpuModule"] = {}
+_load_numbers = itertools.count()
+
+
+def compile_for_cpu(unit: Unit) -> tuple[str, Artifact]:
+    def build() -> Artifact:
+        library = compile_library(unit.source, unit.options, unit.include_dirs)
+        if library.static_shared_bytes > STATIC_SHARED_BYTES:
+            raise CompileError(
+                f"its __shared__ variables take {library.static_shared_bytes} bytes, but the limit is "
+                f"{STATIC_SHARED_BYTES}; dynamic shared memory can be larger"
+            )
+        facts = {"synchronizes": library.uses_fibers, "static_shared_bytes": library.static_shared_bytes}
+        return Artifact(library.binary, {**facts, "log": library.log})
+
+    return compiled(unit, "the CPU", toolchain_identity(), INCLUDE_DIRS, build)
+
+
+def load_on_cpu(unit: Unit) -> "CpuModule":
+    key, artifact = compile_for_cpu(unit)
+    return _modules.get(key) or _modules.setdefault(key, CpuModule(artifact))
+
+
+class CpuModule:
+    """A shared library that stays loaded."""
+
+    def __init__(self, artifact: Artifact) -> None:
+        self.facts = artifact.facts
+        # From memory, so that what runs is what was verified, whatever happens to the cache meanwhile.
+        with open(os.memfd_create("cubepack"), "wb") as file:
+            file.write(artifact.binary)
+            file.flush()
+            # The loader knows a library by its path, and descriptors are reused, so each path is spelled anew.
+            spelling = f"{next(_load_numbers):b}".replace("0", "/").replace("1", "./")
+            try:
+                self._library = ctypes.CDLL(f"/proc/self/fd/{spelling}{file.fileno()}")
+            except OSError as error:
+                raise BackendError(f"a compiled kernel could not be loaded: {error}") from None
+
+    def address(self, symbol: str) -> int:
+        return ctypes.addressof(ctypes.c_char.in_dll(self._library, symbol))
+
+    def executable(self, name: str, symbol: str) -> "CpuKernel":
+        return CpuKernel(name, self, symbol, self.facts)
+
+    def fault_watch(self, name: str, parameters: Sequence[str]) -> FaultWatch:
+        return _CpuFaultWatch(name, parameters, self.address(SYMBOL))
+
+
+class CpuKernel(CpuExecutable):
+    def __init__(self, name: str, module: CpuModule, symbol: str, facts: Mapping[str, Any]) -> None:
+        super().__init__(name, module.address(symbol), facts["synchronizes"])
+        self.static_shared_bytes: int = facts["static_shared_bytes"]
+        self.shared_ready = H100_SHARED_BYTES - self.static_shared_bytes
+        self._attributes: dict[int, int] = {
+            MAX_THREADS: 1024,
+            STATIC_SHARED: self.static_shared_bytes,
+            MAX_DYNAMIC_SHARED: STATIC_SHARED_BYTES - self.static_shared_bytes,
+        }
+
+    @property
+    def handle(self) -> Any:
+        raise BackendError(f"{self.name}(): there is no CUDA function, since there is no GPU to use")
+
+    def attribute(self, number: int) -> int:
+        return self._attributes.get(number, -1)
+
+    def set_attribute(self, number: int, value: int) -> None:
+        self._attributes[number] = value
+
+    def allow(self, threads: int, shared_bytes: int, cluster: bool, cooperative: bool) -> None:
+        check_shared_memory(self.name, shared_bytes, self.static_shared_bytes, H100_SHARED_BYTES)
+        if cluster or cooperative:
+            option = "cluster" if cluster else "cooperative"
+            raise ValueError(f"{self.name}(): {option} launches need a GPU; the CPU runs blocks independently")
+
+
+class _CpuFaultWatch(FaultWatch):
+    def reset(self, size: int, stream: int) -> None:
+        ctypes.memset(self.address, 0, size)
+
+    def fetch(self, record: np.ndarray, stream: int) -> None:
+        ctypes.memmove(record.ctypes.data, self.address, record.nbytes)

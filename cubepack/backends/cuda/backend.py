@@ -1,0 +1,43 @@
+"""A CUDA device, or only its architecture, as a `Backend`."""
+
+from collections.abc import Sequence
+
+from ...codegen.dialect import Dialect
+from ...codegen.raw_source import RawSource
+from ..base import Artifact, Backend, Unit
+from .device import Device, device_numbered
+from .module import CudaKernel, load_on_device
+from .nvrtc import compile_for_cuda
+from .raw import CudaRawProgram
+
+
+class CudaBackend(Backend):
+    dialect = Dialect.CUDA
+    vector_bytes = 16
+
+    def __init__(self, target: int | str) -> None:
+        self._target = target
+        self.name = "CUDA" if isinstance(target, str) else f"CUDA {target}"
+
+    @property
+    def _device(self) -> Device:
+        assert isinstance(self._target, int), "an architecture is only compiled for"
+        return device_numbered(self._target)
+
+    def shared_limit(self) -> int:
+        return self._device.shared_bytes()
+
+    def compile(self, unit: Unit) -> Artifact:
+        return compile_for_cuda(unit, self._target if isinstance(self._target, str) else self._device.arch)[1]
+
+    def load(
+        self, unit: Unit, symbol: str, parameter_sizes: Sequence[int], watched: Sequence[str] | None
+    ) -> CudaKernel:
+        module = load_on_device(unit, self._device)
+        kernel = module.executable(unit.name, symbol, parameter_sizes)
+        if watched is not None:
+            kernel.watch = module.fault_watch(unit.name, watched)
+        return kernel
+
+    def raw_program(self, source: RawSource, who: str) -> CudaRawProgram:
+        return CudaRawProgram(source, who, self._device)

@@ -1,0 +1,122 @@
+"""A program on a CUDA device.
+
+What runs is the user's source alone, so that all its kernels share one module and its variables. A second
+compilation, which is never loaded, reports their parameter types.
+"""
+
+import contextlib
+import functools
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from ...codegen.raw_parameters import HEADER, Parameter, describing, parameters_in
+from ...codegen.raw_source import RawSource
+from ...codegen.text import split_capital_macros
+from ...errors import CompileError
+from ...interop.cupy_package import cupy_module
+from ..base import RawProgram, Unit
+from ..names import same_name, source_name
+from .device import Device
+from .module import CudaKernel, CudaModule, load_on_device
+from .nvrtc import compile_for_cuda
+
+_OLD_STANDARD = r"\s*--?std[= ]c\+\+(03|11|14)\s*"
+
+
+def _cupy_headers() -> Path:
+    return Path(cupy_module().__file__).parent / "_core" / "include"
+
+
+def _unit(source: RawSource, who: str, before: str = "", after: str = "") -> Unit:
+    macros, options = split_capital_macros(source.options)
+    return Unit(who, source.text(before + macros, after), options)
+
+
+class CudaRawProgram(RawProgram):
+    def __init__(self, source: RawSource, who: str, device: Device) -> None:
+        self._source, self._who, self._device = source, who, device
+        self._loaded: CudaModule | None = None
+
+    @property
+    def _module(self) -> CudaModule:
+        if self._loaded is None:
+            unit = _unit(self._source, self._who)
+            self._loaded = load_on_device(unit, self._device, self._source.name_expressions, [_cupy_headers()])
+        return self._loaded
+
+    @property
+    def handle(self) -> Any:
+        return self._module.handle
+
+    def load(self) -> None:
+        _ = self._module
+
+    def kernel(self, name: str) -> tuple[CudaKernel, tuple[Parameter, ...]]:
+        return _load_kernel(self._source, name, self._module)
+
+    def variable(self, name: str) -> Any:
+        return _variable(self._module, name)
+
+
+def _load_kernel(source: RawSource, name: str, module: CudaModule) -> tuple[CudaKernel, tuple[Parameter, ...]]:
+    kernels = _kernels_in(module)
+    symbol = module.facts["symbols"].get(name, name)
+    if symbol not in kernels:
+        matches = [each for each in kernels if same_name(kernels[each], name)]
+        # An `extern "C"` kernel's symbol leaves out its namespace.
+        matches = matches or [each for each in kernels if each == name.rpartition("::")[2]]
+        if not matches:
+            listed = ", ".join(kernels.values()) or "none"
+            raise CompileError(f"{name}(): the code has no kernel of this name; it has {listed}")
+        symbol = matches[0]
+    parameters = _parameters(source, name, module, symbol)
+    return _executable(module, name, symbol, tuple(each.size for each in parameters)), parameters
+
+
+@functools.cache
+def _executable(module: CudaModule, name: str, symbol: str, sizes: tuple[int, ...]) -> CudaKernel:
+    """Shared, as the function and its attributes are."""
+    return module.executable(name, symbol, sizes)
+
+
+@functools.cache
+def _kernels_in(module: CudaModule) -> dict[str, str]:
+    """Each one's name in C++, by its symbol."""
+    given = {symbol: expression for expression, symbol in module.facts["symbols"].items()}
+    symbols = re.findall(r"(?m)^[.\w ]*\.entry\s+([\w$]+)", module.facts["ptx"])
+    return {symbol: source_name(given.get(symbol, symbol)) for symbol in symbols}
+
+
+def _parameters(source: RawSource, name: str, module: CudaModule, symbol: str) -> tuple[Parameter, ...]:
+    kernels = _kernels_in(module)
+    if len(kernels) > 1:
+        with contextlib.suppress(CompileError):  # perhaps another kernel's name is the one out of reach
+            binary = _described(source, name, module, list(kernels.values()))
+            return parameters_in(binary, list(kernels).index(symbol), name)
+    try:
+        return parameters_in(_described(source, name, module, [source_name(name)]), 0, name)
+    except CompileError as error:
+        error.add_note("A kernel must be named with its namespace, and cannot be overloaded.")
+        raise
+
+
+def _described(source: RawSource, name: str, module: CudaModule, expressions: Sequence[str]) -> bytes:
+    unit = _unit(source, name, HEADER, describing(expressions))
+    options = tuple(option for option in unit.options if not re.fullmatch(_OLD_STANDARD, option))
+    unit = unit._replace(options=options, reason="parameter types")
+    return compile_for_cuda(unit, module.device.arch, (), [_cupy_headers()])[1].binary
+
+
+def _variable(module: CudaModule, name: str) -> Any:
+    """A `cupy.cuda.MemoryPointer`."""
+    declarations = re.findall(
+        r"(?m)^[.\w ]*?\.(?:global|const)\b.*? \.[busf](\d+) ([\w$]+)(?:\[(\d+)\])?", module.facts["ptx"]
+    )
+    for bits, symbol, count in declarations:
+        if same_name(symbol, name):
+            cuda, size = cupy_module().cuda, int(bits) // 8 * int(count or 1)
+            memory = cuda.UnownedMemory(module.address(symbol), size, module, module.device.number)
+            return cuda.MemoryPointer(memory, 0)
+    raise ValueError(f"get_global(): the code has no __device__ or __constant__ variable named {name!r}")

@@ -1,0 +1,36 @@
+"""What a generated translation unit starts with: its address type, and the headers that it needs."""
+
+from collections.abc import Iterator, Set
+
+from .._native.values.info import AddressType, Info
+from ..elements import NARROW, name_of
+from .dialect import Spellings
+from .parts import Body, Item
+
+
+def prologue_lines(
+    spellings: Spellings, info: Info, body: Body, items: Set[Item], features: list[str]
+) -> Iterator[str]:
+    elements = {name_of(item.elem) for item in items}
+    float8 = not elements.isdisjoint(("e4m3", "e5m2"))
+    index = "long long" if info.address_type is AddressType.U64 else "int"
+    headers = {
+        "tensor": True,
+        "divmod": True,
+        "position": True,
+        "layout": True,
+        "narrow": not elements.isdisjoint(NARROW) or not {"f16", "bf16", "wmma"}.isdisjoint(features),
+        "float8": float8,
+        "complex": not elements.isdisjoint(("c64", "c128")),
+        "fault": body.checked,
+        "constants": True,
+    }
+    yield spellings.prologue
+    yield f"namespace cubepack {{\nusing Index = {index};\nusing Word = unsigned {index};"
+    yield f"constexpr bool checked = {str(body.checked).lower()};\n}}"
+    for feature in ["float8"] * float8 + features:
+        yield f"#include {spellings.includes[feature]}"
+    yield from (f'#include "cubepack/{header}.h"' for header, needed in headers.items() if needed)
+    for item in sorted(items, key=str):
+        if item.vectorization > 1:
+            yield f"using {item} = Vector<{name_of(item.elem)}, {item.vectorization}>;"

@@ -1,0 +1,23 @@
+"""Declaring the arrays of `shared=` in dynamic shared memory."""
+
+from collections.abc import Iterator
+
+from .dialect import Spellings
+from .parts import Body
+
+
+def shared_array_lines(body: Body, spellings: Spellings) -> Iterator[str]:
+    arrays = body.shared
+    if arrays:
+        yield spellings.dynamic_shared.format(alignment=max(16, *(array.alignment for array in arrays)))
+    end = "0"
+    for k, array in enumerate(arrays):
+        start, inner = f"cubepack_shared_{k}", "".join(f"[{extent}]" for extent in array.shape[1:])
+        yield f"const int {start} = ({end} + {array.alignment - 1}) & -{array.alignment};"
+        if array._rows or not array.shape[0]:
+            cast = f"reinterpret_cast<::{array.item} (*){inner}>" if inner else f"reinterpret_cast<::{array.item}*>"
+            yield f"[[maybe_unused]] auto* const {array.name} = {cast}(cubepack_shared + {start});"
+        else:
+            cast = f"*reinterpret_cast<::{array.item} (*)[{array.shape[0]}]{inner}>"
+            yield f"[[maybe_unused]] auto& {array.name} = {cast}(cubepack_shared + {start});"
+        end = f"{start} + int({array._rows or array.shape[0]}) * {array.row_bytes}"

@@ -1,0 +1,37 @@
+"""The cold half of what `KernelLauncher.launch` keeps for a ComputeKernel."""
+
+from .._native.call.launcher import LaunchTarget, set_target_maker
+from .._native.launch.executable import Executable
+from ..backends import backend_for, default_device
+from ..backends.kernels import load_kernel
+from ..codegen.compute_kernel import ComputeKernel
+
+
+class _Target(LaunchTarget):
+    def __init__(self, kernel: ComputeKernel) -> None:
+        bindings = [
+            (name, each.item, each.rank, each.row_alignment, "Out" if each.exclusive else "InOut" if written else "In")
+            for each, name, written in kernel._buffers()
+        ]
+        block, size = tuple(kernel.cube_dim), sum(kernel._parameter_sizes())
+        super().__init__(kernel.kernel_name, kernel.info, bindings, block, kernel.shared_memory_size(), size)
+        self.kernel = kernel
+
+    def check_device(self, device: int, described: str) -> None:
+        name, dialect = self.kernel.kernel_name, self.kernel.dialect
+        if backend_for(device).dialect is not dialect:
+            raise ValueError(f"{name}() is in the {dialect.name} dialect, but its arrays are on {described}")
+
+    def build(self, device: int | None) -> Executable:
+        backend = backend_for(default_device(self.kernel.dialect) if device is None else device)
+        return load_kernel(backend, self.kernel, self.kernel.kernel_name, "first launch")
+
+
+def _attach_target(kernel: object) -> LaunchTarget:
+    if not isinstance(kernel, ComputeKernel):
+        raise TypeError(f"launch() takes a ComputeKernel, not {type(kernel).__name__}")
+    target = vars(kernel)["_target"] = _Target(kernel)
+    return target
+
+
+set_target_maker(_attach_target)

@@ -1,0 +1,73 @@
+"""`In[T]`, `Out[T]` and `InOut[T]` in @elementwise, where the body sees one element."""
+
+from typing import Self, TypeVar, get_origin
+
+from ...annotations import Vector
+from ...codegen.parts import Binding, Item
+from ...elements import accumulator, dtype_named
+from .base import Declaration, Leaf, Site, element_type
+from .lowering import Lowering
+from .planning import Planning
+from .tensor import ArrayAnnotation, array_annotation
+
+
+class Element(Leaf):
+    kind = "element"
+
+    def __init__(self, site: Site, annotation: ArrayAnnotation) -> None:
+        super().__init__(site)
+        self.access, (element,), self.order, optional = annotation
+        if optional or get_origin(element) is Vector:
+            raise TypeError(
+                f"{site.label} is one element in @elementwise, so it cannot be optional or a Vector; "
+                "a number can stand for an input, and vectors are used wherever they fit"
+            )
+        self.element = element_type(element, site)
+        self.may_allocate = site.allocated and self.access == "Out"
+        self.keyed_by_type = isinstance(self.element, TypeVar)
+
+    @classmethod
+    def match(cls, annotation: object, site: Site) -> Self | None:
+        parsed = array_annotation(annotation, site)
+        return cls(site, parsed) if parsed and site.elementwise and len(parsed.arguments) == 1 else None
+
+    def is_array(self, planning: Planning) -> bool:
+        return planning.fact(self).state != "number"
+
+    def plan(self, planning: Planning) -> None:
+        if planning.fact(self).state == "array":
+            planning.bind_type(self, planning.fact(self).type)
+
+    def packed_type(self, planning: Planning) -> str:
+        stored = planning.type_of(self.element)
+        return stored if self.is_array(planning) else accumulator(stored)
+
+    def place(self, lowering: Lowering) -> None:
+        ty = self.packed_type(lowering.planning)
+        if not self.is_array(lowering.planning):
+            lowering.numbers[self] = lowering.scalar(ty, self.path)
+            return
+        item = Item(dtype_named(ty))
+        binding = Binding(
+            len(lowering.buffers),
+            item,
+            lowering.form.rank,
+            self.path,
+            row_alignment=lowering.row_lanes * item.size,
+        )
+        lowering.add_buffer(self, binding)
+
+    def declare(self, lowering: Lowering) -> Declaration:
+        return Declaration(self._type(lowering), lowering.numbers.get(self, f"cubepack_element_{self.slot}"))
+
+    def parameter(self, lowering: Lowering) -> str:
+        """How the loop hands the element to the body."""
+        return f"{self._type(lowering)} cubepack_element_{self.slot}"
+
+    def operand(self, lowering: Lowering) -> str:
+        buffer, loaded = lowering.buffers[self], str(self.access != "Out").lower()
+        kind = f"::cubepack::Operand<{buffer.element}, {loaded}, {lowering.form.rank}>"
+        return f"{kind}{{{buffer.pointer}, {lowering.places[self].strides}}}"
+
+    def _type(self, lowering: Lowering) -> str:
+        return "::" + accumulator(self.packed_type(lowering.planning)) + ("" if self.access == "In" else "&")

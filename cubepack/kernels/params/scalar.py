@@ -1,0 +1,38 @@
+"""`Scalar[...]`, `int` and `bool`."""
+
+from typing import Any, Self, TypeVar, get_args, get_origin
+
+from ..._native.call.launcher import KernelLauncher
+from ...annotations import Scalar
+from ...elements import accumulator, dtype_named
+from .base import Declaration, Leaf, Site, element_type
+from .lowering import Lowering
+from .planning import Planning
+
+
+class ScalarParam(Leaf):
+    kind = "scalar"
+
+    def __init__(self, site: Site, element: object) -> None:
+        super().__init__(site)
+        self.element = element_type(element, site)
+        self.keyed_by_type = isinstance(self.element, TypeVar)
+
+    @classmethod
+    def match(cls, annotation: object, site: Site) -> Self | None:
+        if any(annotation is builtin for builtin in (int, bool, float, complex)):
+            return cls(site, annotation)
+        return cls(site, get_args(annotation)[0]) if get_origin(annotation) is Scalar else None
+
+    def packed_type(self, planning: Planning) -> str:
+        ty = planning.type_of(self.element)
+        return accumulator(ty) if isinstance(self.element, TypeVar) else ty
+
+    def place(self, lowering: Lowering) -> None:
+        lowering.numbers[self] = lowering.scalar(self.packed_type(lowering.planning), self.path)
+
+    def declare(self, lowering: Lowering) -> Declaration:
+        return Declaration(f"::{self.packed_type(lowering.planning)}", lowering.numbers[self])
+
+    def register(self, launcher: KernelLauncher, value: Any, planning: Planning) -> None:
+        launcher.register_scalar(value, dtype_named(self.packed_type(planning)))

@@ -1,0 +1,39 @@
+"""`@struct`: a group of arguments that is one parameter."""
+
+import dataclasses
+import functools
+from typing import Any, TypeVar, dataclass_transform
+
+from .._native.call.launcher import KernelLauncher
+from .introspection import annotations_of
+from .kernel import Kernel
+from .params.struct import FIELDS
+
+_Class = TypeVar("_Class", bound=type)
+
+
+@dataclass_transform()
+def struct(cls: _Class, /) -> _Class:
+    """Makes a dataclass whose fields are annotated as a kernel's parameters are, and gives it `register`."""
+    hints = annotations_of(cls)
+    fields = {field.name: hints[field.name] for field in dataclasses.fields(dataclasses.dataclass(cls))}
+    if "register" in fields:  # also a C++ keyword, but the dataclass would stumble over it first
+        raise ValueError(f"{cls.__name__}: the field 'register' is a C++ keyword")
+    setattr(cls, FIELDS, fields)
+    cls.register = _register  # type: ignore[attr-defined]
+    _reader(cls)  # refuses bad fields now
+    return cls
+
+
+@functools.lru_cache(maxsize=256)
+def _reader(cls: type) -> Kernel:
+    """A kernel that is never launched: it checks an instance exactly as any other would."""
+    return Kernel(cls.__name__, {"self": cls}, "", grid=0)
+
+
+def _register(self: Any, launcher: KernelLauncher) -> None:
+    """Registers the fields in the order of their declaration."""
+    reader = _reader(next(cls for cls in type(self).__mro__ if FIELDS in vars(cls)))
+    planning = reader._prepare((self,), {}, False).snapshot()[0].plan.planning
+    for leaf in reader._signature.definition.leaves:
+        leaf.register(launcher, functools.reduce(getattr, leaf.path.split(".")[1:], self), planning)
