@@ -1,32 +1,46 @@
 # Every target sets up what it needs in $(VENV). Use CUDA=cuda12 with a CUDA 12 driver.
+# TESTS takes more arguments for pytest, as in `make test TESTS='-k overlap'`.
 PYTHON ?= python3
 VENV ?= .venv
 CUDA ?= cuda13
 BIN = $(VENV)/bin
-NATIVE = setup.py $(wildcard cubepack/_native/*/*.pyx cubepack/_native/*/*.pxd csrc/*) cubepack/include/cubepack/cpu/abi.h
+DIST = build/dist
+INSTALL = -m pip install -q
+PYTEST = -m pytest -q -n auto --maxprocesses 8
+CYTHON = $(wildcard cubepack/_native/*/*.pyx cubepack/_native/*/*.pxd)
+NATIVE = setup.py pyproject.toml $(CYTHON) $(wildcard csrc/*) cubepack/include/cubepack/cpu/abi.h
+PACKAGE = $(shell find cubepack -type f ! -name '*.so' ! -path '*__pycache__*')
+CPU_ONLY = $(foreach name,compiler cpu_only stress,--ignore=tests/cpu_runtime/test_$(name).py)
 
-.PHONY: demo test test-interop test-wheel test-cupy13 sanitize bench lint clean
-.PRECIOUS: $(VENV)/.extra-%
+# The requirements at a place in pyproject.toml. Asking pip for '.[extra]' would compile the extension again.
+listed = $(BIN)/python -c 'import tomllib; print(*tomllib.load(open("pyproject.toml", "rb"))$(1), sep="\n")'
+
+.PHONY: demo test test-interop test-wheel sanitize bench lint clean
+.PRECIOUS: $(VENV)/.extra-% $(VENV)-%/.installed
 
 demo: $(VENV)/.built $(VENV)/.extra-$(CUDA)
 	$(BIN)/python examples/heat.py
 
 test: $(VENV)/.built $(VENV)/.extra-$(CUDA) $(VENV)/.extra-test
-	$(BIN)/python -m pytest -q -n auto --maxprocesses 8
+	CUBEPACK_TEST_STACK=$(CUDA:cuda%=%) $(BIN)/python $(PYTEST) $(TESTS)
 
 test-interop: $(VENV)/.built $(VENV)/.extra-$(CUDA) $(VENV)/.extra-test $(VENV)/.extra-interop $(VENV)/.extra-lint
-	$(BIN)/python -m pytest -q tests/interop
+	$(BIN)/python -m pytest -q tests/interop $(TESTS)
 	$(BIN)/mypy --strict examples
 
-test-wheel: $(VENV)/.built
-	scripts/check-wheel $(BIN)/python
+# The CUDA half of the suite on one of .ci/stacks, as in `make test-stack-12.6`.
+test-stack-%: $(VENV)-%/.installed
+	CUBEPACK_TEST_STACK=$* PYTHONPATH="$(CURDIR)" $(WITH) \
+		$(<D)/bin/python $(PYTEST) -m 'not cpu' $(CPU_ONLY) $(TESTS)
 
-test-cupy13: $(VENV)/.built $(VENV)/.extra-cuda13 $(VENV)/.extra-test
-	$(BIN)/pip install -q --upgrade --no-deps --target $(VENV)/cupy13 'cupy-cuda13x<14' fastrlock
-	PYTHONPATH=$(abspath $(VENV))/cupy13 $(BIN)/python -m pytest -q -n auto --maxprocesses 8 -k 'not cpu'
+# CuPy 13 does not look among the wheels for the NVRTC that its own kernels need.
+test-stack-12.6: WITH = LD_LIBRARY_PATH="$$(realpath $(<D)/lib/*/site-packages/nvidia/cuda_nvrtc/lib)$${LD_LIBRARY_PATH:+:$$LD_LIBRARY_PATH}"
+
+test-wheel: $(VENV)/.built $(DIST)/.built
+	scripts/check-wheel $(BIN)/python $(DIST)
 
 sanitize: $(VENV)/.built $(VENV)/.extra-$(CUDA) $(VENV)/.extra-test
-	scripts/sanitize $(BIN)/python
+	scripts/sanitize $(BIN)/python $(TESTS)
 
 bench: $(VENV)/.built $(VENV)/.extra-$(CUDA) $(VENV)/.extra-bench
 	$(BIN)/python -m benches $(BENCH)
@@ -34,9 +48,10 @@ bench: $(VENV)/.built $(VENV)/.extra-$(CUDA) $(VENV)/.extra-bench
 lint: $(VENV)/.built $(VENV)/.extra-lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	PATH="$(abspath $(BIN)):$$PATH" cython-lint cubepack/_native/*/*.pyx cubepack/_native/*/*.pxd
+	PATH="$(abspath $(BIN)):$$PATH" cython-lint $(CYTHON)
 	$(BIN)/mypy --strict cubepack
 	$(BIN)/mypy --strict examples --exclude 'torch|dask'
+	$(BIN)/mypy --strict scripts/check-gpu
 	$(BIN)/python -m mypy.stubtest --mypy-config-file pyproject.toml --allowlist tests/stubtest-allowlist.txt cubepack._native
 
 clean:
@@ -45,13 +60,33 @@ clean:
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
 
-$(VENV)/.built: pyproject.toml $(NATIVE) | $(BIN)/python
-	$(BIN)/pip install -q 'setuptools>=70.1' 'Cython>=3.1' 'numpy>=2'
-	$(BIN)/pip install -q --no-build-isolation -e .
+$(VENV)/.base: pyproject.toml | $(BIN)/python
+	{ $(call listed,["build-system"]["requires"]) && $(call listed,["project"]["dependencies"]); } > $@.txt
+	$(BIN)/python $(INSTALL) build -r $@.txt
 	touch $@
 
-# Reads the extra's list itself, since `pip install -e '.[extra]'` would compile the extension again.
 $(VENV)/.extra-%: pyproject.toml | $(BIN)/python
-	$(BIN)/python -c 'import tomllib; print(*tomllib.load(open("$<", "rb"))["project"]["optional-dependencies"]["$*"], sep="\n")' > $@.txt
-	$(BIN)/pip install -q -r $@.txt
+	$(call listed,["project"]["optional-dependencies"]["$*"]) > $@.txt
+	$(BIN)/python $(INSTALL) -r $@.txt
+	touch $@
+
+# The sdist, and from it the wheel. An old egg-info would put its own list of files into the sdist.
+$(DIST)/.built: $(VENV)/.base $(NATIVE) $(PACKAGE) MANIFEST.in README.md
+	rm -rf $(DIST) *.egg-info && mkdir -p $(DIST)
+	$(BIN)/python -m build --no-isolation --outdir $(DIST) > $(DIST)/build.log 2>&1 || { tail -n 100 $(DIST)/build.log; exit 1; }
+	touch $@
+
+# Every environment runs the checkout's Python code with the wheel's extension, so only native changes rebuild.
+$(VENV)/.built: $(VENV)/.base $(NATIVE)
+	$(MAKE) $(DIST)/.built
+	rm -f cubepack/_native/*/*.so
+	$(BIN)/python -m zipfile -e $(DIST)/*.whl $(DIST)/unpacked
+	cd $(DIST)/unpacked && cp --parents cubepack/_native/*/*.so "$(CURDIR)"
+	pwd > "$$($(BIN)/python -c 'import sysconfig; print(sysconfig.get_path("purelib"))')/cubepack.pth"
+	touch $@
+
+# One request for the wheel's extra and torch's pins, which fails if they do not resolve together.
+$(VENV)-%/.installed: .ci/stacks/%.txt $(VENV)/.built
+	$(BIN)/python -m venv $(@D)
+	$(@D)/bin/python $(INSTALL) -r $< "$$(echo $(DIST)/*.whl)[cuda$(firstword $(subst ., ,$*)),test]"
 	touch $@

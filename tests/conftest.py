@@ -27,7 +27,7 @@ def pytest_runtest_setup(item):
         pytest.skip("no CUDA device answers")
 
 
-@pytest.fixture(params=["cpu", CUDA])
+@pytest.fixture(params=[pytest.param("cpu", marks=pytest.mark.cpu), CUDA])
 def backend(request):
     """Each back end in turn."""
     return BACKENDS[request.param]()
