@@ -1,6 +1,9 @@
 """The examples and the manual page check their own results."""
 
 import re
+from importlib.util import find_spec
+
+import pytest
 
 from ..programs import ROOT, run_python
 
@@ -9,6 +12,7 @@ def test_the_custom_op_example():
     assert "match" in run_python("examples/torch_custom_op.py")
 
 
+@pytest.mark.skipif(not find_spec("distributed"), reason="Dask is not installed")
 def test_the_dask_example_leaves_one_entry_in_the_shared_cache(tmp_path):
     cache = tmp_path / "cache"
     printed = run_python("examples/dask_stencil.py", CUBEPACK_CACHE_DIR=cache, DASK_TEMPORARY_DIRECTORY=tmp_path)

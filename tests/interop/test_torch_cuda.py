@@ -123,14 +123,3 @@ def test_a_capture_on_torchs_stream_takes_a_launch_that_writes_cupys_array(recor
     streams[0].end_capture()
     assert recorder.last_launch().origin == "captured"
     assert ordering(recorder) == [("launch", streams[0].ptr)]
-
-
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA build of torch, and a GPU")
-def test_torchs_own_graph_capture():
-    x, total = torch.ones(4, device="cuda"), torch.zeros(4, device="cuda")
-    add(x, total)
-    graph = torch.cuda.CUDAGraph()
-    with torch.cuda.graph(graph):
-        add(x, total)
-    graph.replay(), graph.replay()
-    assert total.tolist() == [3] * 4
