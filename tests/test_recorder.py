@@ -15,6 +15,7 @@ if not recorder.installed():
 cupy = pytest.importorskip("cupy")
 DriverError = cupy.cuda.driver.CUDADriverError
 libcuda = ctypes.CDLL("libcuda.so.1")
+CAPTURE_UNSUPPORTED, CAPTURE_INVALIDATED, CAPTURE_ISOLATION = 900, 901, 905
 
 SOURCE = r"""
 struct Wide { int values[2000]; };
@@ -54,6 +55,10 @@ def mixed_args():
 
 def bare_launch(function: int) -> int:
     return libcuda.cuLaunchKernel(ctypes.c_void_p(function), 1, 1, 1, 1, 1, 1, 0, None, None, None)
+
+
+def end_capture(stream) -> int:
+    return libcuda.cuStreamEndCapture(ctypes.c_void_p(stream.ptr), ctypes.byref(ctypes.c_void_p()))
 
 
 def test_copies_and_memsets_take_effect():
@@ -194,3 +199,33 @@ def test_cuda_core_launches_with_a_cluster():
     core.launch(stream, core.LaunchConfig(grid=3, cluster=2, block=32), kernel)
     launch = recorder.last_launch()
     assert (launch.cluster, launch.block, launch.stream) == ((2, 1, 1), (32, 1, 1), int(stream.handle))
+
+
+@pytest.mark.parametrize(("mode", "survives"), [(0, False), (1, False), (2, True)], ids=["global", "thread", "relaxed"])
+def test_destroying_a_graph_invalidates_a_strict_capture(mode, survives):
+    graph, executable, stream = ctypes.c_void_p(), ctypes.c_void_p(), cupy.cuda.Stream()
+    libcuda.cuGraphCreate(ctypes.byref(graph), 0)
+    libcuda.cuGraphInstantiateWithFlags(ctypes.byref(executable), graph, 0)
+    stream.begin_capture(mode)
+    statuses = libcuda.cuGraphExecDestroy(executable), end_capture(stream)
+    assert statuses == ((0, 0) if survives else (CAPTURE_UNSUPPORTED, CAPTURE_INVALIDATED))
+
+
+def test_waiting_for_work_outside_a_capture_invalidates_it():
+    stream, event = cupy.cuda.Stream(), cupy.cuda.Stream().record()
+    stream.begin_capture()
+    status = libcuda.cuStreamWaitEvent(ctypes.c_void_p(stream.ptr), ctypes.c_void_p(event.ptr), 0)
+    assert (status, end_capture(stream)) == (CAPTURE_ISOLATION, CAPTURE_INVALIDATED)
+
+
+def test_cupy_trusts_a_context_that_it_once_saw(idle):
+    def launch_under_a_pushed_context_and_then_without():
+        context = ctypes.c_void_p()
+        libcuda.cuDevicePrimaryCtxRetain(ctypes.byref(context), 0)
+        libcuda.cuCtxPushCurrent_v2(context)
+        idle((1,), (1,), ())
+        libcuda.cuCtxPopCurrent_v2(None)
+        idle((1,), (1,), ())
+
+    with ThreadPoolExecutor(1) as thread, pytest.raises(DriverError, match="INVALID_CONTEXT"):
+        thread.submit(launch_under_a_pushed_context_and_then_without).result()

@@ -43,6 +43,7 @@ def _python_callable(address: int | None, signature: str) -> Callable[..., Any]:
     result, parameters = re.split(r" ?\(", signature, maxsplit=1)
     required = parameters.partition("int __pyx_skip_dispatch")[0].split(", ")[:-1]
     result_type = ctypes.py_object if result.endswith("*") else _C_TYPES[result]
-    function = ctypes.PYFUNCTYPE(result_type, *(_C_TYPES[name] for name in required))(address)
-    # The optional arguments are flags and modes, which the recorder ignores.
-    return lambda *args, **optional: function(*args[: len(required)])
+    prototype = ctypes.PYFUNCTYPE(result_type, *(_C_TYPES[name] for name in required), ctypes.c_int, ctypes.c_void_p)
+    function = prototype(address)
+    # The optional arguments are flags and modes, which keep their defaults.
+    return lambda *args, **optional: function(*args[: len(required)], 0, None)

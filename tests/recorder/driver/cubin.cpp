@@ -9,7 +9,7 @@ namespace {
 
 // A .nv.info section is a list of records: format, attribute, two bytes, and for SIZED that many more bytes.
 constexpr uint8_t SIZED = 4;
-enum InfoAttribute : uint8_t { MAX_THREADS = 0x05, PARAMETER = 0x17, WIDE_PARAMETER = 0x45 };
+enum InfoAttribute : uint8_t { MAX_THREADS = 0x05, PARAMETER = 0x17, REGISTERS_USED = 0x2f, WIDE_PARAMETER = 0x45 };
 constexpr uint8_t IS_ENTRY = 0x10;  // in st_other
 constexpr unsigned RESERVED_SHARED_BYTES = 1024;
 
@@ -38,13 +38,24 @@ struct Elf {
     }
 };
 
-KernelImage read_kernel(const Elf& elf, const std::string& name) {
-    KernelImage kernel{name, {}};
-    const Elf64_Shdr info = elf.section(".nv.info." + name);
+template <class Visit>
+void each_record(const Elf& elf, const std::string& section, Visit visit) {
+    const Elf64_Shdr info = elf.section(section);
     for (const char *at = elf.bytes + info.sh_offset, *end = at + info.sh_size; at < end;) {
         const uint8_t format = at[0], what = at[1];
         const char* payload = at + 4;
         at = payload + (format == SIZED ? load<uint16_t>(at + 2) : 0);
+        visit(what, payload);
+    }
+}
+
+KernelImage read_kernel(const Elf& elf, const std::string& name, size_t symbol) {
+    KernelImage kernel{name, {}};
+    each_record(elf, ".nv.info", [&](uint8_t what, const char* payload) {
+        if (what == REGISTERS_USED && load<uint32_t>(payload) == symbol)
+            kernel.registers = load<uint32_t>(payload + 4);
+    });
+    each_record(elf, ".nv.info." + name, [&](uint8_t what, const char* payload) {
         if (what == PARAMETER || what == WIDE_PARAMETER) {
             const size_t ordinal = load<uint16_t>(payload + 4);
             const unsigned size =
@@ -55,7 +66,7 @@ KernelImage read_kernel(const Elf& elf, const std::string& name) {
             const auto bounds = load<Dim3>(payload);
             kernel.max_threads = std::min(kernel.max_threads, bounds[0] * bounds[1] * bounds[2]);
         }
-    }
+    });
     // From sm_90 on, a kernel's shared section starts with the part that the system reserves.
     const size_t shared = elf.section(".nv.shared." + name).sh_size;
     const bool has_reserve = elf.named.count(".nv.shared.reserved.0") && shared >= RESERVED_SHARED_BYTES;
@@ -75,7 +86,8 @@ bool recorder::parse_cubin(const void* image, Cubin& cubin) {
         const std::string name = elf.text(symbols.sh_link, symbol.st_name);
         const Elf64_Shdr& home = elf.sections[symbol.st_shndx];
         if (ELF64_ST_TYPE(symbol.st_info) == STT_FUNC) {
-            if (symbol.st_other & IS_ENTRY) cubin.kernels.push_back(read_kernel(elf, name));
+            if (symbol.st_other & IS_ENTRY)
+                cubin.kernels.push_back(read_kernel(elf, name, at / sizeof(Elf64_Sym)));
         } else if (symbol.st_size) {
             cubin.globals[name] =
                 home.sh_type == SHT_NOBITS

@@ -7,6 +7,11 @@
 
 namespace {
 
+// How Cython passes one optional argument.
+struct OptionalInt {
+    int given, value;
+};
+
 // The runtime's error codes equal the driver's for everything that this driver returns.
 bool raised(Result result) {
     if (result == SUCCESS) return false;
@@ -21,6 +26,7 @@ PyObject* none_or_raise(Result result) { return raised(result) ? nullptr : Py_Ne
 
 // Like the runtime, give a thread with no context that of device 0.
 void bind_context() {
+    started = true;
     if (current_device() == NO_DEVICE) cuCtxSetCurrent(context_of(0));
 }
 
@@ -38,7 +44,14 @@ Handle create(Call call) {
 
 }  // namespace
 
-EXPORT PyObject* cupy__ensure_context() { return bind_context(), none_or_raise(SUCCESS); }
+// CuPy does this once for each thread and device, and from then on trusts that the context is there.
+EXPORT PyObject* cupy__ensure_context() {
+    static thread_local uint64_t ensured;
+    const uint64_t device = uint64_t(1) << std::max(current_device(), 0);
+    if (!(ensured & device)) bind_context();
+    return ensured |= device, none_or_raise(SUCCESS);
+}
+
 EXPORT int cupy_driverGetVersion() { return DRIVER_VERSION; }
 EXPORT int cupy_getDeviceCount() { return device_count; }
 EXPORT int cupy_getDevice() { return std::max(current_device(), 0); }
@@ -149,8 +162,8 @@ EXPORT float cupy_eventElapsedTime() { return 0; }
 EXPORT int cupy_streamIsCapturing(Handle stream) {
     return fetch(-1, [=](int* status) { return cuStreamIsCapturing(stream, status); });
 }
-EXPORT PyObject* cupy_streamBeginCapture(Handle stream) {
-    return none_or_raise(cuStreamBeginCapture_v2(stream, 0));
+EXPORT PyObject* cupy_streamBeginCapture(Handle stream, int, const OptionalInt* mode) {
+    return none_or_raise(cuStreamBeginCapture_v2(stream, mode && mode->given ? mode->value : RELAXED_CAPTURE));
 }
 EXPORT Handle cupy_streamEndCapture(Handle stream) {
     return create([=](Handle* graph) { return cuStreamEndCapture(stream, graph); });

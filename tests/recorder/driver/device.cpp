@@ -19,6 +19,7 @@ const std::pair<int, int> H100_ATTRIBUTES[] = {
     {MAX_GRID_DIM_X + 2, 65535},
     {MAX_SHARED_PER_BLOCK, 48 << 10},
     {MAX_SHARED_PER_BLOCK_OPTIN, 227 << 10},
+    {MAX_REGISTERS_PER_BLOCK, 65536},
     {MULTIPROCESSOR_COUNT, 132},
     {MAX_THREADS_PER_MULTIPROCESSOR, 2048},
     {COMPUTE_MAJOR, 9},
@@ -27,7 +28,6 @@ const std::pair<int, int> H100_ATTRIBUTES[] = {
     {CLUSTER_LAUNCH, 1},
     {9, 64 << 10},    // constant memory
     {10, 32},         // warp size
-    {12, 65536},      // registers per block
     {38, 50 << 20},   // L2 cache
     {41, 1},          // unified addressing
     {81, 228 << 10},  // shared memory per multiprocessor
@@ -50,7 +50,7 @@ EXPORT void recorder_configure(int devices, int record) {
     for (auto [which, value] : H100_ATTRIBUTES) attributes[which] = value;
     // A child must not inherit the lock from a thread that it does not have.
     pthread_atfork([] { state_mutex.lock(); }, [] { state_mutex.unlock(); },
-                   [] { new (&state_mutex) std::recursive_mutex; });
+                   [] { new (&state_mutex) std::recursive_mutex, forked_after_start = started.load(); });
 }
 
 // Returns the former value, or -1 if there is no such attribute.
@@ -58,7 +58,11 @@ EXPORT int recorder_set_attribute(int which, int value) {
     return which > 0 && which < ATTRIBUTE_COUNT ? attributes[which].exchange(value) : -1;
 }
 
-EXPORT Result cuInit(unsigned flags) { return flags ? ERROR_INVALID_VALUE : SUCCESS; }
+EXPORT Result cuInit(unsigned flags) {
+    if (flags) return ERROR_INVALID_VALUE;
+    return started = true, forked_after_start ? ERROR_NOT_INITIALIZED : SUCCESS;
+}
+
 EXPORT Result cuDriverGetVersion(int* version) { return *version = DRIVER_VERSION, SUCCESS; }
 EXPORT Result cuDeviceGetCount(int* devices) { return *devices = device_count, SUCCESS; }
 EXPORT Result cuDeviceTotalMem_v2(size_t* bytes, int) { return *bytes = DEVICE_BYTES, SUCCESS; }

@@ -34,6 +34,8 @@ namespace recorder {
     X(ERROR_COOPERATIVE_LAUNCH_TOO_LARGE, 720) \
     X(ERROR_NOT_SUPPORTED, 801)                \
     X(ERROR_STREAM_CAPTURE_UNSUPPORTED, 900)   \
+    X(ERROR_STREAM_CAPTURE_INVALIDATED, 901)   \
+    X(ERROR_STREAM_CAPTURE_ISOLATION, 905)     \
     X(ERROR_INVALID_CLUSTER_SIZE, 912)         \
     X(ERROR_UNKNOWN, 999)
 
@@ -49,6 +51,7 @@ enum Attribute {
     MAX_BLOCK_DIM_X = 2,
     MAX_GRID_DIM_X = 5,
     MAX_SHARED_PER_BLOCK = 8,
+    MAX_REGISTERS_PER_BLOCK = 12,
     MULTIPROCESSOR_COUNT = 16,
     MAX_THREADS_PER_MULTIPROCESSOR = 39,
     COMPUTE_MAJOR = 75,
@@ -121,7 +124,8 @@ struct KernelImage {
     std::string name;
     std::vector<Parameter> parameters;
     unsigned static_shared_bytes = 0;
-    unsigned max_threads = 1024;
+    unsigned max_threads = 1024;  // by its __launch_bounds__
+    unsigned registers = 32;
 };
 struct Cubin {
     std::vector<KernelImage> kernels;
@@ -131,6 +135,7 @@ bool parse_cubin(const void* image, Cubin& cubin);
 
 // device.cpp
 int attribute(int which);
+inline std::atomic<bool> started, forked_after_start;  // such a child cannot use CUDA
 inline bool is_device(int device) { return device >= 0 && device < device_count; }
 
 // context.cpp
@@ -155,6 +160,7 @@ struct Function {
     std::map<int, int> attributes;
 };
 inline auto& functions = immortal<Registry<Function>>();
+unsigned threads_that_fit(const KernelImage& kernel);  // by its registers
 int function_attribute(const Function& function, int which);
 
 // launch.cpp
@@ -175,6 +181,7 @@ Result take_injected_failure();
 inline bool is_default_stream(Handle stream) { return stream <= 2; }
 int stream_device(Handle stream);
 Handle capture_graph(Handle stream);  // 0 unless the stream is capturing
+Result check_unsafe_call();           // refuses one that a capture forbids, and invalidates that capture
 
 // graph.cpp
 struct Graph {

@@ -77,6 +77,7 @@ EXPORT Result cuGraphInstantiateWithFlags(Handle* exec, Handle handle, unsigned 
 }
 
 EXPORT Result cuGraphExecDestroy(Handle exec) {
+    if (Result failure = check_unsafe_call()) return failure;
     Lock lock;
     return graph_execs.remove(exec);
 }

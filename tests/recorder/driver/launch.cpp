@@ -39,6 +39,7 @@ Result check_geometry(const Launch& launch, const Function& function) {
     const uint64_t threads = volume(launch.block);
     if (threads > unsigned(attribute(MAX_THREADS_PER_BLOCK)) || threads > function.image.max_threads)
         return ERROR_INVALID_VALUE;
+    if (threads > threads_that_fit(function.image)) return ERROR_LAUNCH_OUT_OF_RESOURCES;
     if (int64_t(launch.shared_bytes) > function_attribute(function, MAX_DYNAMIC_SHARED))
         return ERROR_INVALID_VALUE;
     return SUCCESS;
@@ -87,6 +88,7 @@ Result copy_arguments(Launch& launch, void** params, void** extra) {
 
 Result submit(Launch launch, Handle function, Handle stream, void** params, void** extra) {
     if (Result failure = take_injected_failure()) return failure;
+    if (forked_after_start) return ERROR_NOT_INITIALIZED;
     if (current_device() == NO_DEVICE) return ERROR_INVALID_CONTEXT;
     Lock lock;
     if (Result failure = prepare_launch(launch, function, params, extra)) return failure;

@@ -1,4 +1,6 @@
 // Modules and libraries, with their functions and global variables.
+#include <algorithm>
+
 #include "driver.h"
 
 namespace {
@@ -22,6 +24,7 @@ struct Module {
 auto& modules = immortal<Registry<Module>>();
 
 Result load_module(Handle* handle, const void* image, int device) {
+    if (forked_after_start) return ERROR_NOT_INITIALIZED;
     Module module{device, {}, {}, {}};
     if (!parse_cubin(image, module.cubin) && recording) return ERROR_INVALID_IMAGE;
     Lock lock;
@@ -33,12 +36,18 @@ Result load_module(Handle* handle, const void* image, int device) {
 
 }  // namespace
 
+// A warp gets registers 256 at a time, from one of the four equal parts of a multiprocessor.
+unsigned recorder::threads_that_fit(const KernelImage& kernel) {
+    const unsigned per_warp = (std::max(kernel.registers, 1u) * 32 + 255) / 256 * 256;
+    return attribute(MAX_REGISTERS_PER_BLOCK) / 4 / per_warp * 4 * 32;
+}
+
 int recorder::function_attribute(const Function& function, int which) {
     if (auto set = function.attributes.find(which); set != function.attributes.end()) return set->second;
     switch (which) {
-        case FUNCTION_MAX_THREADS: return function.image.max_threads;
+        case FUNCTION_MAX_THREADS: return std::min(function.image.max_threads, threads_that_fit(function.image));
         case STATIC_SHARED: return function.image.static_shared_bytes;
-        case REGISTERS: return 32;
+        case REGISTERS: return function.image.registers;
         case PTX_VERSION:
         case BINARY_VERSION: return 10 * attribute(COMPUTE_MAJOR) + attribute(COMPUTE_MINOR);
         case MAX_DYNAMIC_SHARED:

@@ -1,4 +1,6 @@
 // Streams, events and capture. Nothing runs, so all work is complete as soon as it is submitted.
+#include <thread>
+
 #include "driver.h"
 
 namespace {
@@ -12,16 +14,24 @@ struct Stream {
 struct Event {
     int device;
     Handle capture = 0;
+    bool recorded = false;
+};
+
+enum CaptureMode { GLOBAL_CAPTURE, THREAD_LOCAL_CAPTURE, RELAXED_CAPTURE };
+struct Capture {
+    int mode;
+    std::thread::id thread;
+    bool invalidated = false;
 };
 
 auto& streams = immortal<Registry<Stream>>();
 auto& events = immortal<Registry<Event>>();
+auto& captures = immortal<std::map<Handle, Capture>>();  // by graph
 std::atomic<int> open_captures;  // lets the common query skip the lock
 
 constexpr Handle PER_THREAD_STREAM = 2;
 thread_local Handle per_thread_capture;
 
-constexpr int RELAXED_CAPTURE = 2;
 thread_local int capture_mode;
 std::atomic<bool> events_held;
 
@@ -46,6 +56,19 @@ Handle recorder::capture_graph(Handle stream) {
     Lock lock;
     const Handle* slot = capture_slot(stream);
     return slot ? *slot : 0;
+}
+
+Result recorder::check_unsafe_call() {
+    if (!open_captures || capture_mode == RELAXED_CAPTURE) return SUCCESS;
+    Lock lock;
+    Result result = SUCCESS;
+    for (auto& [graph, capture] : captures) {
+        const bool forbids = capture.thread == std::this_thread::get_id()
+                                 ? capture.mode != RELAXED_CAPTURE
+                                 : capture.mode == GLOBAL_CAPTURE && capture_mode == GLOBAL_CAPTURE;
+        if (forbids) capture.invalidated = true, result = ERROR_STREAM_CAPTURE_UNSUPPORTED;
+    }
+    return result;
 }
 
 EXPORT Result cuStreamCreateWithPriority(Handle* stream, unsigned flags, int priority) {
@@ -83,6 +106,7 @@ EXPORT Result cuStreamGetCtx(Handle stream, Handle* context) {
 
 EXPORT Result cuStreamSynchronize(Handle stream) {
     if (capture_graph(stream)) return ERROR_STREAM_CAPTURE_UNSUPPORTED;
+    if (Result failure = check_unsafe_call()) return failure;
     return count(SYNCHRONIZATIONS), SUCCESS;
 }
 
@@ -92,13 +116,14 @@ EXPORT Result cuStreamIsCapturing(Handle stream, int* status) {
     return *status = capture_graph(stream) != 0, SUCCESS;
 }
 
-EXPORT Result cuStreamBeginCapture_v2(Handle stream, int) {
+EXPORT Result cuStreamBeginCapture_v2(Handle stream, int mode) {
     Lock lock;
     Handle* slot = capture_slot(stream);
     if (!slot) return ERROR_STREAM_CAPTURE_UNSUPPORTED;
     if (*slot) return ERROR_ILLEGAL_STATE;
     ++open_captures;
-    return *slot = graphs.add({}), SUCCESS;
+    captures[*slot = graphs.add({})] = {mode, std::this_thread::get_id()};
+    return SUCCESS;
 }
 
 EXPORT Result cuStreamEndCapture(Handle stream, Handle* graph) {
@@ -110,7 +135,9 @@ EXPORT Result cuStreamEndCapture(Handle stream, Handle* graph) {
     leave(per_thread_capture);
     for (auto& [handle, joined] : streams.objects) leave(joined.capture);
     for (auto& [handle, event] : events.objects) leave(event.capture);
-    return --open_captures, SUCCESS;
+    --open_captures;
+    if (!captures.extract(*graph).mapped().invalidated) return SUCCESS;
+    return graphs.remove(*graph), *graph = 0, ERROR_STREAM_CAPTURE_INVALIDATED;
 }
 
 EXPORT Result cuEventCreate(Handle* event, unsigned) {
@@ -129,7 +156,7 @@ EXPORT Result cuEventRecord(Handle handle, Handle stream) {
     Lock lock;
     Event* event = events.find(handle);
     if (!event || event->device != stream_device(stream)) return ERROR_INVALID_HANDLE;
-    event->capture = capture_graph(stream);
+    event->capture = capture_graph(stream), event->recorded = true;
     return log_event("record", stream, handle), SUCCESS;
 }
 
@@ -138,7 +165,7 @@ EXPORT Result cuEventSynchronize(Handle) { return count(SYNCHRONIZATIONS), SUCCE
 EXPORT void recorder_hold_events(int held) { events_held = held; }
 
 EXPORT Result cuEventQuery(Handle) {
-    if (open_captures && capture_mode != RELAXED_CAPTURE) return ERROR_STREAM_CAPTURE_UNSUPPORTED;
+    if (Result failure = check_unsafe_call()) return failure;
     return events_held ? ERROR_NOT_READY : SUCCESS;
 }
 
@@ -153,6 +180,8 @@ EXPORT Result cuStreamWaitEvent(Handle stream, Handle handle, unsigned) {
         Handle* slot = capture_slot(stream);
         if (!slot) return ERROR_STREAM_CAPTURE_UNSUPPORTED;
         *slot = event->capture;
+    } else if (const Handle graph = capture_graph(stream); graph && event->recorded) {
+        return captures[graph].invalidated = true, ERROR_STREAM_CAPTURE_ISOLATION;
     }
     return log_event("wait", stream, handle), SUCCESS;
 }
