@@ -63,6 +63,22 @@ class OldDLPackArray(DLPackArray):
         return _new_capsule(c.addressof(self.managed) + _Managed.data.offset, b"dltensor", None)
 
 
+class OrderingDLPackArray(DLPackArray):
+    """Makes the stream that it is given wait for one of its own, as a real producer does."""
+
+    def __init__(self, *args, **fields):
+        import cupy
+
+        super().__init__(*args, **fields)
+        self.stream, self.wait = cupy.cuda.Stream(non_blocking=True), cupy.cuda.runtime.streamWaitEvent
+
+    def __dlpack__(self, *, stream=None, **options):
+        if stream != -1:
+            event = self.stream.record()
+            self.wait(stream or 0, event.ptr)
+        return super().__dlpack__(stream=stream, **options)
+
+
 class InterfaceArray:
     """Offers only the CUDA array interface: that of a CuPy array, with no stream, and then `fields`."""
 

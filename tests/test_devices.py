@@ -18,6 +18,7 @@ cupy = pytest.importorskip("cupy")
 
 COOPERATIVE_LAUNCH, CLUSTER_LAUNCH = 95, 120  # CUdevice_attribute
 PER_THREAD_STREAM = 2
+GLOBAL_CAPTURE = 0  # torch's mode, and the strictest
 
 
 @elementwise
@@ -104,6 +105,32 @@ def test_a_fresh_thread_can_launch(cuda):
         assert x.get().tolist() == [44] * 4
     else:
         assert [launch.name for launch in recording_driver.take_launches()[-5:]] == ["add"] * 4 + ["twice"]
+
+
+@pytest.mark.parametrize("public_only", [0, 1])
+def test_cupy_works_in_a_fresh_thread_after_cubepack_has(cuda, public_only):
+    program = """
+        import cupy, cubepack
+        from concurrent.futures import ThreadPoolExecutor
+        from tests.test_devices import add, zeros
+        x, raw = zeros(), cubepack.RawKernel('extern "C" __global__ void idle() {}', "idle")
+        add.compile(None, 1, x)
+        cupy.add(x, x, x)
+        loads, launches = [lambda: add(1, x), raw.compile], [lambda: add(1, x), lambda: raw((1,), (1,), ())]
+        for call in loads + launches:
+            with ThreadPoolExecutor(1) as thread:
+                thread.submit(call).result()
+                thread.submit(cupy.add, x, x, x).result()
+    """
+    run_python("-c", with_driver(program), CUBEPACK_PUBLIC_API_ONLY=public_only)
+
+
+def test_a_fresh_thread_stays_on_the_first_device(cuda, two_devices):
+    with cupy.cuda.Device(1):
+        x = zeros()
+    with ThreadPoolExecutor(1) as thread:
+        thread.submit(add, 1, x).result()
+        assert thread.submit(cupy.cuda.runtime.getDevice).result() == 0
 
 
 def test_each_thread_launches_on_its_own_stream(recorder):
@@ -252,6 +279,18 @@ def test_a_checked_launch_is_refused_under_capture_and_leaves_it_whole(cuda):
             checked(1, x)
         add(1, x)
         stream.end_capture()
+
+
+def test_a_checked_launch_leaves_another_streams_capture_whole(cuda):
+    x, checked = zeros(), add.using(checked=True)
+    checked(0, x)
+    capturing, other = cupy.cuda.Stream(non_blocking=True), cupy.cuda.Stream(non_blocking=True)
+    capturing.begin_capture(GLOBAL_CAPTURE)
+    try:
+        with other:
+            checked(1, x)
+    finally:
+        capturing.end_capture()  # which raises if it was invalidated
 
 
 def test_a_driver_error_names_the_kernel_and_restores_the_device(recorder):

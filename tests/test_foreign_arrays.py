@@ -9,9 +9,9 @@ import pytest
 from cubepack import NEW, Batch, In, Out, bf16, e4m3, e5m2, elementwise, f32, kernel
 from cubepack.symbols import T
 
-from .producers import DLPackArray, InterfaceArray, OldDLPackArray
+from .producers import DLPackArray, InterfaceArray, OldDLPackArray, OrderingDLPackArray
 
-CPU, LEGACY_STREAM = (1, 0), 1
+CPU, LEGACY_STREAM, NO_ORDERING, GLOBAL_CAPTURE = (1, 0), 1, -1, 0
 
 
 @kernel(over="out")
@@ -163,6 +163,38 @@ def test_dlpack_is_told_the_stream_at_every_launch(cuda, cupy):
     assert on_host.streams == [None]
 
 
+@pytest.mark.parametrize("how", ["call", "bound", "batch"])
+def test_a_producer_does_not_order_a_capturing_stream(cuda, cupy, how):
+    x, out = lent(cuda.array(np.ones(2, f32)), cls=OrderingDLPackArray), cuda.array(np.zeros(2, f32))
+    bound = copy.bind(x, out)
+    launch = {"call": lambda: copy(x, out), "bound": bound, "batch": Batch([bound])}[how]
+    cupy.cuda.runtime.deviceSynchronize()
+    with cupy.cuda.Stream(non_blocking=True) as stream:
+        stream.begin_capture(GLOBAL_CAPTURE)
+        try:
+            launch()
+        finally:
+            graph = stream.end_capture()
+        assert x.streams[-1] == NO_ORDERING
+        graph.launch()
+        stream.synchronize()
+        if cuda.executes:
+            assert out.get().tolist() == [1, 1]
+        launch()
+        stream.synchronize()
+        assert x.streams[-1] == stream.ptr
+
+
+def test_jax_is_given_no_stream_during_capture(recorder, cupy):
+    x, out = lent(cupy.empty(2, f32), cls=type("Array", (DLPackArray,), {"__module__": "jax"})), cupy.empty(2, f32)
+    with cupy.cuda.Stream() as stream:
+        stream.begin_capture()
+        copy(x, out)
+        stream.end_capture()
+    assert set(x.streams) == {None}
+    assert recorder.last_launch().origin == "captured"
+
+
 @pytest.mark.gpu
 def test_interface_views_give_their_values(cuda, cupy):
     values = np.arange(12, dtype=f32).reshape(3, 4)
@@ -262,7 +294,7 @@ def test_a_loan_is_held_until_the_kernel_has_run(recorder, cupy, capturing):
         copy(x, out)
         del x
         if capturing:
-            other.begin_capture()
+            other.begin_capture(GLOBAL_CAPTURE)
         copy(InterfaceArray(memory), out)
         if capturing:
             other.end_capture()

@@ -1,19 +1,25 @@
 """Any other producer, by DLPack or the CUDA array interface. Its launches go to CuPy's current stream,
 unless the array names one of its own."""
 
+import functools
 from typing import Any
 
 import numpy as np
 
 from .._native.arrays.dlpack import borrow_capsule, dlpack_device
 from .._native.arrays.readers import Loan, Reader
-from .._native.launch.driver import open_driver
+from .._native.launch.driver import Context, open_driver
 from .cupy_package import cupy_module
 
 _LEGACY_STREAM = 1  # both protocols forbid calling it 0
+_NO_ORDERING = -1  # DLPack's
 _DEVICE_MEMORY, _MANAGED_MEMORY = 2, 3  # cudaMemoryType
 # Their capsules are of the old kind, which cannot say that the array must not change.
 _IMMUTABLE_LIBRARIES = ("jax", "jaxlib", "tensorflow")
+# They take -1 for a stream's handle. Given no stream, they wait on the host until the array is ready.
+_XLA_LIBRARIES = ("jax", "jaxlib")
+
+_context = functools.cache(Context)
 
 
 def _cuda() -> Any:
@@ -60,13 +66,18 @@ class ForeignReader(Reader):
     def _from_dlpack(self, array: Any, label: str) -> Loan:
         device_type, device_id = array.__dlpack_device__()
         device = dlpack_device(device_type, device_id, label)
-        immutable = any(cls.__module__.partition(".")[0] in _IMMUTABLE_LIBRARIES for cls in type(array).__mro__)
+        libraries = {cls.__module__.partition(".")[0] for cls in type(array).__mro__}
+        immutable = not libraries.isdisjoint(_IMMUTABLE_LIBRARIES)
         stream = own_stream = None
         if device >= 0:
             # DLPack only makes our stream wait for the producer's. Given its name, it can wait for ours too.
             if not immutable and (interface := _interface_if_any(array)):
                 own_stream, immutable = _stream_of(interface, label), bool(interface["data"][1])
-            stream = own_stream or self.current_stream(device) or _LEGACY_STREAM
+            current = self.current_stream(device) or _LEGACY_STREAM
+            stream = own_stream or current
+            # The producer would make it wait for work outside the capture, which ends that in failure.
+            if any(_context(device).is_capturing(each) for each in {stream, current} - {_LEGACY_STREAM}):
+                stream = _NO_ORDERING if libraries.isdisjoint(_XLA_LIBRARIES) else None
         try:
             capsule = array.__dlpack__(stream=stream, max_version=(1, 1), copy=False)
         except TypeError:  # the protocol's way of telling that a producer predates these arguments

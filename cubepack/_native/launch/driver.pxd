@@ -55,11 +55,16 @@ cdef extern from "driver.h" nogil:
 cdef Driver driver
 
 cdef int raise_status(int status, who) except -1
+cdef void destroy_graph(void* source, void* executable) noexcept
 
 
 cdef class Context:
     cdef void* handle
     cdef readonly int device
+
+
+cdef class RelaxedCapture:
+    cdef int mode
 
 
 cdef inline int check(int status, who) except -1:
@@ -73,7 +78,9 @@ cdef inline bint enter_context(Context context, who) except -1:
     if current == context.handle:
         return False
     check(driver.cuCtxPushCurrent_v2(context.handle), who)
-    return True
+    # A thread with no context is on device 0, and keeps that one, as it would after a call to the runtime.
+    # CuPy notes once for each thread that the context is there, and we may call it meanwhile.
+    return current != NULL or context.device != 0
 
 
 cdef inline void leave_context() noexcept:

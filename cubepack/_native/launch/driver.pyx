@@ -2,6 +2,9 @@
 
 from ...errors import BackendError, LaunchError
 
+cdef enum:
+    RELAXED_CAPTURE = 2
+
 cdef bint opened = False
 
 
@@ -54,7 +57,36 @@ cdef class Context:
             raise BackendError(f"CUDA device {device} cannot be used ({status_text(status)})")
 
     def __enter__(self):
-        check(driver.cuCtxPushCurrent_v2(self.handle), "cuCtxPushCurrent")
+        if not enter_context(self, "cuCtxPushCurrent"):  # one way or the other, there is one to pop
+            check(driver.cuCtxPushCurrent_v2(self.handle), "cuCtxPushCurrent")
 
     def __exit__(self, *exception):
         leave_context()
+
+    def is_capturing(self, size_t stream):
+        with self:
+            return is_capturing(<void*>stream)
+
+
+cdef class RelaxedCapture:
+    """Under `with`, this thread may wait, query and free without breaking a capture on some other stream."""
+
+    def __enter__(self):
+        self.mode = RELAXED_CAPTURE
+        driver.cuThreadExchangeStreamCaptureMode(&self.mode)
+
+    def __exit__(self, *exception):
+        driver.cuThreadExchangeStreamCaptureMode(&self.mode)
+
+
+cdef void destroy_graph(void* source, void* executable) noexcept:
+    """Either may be NULL. The collector can drop a graph at any time, so no capture is broken by this."""
+    cdef int mode = RELAXED_CAPTURE
+    if source == NULL and executable == NULL:
+        return
+    driver.cuThreadExchangeStreamCaptureMode(&mode)
+    if executable != NULL:
+        driver.cuGraphExecDestroy(executable)
+    if source != NULL:
+        driver.cuGraphDestroy(source)
+    driver.cuThreadExchangeStreamCaptureMode(&mode)

@@ -1,6 +1,6 @@
 """A launch whose arrays belong to several streams, or were lent by a foreign library."""
 
-from .driver cimport check, driver, is_capturing
+from .driver cimport RelaxedCapture, check, driver, is_capturing
 from ..arrays.readers cimport Loan, Reader
 from ..arrays.view cimport View, is_written
 
@@ -10,7 +10,6 @@ cdef enum:
     EVENT_DISABLE_TIMING = 2
     NOT_READY = 600
     LEGACY_STREAM = 1  # another name for stream 0
-    RELAXED_CAPTURE = 2
 
 cdef object in_flight = deque()  # (event, loans)
 cdef list captured_loans = []  # a graph may be replayed at any time
@@ -76,14 +75,9 @@ cdef int wait_for(void* waiting, void* working, who) except -1:
 
 
 cdef int return_finished_loans() except -1:
-    """In any other mode the query, or a producer that frees its memory, breaks a capture elsewhere."""
-    cdef int mode = RELAXED_CAPTURE
     if not in_flight:
         return 0
-    driver.cuThreadExchangeStreamCaptureMode(&mode)
-    try:
+    with RelaxedCapture():  # for the query, and for a producer that frees its memory
         while in_flight and driver.cuEventQuery(<void*><size_t>in_flight[0][0]) != NOT_READY:
             driver.cuEventDestroy_v2(<void*><size_t>in_flight.popleft()[0])
-    finally:
-        driver.cuThreadExchangeStreamCaptureMode(&mode)
     return 0

@@ -1,5 +1,7 @@
 """Loading a cubin on a device through CuPy, and the cold decisions about launching it."""
 
+import math
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from types import SimpleNamespace
@@ -7,10 +9,11 @@ from types import SimpleNamespace
 import numpy as np
 
 from ..._native.launch.cuda import CudaExecutable
+from ..._native.launch.driver import RelaxedCapture
 from ...errors import LaunchError
 from ...interop.cupy_arrays import cupy_reader, uses_public_api
 from ...interop.cupy_package import cupy_module
-from ..base import MAX_DYNAMIC_SHARED, STATIC_SHARED, Artifact, Unit
+from ..base import MAX_DYNAMIC_SHARED, MAX_THREADS, REGISTERS, STATIC_SHARED, Artifact, Unit
 from ..faults import SYMBOL, FaultWatch
 from ..limits import STATIC_SHARED_BYTES, check_shared_memory
 from .device import Device
@@ -61,6 +64,8 @@ class CudaKernel(CudaExecutable):
             self.handle = module.handle.get_function(symbol)
         python_route = tuple(parameter_sizes) if uses_public_api() else None
         super().__init__(name, device.context, self.handle.ptr, cupy_reader(), python_route)
+        self._ptx, self._symbol = module.facts["ptx"], symbol
+        self.threads_ready = self.attribute(MAX_THREADS)  # by its registers and its __launch_bounds__
         self.synchronizes = module.facts["synchronizes"]
         self.static_shared_bytes = self.attribute(STATIC_SHARED)
         self.shared_ready = STATIC_SHARED_BYTES - self.static_shared_bytes
@@ -76,6 +81,8 @@ class CudaKernel(CudaExecutable):
             self.shared_ready = value  # a launch that needs more raises it again
 
     def allow(self, threads: int, shared_bytes: int, cluster: bool, cooperative: bool) -> None:
+        if threads > self.threads_ready:
+            raise ValueError(f"{self.name}(): a block has {threads} threads, but {self._block_limit()}")
         if shared_bytes > self.shared_ready:
             limit = self.device.shared_bytes()
             check_shared_memory(self.name, shared_bytes, self.static_shared_bytes, limit)
@@ -86,6 +93,15 @@ class CudaKernel(CudaExecutable):
             raise ValueError(f"{self.name}(): {where} has no cluster launch, which needs sm_90 or later")
         if cooperative and not self.device.has_cooperative_launch():
             raise ValueError(f"{self.name}(): {where} has no cooperative launch")
+
+    def _block_limit(self) -> str:
+        bounds = re.search(rf"\.entry\s+{re.escape(self._symbol)}\([^{{]*?\.maxntid([\d, ]+)", self._ptx)
+        if bounds and math.prod(map(int, bounds[1].split(","))) <= self.threads_ready:
+            return f"the kernel's __launch_bounds__ allow {self.threads_ready}"
+        return (
+            f"at {self.attribute(REGISTERS)} registers a thread only {self.threads_ready} fit; use a smaller block, "
+            "or make the compiler use fewer registers by __launch_bounds__ or the option -maxrregcount"
+        )
 
     def launch_in_python(
         self,
@@ -112,7 +128,8 @@ class _CudaFaultWatch(FaultWatch):
     def fetch(self, record: np.ndarray, stream: int) -> None:
         runtime = cupy_module().cuda.runtime
         try:
-            runtime.memcpyAsync(record.ctypes.data, self.address, record.nbytes, runtime.memcpyDeviceToHost, stream)
-            runtime.streamSynchronize(stream)
+            with RelaxedCapture():
+                runtime.memcpyAsync(record.ctypes.data, self.address, record.nbytes, runtime.memcpyDeviceToHost, stream)
+                runtime.streamSynchronize(stream)
         except runtime.CUDARuntimeError as error:
             raise LaunchError(f"{self.name}(): {error}") from None
