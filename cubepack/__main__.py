@@ -9,8 +9,8 @@ from ._native.launch.cpu import thread_count
 from ._native.launch.driver import open_driver
 from .backends.cache import store
 from .backends.cpu.compiler import find_compiler, toolchain_identity
-from .backends.cuda import nvrtc
 from .backends.cuda.device import device_numbered
+from .backends.cuda.toolkit import toolkit
 from .interop.cupy_arrays import uses_public_api
 from .interop.cupy_package import cupy_module
 
@@ -20,7 +20,7 @@ def _cpu() -> str:
 
 
 def _nvrtc() -> str:
-    return "{}.{}; headers in {}".format(*nvrtc.version(), ", ".join(nvrtc.toolkit_headers()) or "no folder")
+    return "{}.{}; headers in {}".format(*toolkit().version, ", ".join(toolkit().headers) or "no folder")
 
 
 def _cupy() -> str:

@@ -7,7 +7,10 @@ import uuid
 import numpy as np
 import pytest
 
-from cubepack import CompileError, Const, In, Kernel, Out, elementwise, f32, f64, kernel
+from cubepack import CompileError, Const, In, Kernel, Out, RawKernel, elementwise, f32, f64, kernel
+from cubepack.backends.base import Unit
+from cubepack.backends.cuda.nvrtc import compile_for_cuda, compile_for_target
+from cubepack.backends.cuda.toolkit import toolkit
 from cubepack.symbols import T
 
 from .programs import run_python, with_driver
@@ -98,6 +101,51 @@ def test_a_variants_ptx_can_be_read(arch, dtype):
     assert (".f64" in compiled.ptx) == (dtype is f64)
     assert compiled.binary.startswith(b"\x7fELF")
     assert not out.any()
+
+
+def test_a_launch_uses_what_was_compiled_for_its_very_architecture(recorder, caplog):
+    import cupy
+
+    fill = Kernel("fill", {"out": Out[f32]}, f"out[i] = 1;  // {uuid.uuid4()}", over="out")
+    fill.compile("sm_90a", stand_in := np.empty(4, f32))
+    caplog.set_level(logging.INFO, "cubepack")
+    fill(out := cupy.empty(4, f32))
+    assert caplog.messages == []
+    assert ".target sm_90a\n" in fill.compile(None, out).ptx
+    assert ".target sm_90\n" in fill.compile("sm_90", stand_in).ptx
+
+
+@pytest.mark.parametrize(
+    ("target", "fitting", "others"),
+    [("sm_100f", ["sm_100", "sm_103"], ["sm_120"]), ("sm_103f", ["sm_103"], ["sm_100"]), ("sm_100a", [], ["sm_103"])],
+)
+def test_a_familys_code_serves_the_devices_that_can_run_it(target, fitting, others):
+    if toolkit().version < (12, 9):
+        pytest.skip("this NVRTC has no families")
+    unit = Unit("k", f"__global__ void k() {{}}  // {uuid.uuid4()}")
+    ahead = compile_for_target(unit, target)
+    assert [arch for arch in fitting + others if compile_for_cuda(unit, arch)[1] == ahead] == fitting
+
+
+def test_a_kernel_that_needs_its_very_architecture_launches(recorder):
+    import cupy
+
+    fence, out = 'asm volatile("wgmma.fence.sync.aligned;");', cupy.empty(4, f32)
+    generated = Kernel("generated", {"out": Out[f32]}, fence, grid=1, block=128)
+    generated(out)
+    RawKernel(f'extern "C" __global__ void raw(float*) {{ {fence} }}', "raw")((1,), (128,), (out,))
+    assert [launch.name for launch in recorder.take_launches()] == ["generated", "raw"]
+    with pytest.raises(CompileError, match=r"(?s)for sm_90:.*wgmma"):
+        generated.compile("sm_90", out)
+
+
+def test_an_error_that_only_the_very_architecture_reaches_is_shown():
+    source = "#ifdef __CUDA_ARCH_FEAT_SM90_ALL\nint x = mistyped;\n#else\n#error needs more\n#endif"
+    with pytest.raises(CompileError, match=r"(?s)for sm_90:.*needs more.*for sm_90a:.*mistyped"):
+        compile_for_cuda(Unit("k", source), "sm_90")
+    with pytest.raises(CompileError, match="mistyped") as caught:
+        compile_for_cuda(Unit("k", "int x = mistyped;"), "sm_90")
+    assert not hasattr(caught.value, "__notes__")
 
 
 def test_with_no_architecture_the_arrays_decide(backend):

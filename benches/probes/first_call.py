@@ -22,7 +22,7 @@ def first_call_seconds(launcher: str, library_name: str) -> float:
 
         call = partial(axpy, 2.0, x, y, out)
     else:
-        flat = library.RawKernel(source("axpy.cu"), "axpy_flat")
+        flat = __import__(launcher.partition(".")[0]).RawKernel(source("axpy.cu"), "axpy_flat")
         call = partial(flat, (out.size // BLOCK,), (BLOCK,), (np.float32(2), x, y, out, np.int32(out.size)))
     start = time.perf_counter()
     call()

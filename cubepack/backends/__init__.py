@@ -1,27 +1,21 @@
 """Compiling, caching and loading. Only `cpu` and `cuda`, the two implementations of `Backend`, know their device."""
 
 import functools
-import logging  # noqa: F401  (its own fork hooks come in pairs, so they must not be added while a fork waits below)
-import os
-import threading
 from collections.abc import Callable
 
 from ..codegen.dialect import Dialect
 from ..errors import BackendError
+from ..lazy_imports import importing
 from .base import Backend
 from .kernels import Compiled as Compiled  # pickles name it by this module
 
 HOST = -1  # the device number of host memory
 
-# A child forked halfway through another thread's import would wait for that for ever.
-_importing = threading.RLock()
-os.register_at_fork(before=_importing.acquire, after_in_parent=_importing.release, after_in_child=_importing.release)
-
 
 @functools.cache
 def backend_for(target: int | str) -> Backend:
     """Of a device's number, or of an architecture such as "sm_90", for which code is only compiled."""
-    with _importing:
+    with importing:
         if target == HOST:
             from .cpu.backend import CpuBackend
 
@@ -35,7 +29,7 @@ def default_device(dialect: Dialect) -> int:
     """Where code in this dialect runs when no array says."""
     if dialect is Dialect.CPU:
         return HOST
-    with _importing:
+    with importing:
         from .cuda.device import current_device
 
     return current_device()

@@ -7,7 +7,7 @@ from ...codegen.raw_source import RawSource
 from ..base import Artifact, Backend, Unit
 from .device import Device, device_numbered
 from .module import CudaKernel, load_on_device
-from .nvrtc import compile_for_cuda
+from .nvrtc import compile_for_cuda, compile_for_target
 from .raw import CudaRawProgram
 
 
@@ -28,7 +28,9 @@ class CudaBackend(Backend):
         return self._device.shared_bytes()
 
     def compile(self, unit: Unit) -> Artifact:
-        return compile_for_cuda(unit, self._target if isinstance(self._target, str) else self._device.arch)[1]
+        if isinstance(self._target, str):
+            return compile_for_target(unit, self._target)
+        return compile_for_cuda(unit, self._device.arch)[1]
 
     def load(
         self, unit: Unit, symbol: str, parameter_sizes: Sequence[int], watched: Sequence[str] | None

@@ -1,83 +1,112 @@
 """Compiling to a cubin with NVRTC, which needs no driver and no GPU."""
 
-import functools
-import hashlib
+import contextlib
 import os
 import re
-from collections.abc import Sequence
-from importlib import import_module
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 from ...codegen.headers import INCLUDE_DIR
 from ...errors import BackendError, CompileError
 from ...interop.cupy_package import INSTALL
+from ...lazy_imports import imported
 from ..base import Artifact, Unit
 from ..cache import compiled
+from .toolkit import toolkit
 
 _OWN_HEADERS = (INCLUDE_DIR, INCLUDE_DIR / "cuda_toolkit")
 _BARRIER = r"(?m)^\s*(@!?%\w+\s+)?(bar|barrier)(\.cta)?\.(sync|red|arrive)\b"
 
 
-@functools.cache
-def _library() -> Any:
-    try:
-        nvrtc = import_module("cuda.bindings.nvrtc")
-        nvrtc.nvrtcVersion()
-    except (ImportError, RuntimeError, OSError) as error:
-        raise BackendError(f"NVRTC could not be loaded ({error}); {INSTALL}") from error
-    return nvrtc
-
-
-def version() -> tuple[int, int]:
-    _, major, minor = _library().nvrtcVersion()
-    return major, minor
-
-
-@functools.cache
-def toolkit_headers() -> tuple[str, ...]:
-    """The folders of cuda_fp16.h, of the crt that mma.h needs, and of libcu++."""
-    _library()
-    find = import_module("cuda.pathfinder").find_nvidia_header_directory
-    return tuple(dict.fromkeys(filter(None, map(find, ("cudart", "nvcc", "cccl")))))
-
-
-@functools.cache
-def _identity() -> str:
-    """Patch releases share a version number, so the library's size and the headers themselves count too."""
-    library = import_module("cuda.pathfinder").load_nvidia_dynamic_lib("nvrtc").abs_path
-    digest = hashlib.sha256(repr((version(), library and os.path.getsize(library))).encode())
-    for folder in toolkit_headers():
-        for name in ("cuda_runtime_api.h", "cuda_fp16.hpp", "crt/mma.hpp", "cuda/std/__cccl/version.h"):
-            if (path := Path(folder, name)).is_file():
-                digest.update(path.read_bytes())
-    return digest.hexdigest()
+def compile_for_target(unit: Unit, target: str) -> Artifact:
+    """For exactly this target, such as "sm_90" or "sm_90a"."""
+    if not re.fullmatch(r"sm_\d{2,3}[af]?", target):
+        raise ValueError(f"{unit.name}(): an architecture is named like 'sm_90', not {target!r}")
+    return _cached(unit, target, (), (), _compile)[1]
 
 
 def compile_for_cuda(
     unit: Unit, arch: str, name_expressions: Sequence[str] = (), library_dirs: Sequence[Path] = ()
 ) -> tuple[str, Artifact]:
-    """The facts hold the PTX, whether it has a barrier, and the symbol for each name expression."""
-    if not re.fullmatch(r"sm_\d{2,3}[af]?", arch):
-        raise ValueError(f"{unit.name}(): an architecture is named like 'sm_90', not {arch!r}")
-    library_dirs = (*library_dirs, *_OWN_HEADERS)
-    folders = (*unit.include_dirs, *map(str, library_dirs), *toolkit_headers())
-    options = [*(f"-I{folder}" for folder in folders), *unit.options]
-    options.append("-diag-suppress=128")  # our templates have loops over no axes, which it calls unreachable
+    """For a device of this architecture. What was compiled ahead for a narrower target comes first.
+
+    The facts hold the PTX, whether it has a barrier, and the symbol for each name expression.
+    """
+    narrower = _narrower_targets(arch)
+    for target in narrower:
+        with contextlib.suppress(_NotCached):
+            return _cached(unit, target, name_expressions, library_dirs, _decline)
+    try:
+        return _cached(unit, arch, name_expressions, library_dirs, _compile)
+    except CompileError as error:
+        if narrower:  # it may use what only this very architecture has
+            try:
+                return _cached(unit, narrower[0], name_expressions, library_dirs, _compile)
+            except CompileError as second:
+                if str(second).replace(narrower[0], arch) != str(error).replace(narrower[0], arch):
+                    error.add_note(str(second))
+        raise
+
+
+def _narrower_targets(arch: str) -> list[str]:
+    """Those whose code runs on it too, the narrowest first: `a` is one architecture, and `f` a family."""
+    number = int(arch.removeprefix("sm_"))
+    if number < 100:
+        return [f"{arch}a"] if number == 90 else []
+    family = number if number == 101 else number // 10 * 10  # sm_101 is sm_110's former name
+    return list(dict.fromkeys([f"{arch}a", f"{arch}f", f"sm_{family}f"]))
+
+
+class _NotCached(Exception):
+    pass
+
+
+def _decline(*_: object) -> NoReturn:
+    raise _NotCached
+
+
+def _cached(
+    unit: Unit,
+    target: str,
+    name_expressions: Sequence[str],
+    library_dirs: Sequence[Path],
+    build: Callable[[str, Sequence[str], Sequence[str]], Artifact],
+) -> tuple[str, Artifact]:
+    own_dirs = (*library_dirs, *_OWN_HEADERS)
+    toolchain = repr((toolkit().identity, list(name_expressions)))
+    return compiled(
+        unit,
+        target,
+        toolchain,
+        own_dirs,
+        lambda: build(unit.source, _options(unit, target, own_dirs), name_expressions),
+    )
+
+
+def _options(unit: Unit, target: str, own_dirs: Sequence[Path]) -> list[str]:
+    defaults = {
+        f"-arch={target}": ("arch", "gpu-architecture"),
+        "-std=c++17": ("std",),
+        "-default-device": ("default-device", "device-as-default-execution-space"),
+    }
+    if toolkit().version >= (12, 9):  # its own cache starts the driver, which a forked child then cannot use
+        defaults["--no-cache"] = ("no-cache",)
     # NVRTC refuses an option given twice.
-    for default, spellings in (
-        (f"-arch={arch}", r"--?(gpu-)?arch"),
-        ("-std=c++17", r"--?std\b"),
-        ("-default-device", r"--?(device-as-)?default-(device|execution-space)"),
-    ):
-        if not any(re.match(spellings, option) for option in unit.options):
-            options.append(default)
-    toolchain = repr((_identity(), list(name_expressions)))
-    return compiled(unit, arch, toolchain, library_dirs, lambda: _compile(unit.source, options, name_expressions))
+    given = {option.strip().lstrip("-").replace("=", " ").partition(" ")[0] for option in unit.options}
+    return [
+        *(f"-I{folder}" for folder in (*unit.include_dirs, *own_dirs, *toolkit().headers)),
+        *unit.options,
+        "-diag-suppress=128",  # our templates have loops over no axes, which it calls unreachable
+        *(option for option, names in defaults.items() if given.isdisjoint(names)),
+    ]
 
 
 def _compile(source: str, options: Sequence[str], name_expressions: Sequence[str]) -> Artifact:
-    nvrtc = _library()
+    try:
+        nvrtc = imported("cuda.bindings.nvrtc")
+    except ImportError as error:
+        raise BackendError(f"NVRTC could not be loaded ({error}); {INSTALL}") from error
 
     def checked(status: Any, *results: Any) -> Any:
         if status:
@@ -99,8 +128,9 @@ def _compile(source: str, options: Sequence[str], name_expressions: Sequence[str
         (status,) = nvrtc.nvrtcCompileProgram(program, len(options), list(map(os.fsencode, options)))
         log = fetched("ProgramLog").rstrip(b"\0").decode(errors="replace").strip()
         if status:
-            missing = re.search(r'(open|find) source file "(cuda_|crt/|mma\.h|cuda/|nv/)', log)
-            raise CompileError(f"{log}\nThe CUDA headers are missing; {INSTALL}" if missing else log or status.name)
+            if re.search(r'(open|find) source file "(cuda_|crt/|mma\.h|cuda/|nv/)', log):
+                log += "\nThe CUDA headers are missing for NVRTC {}.{}; {}".format(*toolkit().version, INSTALL)
+            raise CompileError(log or status.name)
         cubin, ptx = fetched("CUBIN"), fetched("PTX").rstrip(b"\0").decode(errors="replace")
         if not cubin:
             raise CompileError(f"the options {list(options)} make NVRTC produce no machine code")
