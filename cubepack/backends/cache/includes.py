@@ -3,6 +3,7 @@
 It errs on the side of more: conditionals are ignored, and a name counts in every folder that has it.
 """
 
+import functools
 import hashlib
 import os
 import re
@@ -25,51 +26,69 @@ _FOLDER_VARIABLES = ("CPATH", "CPLUS_INCLUDE_PATH")
 def headers_digest(source: str, options: Sequence[str], folders: Sequence[Path]) -> tuple[str, bool]:
     """The digest, and whether it is surely complete: `#include MACRO` hides the name."""
     inherited = [entry for name in _FOLDER_VARIABLES for entry in os.environ.get(name, "").split(os.pathsep)]
-    walk = _Walk([*folders, *map(Path, [*_values(options, _FOLDER_OPTION), *filter(None, inherited)])])
+    walk = _Walk([*map(str, folders), *_values(options, _FOLDER_OPTION), *filter(None, inherited)])
     forced = [f'#include "{name}"' for name in _values(options, _FILE_OPTION)]
     macros = [f"#define {macro.replace('=', ' ', 1)}" for macro in _values(options, _MACRO_OPTION)]
-    walk.pending.append(("\n".join([*forced, *macros, source]), Path()))
+    walk.pending.append(("\n".join([*forced, *macros, source]), ""))
     while walk.pending:
         while walk.pending:
             walk.scan(*walk.pending.pop())
         # A hidden name is most likely one that some macro spells out.
         for folder in walk.hiding:
-            walk.find(walk.in_macros, folder)
+            walk.find(_names(_DEFINES, "\n".join(map(_code, walk.scanned))), folder)
     return walk.digest.hexdigest(), not walk.hiding
 
 
 class _Walk:
-    def __init__(self, search: Sequence[Path]) -> None:
+    """Paths are strings here: pathlib took most of a cached first call."""
+
+    def __init__(self, search: Sequence[str]) -> None:
         self.search = search
         self.digest = hashlib.sha256()
-        self.pending: list[tuple[str, Path]] = []  # texts, each with its folder
+        self.pending: list[tuple[str, str]] = []  # texts, each with its folder
+        self.scanned: list[str] = []
         self.seen: dict[tuple[str, str], int] = {}
-        self.hiding: dict[Path, None] = {}  # the folders of texts that include by a macro
-        self.in_macros: dict[str, None] = {}
+        self.hiding: dict[str, None] = {}  # the folders of texts that include by a macro
+        self.real_folder = functools.cache(os.path.realpath)
 
-    def scan(self, text: str, folder: Path) -> None:
-        text = "\n" + re.sub(r"\\\r?\n", "", text.lstrip("\ufeff"))
-        code = re.sub(_COMMENT_OR_STRING, lambda match: match[1] or " ", text)
-        names = _names(_INCLUDES, code)
-        if "" in names:
+    def scan(self, text: str, folder: str) -> None:
+        self.scanned.append(text)
+        names, hides = _included(text)
+        if hides:
             self.hiding[folder] = None
-        self.in_macros |= _names(_DEFINES, code)
-        # Comments count too, since a raw string or a quoted quote can look like the start of one.
-        self.find(filter(None, names | _names(_INCLUDES, text)), folder)
+        self.find(names, folder)
 
-    def find(self, names: Iterable[str], folder: Path) -> None:
+    def find(self, names: Iterable[str], folder: str) -> None:
         for name in names:
-            for place, path in enumerate(base / name for base in (folder, *self.search)):
+            for place, path in enumerate(os.path.join(base, name) for base in (folder, *self.search)):
                 if not os.path.isfile(path) or not os.access(path, os.R_OK):
                     continue
+                parent, base_name = os.path.split(path)
                 # Reached through a link, the same file has other neighbours to include.
-                identity = os.path.realpath(path), os.path.realpath(path.parent)
+                identity = self.real_folder(parent), base_name
                 if identity not in self.seen:
                     self.seen[identity] = len(self.seen)
-                    content = path.read_bytes()
+                    with open(path, "rb") as file:
+                        content = file.read()
                     self.digest.update(hashlib.sha256(content).digest())
-                    self.pending.append((content.decode(errors="surrogateescape"), path.parent))
+                    self.pending.append((content.decode(errors="surrogateescape"), parent))
                 self.digest.update(repr((name, place, self.seen[identity])).encode())
+
+
+@functools.lru_cache(256)  # a first call reads the same texts for several keys
+def _included(text: str) -> tuple[tuple[str, ...], bool]:
+    """The names, and whether a macro hides another."""
+    names = _names(_INCLUDES, _code(text))
+    # Comments count too, since a raw string or a quoted quote can look like the start of one.
+    return tuple(filter(None, names | _names(_INCLUDES, _spliced(text)))), "" in names
+
+
+def _spliced(text: str) -> str:
+    return "\n" + text.lstrip("\ufeff").replace("\\\r\n", "").replace("\\\n", "")
+
+
+def _code(text: str) -> str:
+    return re.sub(_COMMENT_OR_STRING, lambda match: match[1] or " ", _spliced(text))
 
 
 def _names(patterns: Sequence[str], text: str) -> dict[str, None]:
