@@ -112,7 +112,7 @@ def test_a_cached_first_call_starts_no_process_and_imports_no_compiler(cuda):
 
     add(1, zeros())
     program = """
-        import sys
+        import sys, cuda.pathfinder  # which runs ldconfig as it is imported, by CuPy from its release 14
         from tests.test_devices import add, zeros
         x, events = zeros(), []
         sys.addaudithook(lambda event, details: events.append(details[0] if event == "import" else event))

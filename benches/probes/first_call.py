@@ -23,7 +23,7 @@ def first_call_seconds(launcher: str, library_name: str) -> float:
         call = partial(axpy, 2.0, x, y, out)
     else:
         flat = __import__(launcher.partition(".")[0]).RawKernel(source("axpy.cu"), "axpy_flat")
-        call = partial(flat, (out.size // BLOCK,), (BLOCK,), (np.float32(2), x, y, out, np.int32(out.size)))
+        call = partial(flat, (out.size // BLOCK,), (BLOCK,), (np.float32(2), x, x, out, np.int32(out.size)))
     start = time.perf_counter()
     call()
     return time.perf_counter() - start

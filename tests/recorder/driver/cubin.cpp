@@ -11,6 +11,7 @@ namespace {
 constexpr uint8_t SIZED = 4;
 enum InfoAttribute : uint8_t { MAX_THREADS = 0x05, PARAMETER = 0x17, REGISTERS_USED = 0x2f, WIDE_PARAMETER = 0x45 };
 constexpr uint8_t IS_ENTRY = 0x10;  // in st_other
+constexpr uint8_t CUDA_12_ABI = 7;
 constexpr unsigned RESERVED_SHARED_BYTES = 1024;
 
 template <class T>
@@ -69,7 +70,11 @@ KernelImage read_kernel(const Elf& elf, const std::string& name, size_t symbol) 
     });
     // From sm_90 on, a kernel's shared section starts with the part that the system reserves.
     const size_t shared = elf.section(".nv.shared." + name).sh_size;
-    const bool has_reserve = elf.named.count(".nv.shared.reserved.0") && shared >= RESERVED_SHARED_BYTES;
+    // CUDA 12.6 gives that no section of its own, and has the architecture in the flags' low byte.
+    const auto header = load<Elf64_Ehdr>(elf.bytes);
+    const bool reserves = elf.named.count(".nv.shared.reserved.0") ||
+                          (header.e_ident[EI_ABIVERSION] == CUDA_12_ABI && (header.e_flags & 0xff) >= 90);
+    const bool has_reserve = reserves && shared >= RESERVED_SHARED_BYTES;
     kernel.static_shared_bytes = shared - (has_reserve ? RESERVED_SHARED_BYTES : 0);
     return kernel;
 }
