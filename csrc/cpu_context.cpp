@@ -6,6 +6,8 @@
 #define END(name) ".size " #name ", . - " #name "\n.popsection\n"
 
 extern "C" __attribute__((visibility("hidden"))) void cubepack_start_context();
+// Resumes the context that the stack pointer is at.
+extern "C" __attribute__((visibility("hidden"))) void cubepack_resume_context();
 
 namespace {
 
@@ -28,6 +30,11 @@ asm(BEGIN(cubepack_call_with_exit) SAVE
     "mov %rsp, (%rdx)\n sub $8, %rsp\n call *%rsi\n add $56, %rsp\n ret\n" END(cubepack_call_with_exit));
 
 asm(BEGIN(cubepack_start_context) "mov %r13, %rdi\n call *%r12\n ud2\n" END(cubepack_start_context));
+
+asm(BEGIN(cubepack_resume_context) RESTORE "ret\n" END(cubepack_resume_context));
+
+#define STACK_POINTER uc_mcontext.gregs[REG_RSP]
+#define PROGRAM_COUNTER uc_mcontext.gregs[REG_RIP]
 
 #elif defined(__aarch64__)
 
@@ -52,6 +59,11 @@ asm(BEGIN(cubepack_call_with_exit) SAVE
 
 asm(BEGIN(cubepack_start_context) "mov x0, x20\n blr x19\n brk 0\n" END(cubepack_start_context));
 
+asm(BEGIN(cubepack_resume_context) RESTORE "ret\n" END(cubepack_resume_context));
+
+#define STACK_POINTER uc_mcontext.sp
+#define PROGRAM_COUNTER uc_mcontext.pc
+
 #else
 #error "cubepack's CPU back end runs on x86-64 and aarch64"
 #endif
@@ -65,4 +77,11 @@ void* cubepack::cpu::make_context(char* stack_top, void (*function)(void*), void
     saved->frame_pointer = nullptr;
     saved->resume_at = reinterpret_cast<void*>(cubepack_start_context);
     return saved;
+}
+
+uintptr_t cubepack::cpu::stack_pointer_in(const ucontext_t& interrupted) { return interrupted.STACK_POINTER; }
+
+void cubepack::cpu::resume_after_signal(ucontext_t& interrupted, void* target) {
+    interrupted.STACK_POINTER = reinterpret_cast<uintptr_t>(target);
+    interrupted.PROGRAM_COUNTER = reinterpret_cast<uintptr_t>(cubepack_resume_context);
 }

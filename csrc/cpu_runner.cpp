@@ -17,11 +17,17 @@ struct alignas(128) DynamicShared {
     unsigned char bytes[max_dynamic_shared_bytes];
 };
 
+constexpr int shared_poison = 0xff;  // as in checked_shared.h
+
 thread_local std::unique_ptr<DynamicShared> dynamic_shared_of_thread;
 
-CUBEPACK_MAY_NOT_RETURN unsigned char* dynamic_shared(Host* host) {
+bool reserve_dynamic_shared() {
     if (!dynamic_shared_of_thread) dynamic_shared_of_thread.reset(new (std::nothrow) DynamicShared);
-    if (!dynamic_shared_of_thread) fail(host, nullptr, nullptr, "out of memory for dynamic shared memory");
+    return dynamic_shared_of_thread != nullptr;
+}
+
+CUBEPACK_MAY_NOT_RETURN unsigned char* dynamic_shared(Host* host) {
+    if (!reserve_dynamic_shared()) fail(host, nullptr, nullptr, "out of memory for dynamic shared memory");
     return dynamic_shared_of_thread->bytes;
 }
 
@@ -52,7 +58,13 @@ bool is_shared(Host* host, const void* pointer) {
 }
 
 // Flushing here keeps it off the path of launches that print nothing.
-int print(const char* format, va_list arguments) {
+CUBEPACK_MAY_NOT_RETURN int print(const char* format, va_list arguments) {
+    // A rehearsal, so that a bad pointer faults before stdout is locked.
+    va_list copy;
+    va_copy(copy, arguments);
+    int length = vsnprintf(nullptr, 0, format, copy);
+    va_end(copy);
+    if (length < 0) return length;
     int written = vprintf(format, arguments);
     fflush(stdout);
     return written;
@@ -64,7 +76,46 @@ void append_index(Runner& runner, const char* label, const unsigned* index) {
              index[1], index[2]);
 }
 
+CUBEPACK_MAY_NOT_RETURN void abandon(Runner& runner) {
+    runner.failed = true;
+    void* abandoned;
+    cubepack_switch_context(&abandoned, runner.exit_context);
+}
+
 }  // namespace
+
+bool Runner::run_poisoned(long long first, long long last, const CpuJob& job) {
+    const CpuSharedVariables& variables = *job.poisoned;
+    char* origin = variables.origin();
+    for (long long index = first; index < last; ++index) {
+        for (size_t k = 0; k < variables.count; ++k)
+            memset(origin + variables.spans[2 * k], shared_poison, variables.spans[2 * k + 1]);
+        if (job.shared_bytes && reserve_dynamic_shared())
+            memset(dynamic_shared_of_thread->bytes, shared_poison, job.shared_bytes);
+        if (!run(index, index + 1)) return false;
+    }
+    return true;
+}
+
+CUBEPACK_MAY_NOT_RETURN void Runner::check_in() {
+    thread_state = {nullptr, false, true};
+    bool go_on = supervisor->may_go_on(*this);
+    thread_state = {this, true, false};
+    if (go_on) return;
+    message[0] = 0;
+    abandon(*this);
+}
+
+const char* Runner::failure() {
+    if (!fault.cause) return message;
+    const char* format = fault.has_address ? "the kernel %s, %#zx" : "the kernel %s";
+    snprintf(message, sizeof message, format, fault.cause, reinterpret_cast<size_t>(fault.address));
+    if (scheduler) {
+        append_index(*this, ", in block", running_block(*scheduler));
+        append_index(*this, ", thread", running_thread(*scheduler));
+    }
+    return message;
+}
 
 CUBEPACK_MAY_NOT_RETURN void fail(Host* host, const unsigned* block_index, const unsigned* thread_index,
                                   const char* format, ...) {
@@ -76,9 +127,7 @@ CUBEPACK_MAY_NOT_RETURN void fail(Host* host, const unsigned* block_index, const
     va_end(arguments);
     if (block_index) append_index(runner, ", in block", block_index);
     if (thread_index) append_index(runner, ", thread", thread_index);
-    runner.failed = true;
-    void* abandoned;
-    cubepack_switch_context(&abandoned, runner.exit_context);
+    abandon(runner);
 }
 
 const Services runtime_services = {

@@ -3,6 +3,7 @@
 
 #include "../cubepack/include/cubepack/cpu/abi.h"
 #include "cpu_context.h"
+#include "cpu_faults.h"
 #include "cpu_runtime.h"
 
 namespace cubepack::cpu {
@@ -10,6 +11,15 @@ namespace cubepack::cpu {
 class Scheduler;
 
 extern const Services runtime_services;
+
+class Supervisor {
+public:
+    // Whether the launch should go on. It is asked often, so it must usually be quick.
+    virtual bool may_go_on(const Runner& asking) = 0;
+
+protected:
+    ~Supervisor() = default;
+};
 
 struct Runner : Host {
     explicit Runner(const CpuJob& job)
@@ -20,23 +30,34 @@ struct Runner : Host {
                0, 0, job.uses_fibers, 0, 0},
           entry(job.entry) {}
 
-    // Returns false, with `message` set, if the kernel failed.
-    bool run(long long first, long long last) {
+    // Returns false if the kernel failed or was stopped. The thread must be ready.
+    __attribute__((always_inline)) bool run(long long first, long long last) {
         first_block = first;
         last_block = last;
+        thread_state.in_kernel = this;
         cubepack_call_with_exit(static_cast<Host*>(this), entry, &exit_context);
+        thread_state.in_kernel = nullptr;
         return !failed;
     }
+
+    // As `run`, with each block's shared memory poisoned first.
+    bool run_poisoned(long long first, long long last, const CpuJob& job);
+    // Asks the supervisor from inside a block, on the thread's own stack. Does not return if told to stop.
+    void check_in();
+    // Why `run` returned false.
+    const char* failure();
 
     unsigned threads_per_block() const { return block[0] * block[1] * block[2]; }
 
     const void* entry;
     void* exit_context;
+    Supervisor* supervisor;          // set for a job that uses fibers
     Scheduler* scheduler = nullptr;  // set while a block runs as fibers
     bool static_shared_known = false;  // the next two are looked up on first use
     const void* static_shared;
     size_t static_shared_bytes;
     bool failed = false;
+    Fault fault;
     char message[1024];
 };
 

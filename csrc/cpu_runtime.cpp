@@ -5,6 +5,8 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <exception>
+#include <thread>
 
 #include "cpu_runner.h"
 #include "fibers.h"
@@ -20,52 +22,68 @@ constexpr long long poll_every_ns = 20'000'000;
 constexpr long long range_growth = 8;
 // Bounds the harm when cheap blocks are followed by heavy ones.
 constexpr long long max_threads_per_range = 1 << 18;
+constexpr long long blocks_between_checks = 16;
 
 // The thread's last launch, if it was long. A repeat recruits at once, not after its first block.
 thread_local const void* long_running_entry = nullptr;
 
-long long now_ns() {
+long long now_ns(clockid_t clock = CLOCK_MONOTONIC) {
     timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
+    clock_gettime(clock, &time);
     return time.tv_sec * 1'000'000'000LL + time.tv_nsec;
 }
 
-// A launch of several blocks. Ranges are claimed in order, so a block may wait for an earlier one.
-class Launch final : public Task {
+// A launch that can be shared and stopped. Ranges are claimed in order, so a block may wait for an earlier one.
+class Launch final : public Task, Supervisor {
 public:
-    Launch(const CpuJob& job, long long blocks, char* message, size_t message_size)
-        : job_(job), blocks_(blocks), message_(message), message_size_(message_size) {}
+    Launch(const CpuJob& job, long long blocks, int (*interrupted)(), char* message, size_t message_size)
+        : job_(job), blocks_(blocks), interrupted_(interrupted), message_(message), message_size_(message_size) {}
 
-    CpuStatus run(int (*interrupted)()) {
+    CpuStatus run() {
+        Runner runner(job_);
+        runner.supervisor = this;
+        owner_ = &runner;
+        if (blocks_ == 1) return run_blocks(runner, 0, 1), status_;
+
         pool_ = Pool::instance();
         if (pool_ && pool_->thread_count() == 1) pool_ = nullptr;
         if (pool_) pool_->announce(*this, std::min<long long>(blocks_, pool_->thread_count()) - 1);
         bool recruited = pool_ && long_running_entry == job_.entry;
         if (recruited) pool_->recruit(*this);
 
-        Runner runner(job_);
         Pace pace;
-        long long start = pace.time, polled = start;
+        long long start = pace.time;
         while (run_range(runner, pace)) {
             if (pool_ && !recruited && worth_sharing(pace.time - start)) {
                 pool_->recruit(*this);
                 recruited = true;
             }
-            if (interrupted && pace.time - polled >= poll_every_ns) {
-                poll(interrupted);
-                polled = pace.time = now_ns();
-            }
         }
-        if (pool_) pool_->withdraw(*this);
+        if (pool_ && !pool_->withdraw(*this))
+            while (pool_ && !pool_->wait_for_helpers(*this, std::chrono::nanoseconds(poll_every_ns)))
+                may_go_on(runner);
         long_running_entry = pace.time - start >= worth_sharing_ns ? job_.entry : nullptr;
         return status_;
     }
 
     void help() override {
+        prepare_thread();
         Runner runner(job_);
+        runner.supervisor = this;
         if (job_.uses_fibers && !reserve_fibers(runner.threads_per_block(), true)) return;
         Pace pace;
         while (run_range(runner, pace)) {}
+    }
+
+    bool may_go_on(const Runner& asking) override {
+        if (status_.load(std::memory_order_relaxed) != CPU_OK) return false;
+        if (&asking != owner_ || !interrupted_) return true;
+        long long time = now_ns(CLOCK_MONOTONIC_COARSE);
+        if (!polled_) polled_ = time;
+        if (time - polled_ < poll_every_ns) return true;
+        poll();
+        polled_ = now_ns(CLOCK_MONOTONIC_COARSE);
+        return status_ == CPU_OK;
     }
 
 private:
@@ -93,10 +111,7 @@ private:
             count = std::min(pace.blocks, share);
         } while (!next_block_.compare_exchange_weak(first, first + count, std::memory_order_relaxed));
 
-        if (!runner.run(first, first + count)) {
-            stop(CPU_FAILED, runner.message);
-            return false;
-        }
+        if (!run_blocks(runner, first, first + count)) return false;
         long long time = now_ns(), elapsed = std::max(time - pace.time, 1LL);
         long long most = std::min(count * range_growth, max_threads_per_range / runner.threads_per_block());
         pace.blocks = std::max(std::min(count * range_ns / elapsed, most), 1LL);
@@ -104,10 +119,24 @@ private:
         return first + count < blocks_;
     }
 
-    void poll(int (*interrupted)()) {
+    // A few at a time: the range was sized by earlier blocks, and these may be far slower.
+    bool run_blocks(Runner& runner, long long first, long long last) {
+        while (first < last) {
+            long long end = std::min(first + blocks_between_checks, last);
+            if (!(job_.poisoned ? runner.run_poisoned(first, end, job_) : runner.run(first, end))) {
+                stop(CPU_FAILED, runner.failure());
+                return false;
+            }
+            if (!may_go_on(runner)) return false;
+            first = end;
+        }
+        return true;
+    }
+
+    void poll() {
         try {
             // An interruption outranks a failure, since the caller now has an exception pending.
-            if (interrupted()) status_ = CPU_INTERRUPTED;
+            if (interrupted_()) status_ = CPU_INTERRUPTED;
         } catch (...) {
             // Python ends a daemon thread that asks for the GIL during shutdown by unwinding it, which
             // would abort at cpu_run. Wait for the process to end instead.
@@ -128,26 +157,53 @@ private:
 
     const CpuJob& job_;
     const long long blocks_;
+    int (*const interrupted_)();
     char* const message_;
     const size_t message_size_;
-    Pool* pool_;
+    const Runner* owner_;  // the calling thread's
+    Pool* pool_ = nullptr;
+    long long polled_ = 0;
     std::atomic<long long> next_block_{0};
     std::atomic<CpuStatus> status_{CPU_OK};
 };
+
+// A signal's handler has launched while this thread is inside a block, whose stacks and shared memory are
+// the thread's own.
+CpuStatus run_on_new_thread(const CpuJob* job, char* message, size_t message_size) {
+    CpuStatus status = CPU_FAILED;
+    try {
+        std::thread([&] { status = cpu_run(job, nullptr, message, message_size); }).join();
+    } catch (const std::exception& error) {
+        snprintf(message, message_size, "no thread could be started for the launch: %s", error.what());
+    }
+    return status;
+}
+
+__attribute__((noinline)) CpuStatus run_supervised(const CpuJob* job, int (*interrupted)(), char* message,
+                                                   size_t message_size) {
+    long long blocks = 1LL * job->grid[0] * job->grid[1] * job->grid[2];
+    if (blocks == 0) return CPU_OK;
+    if (thread_state.paused) return run_on_new_thread(job, message, message_size);
+    if (!thread_state.ready) prepare_thread();
+    return Launch(*job, blocks, interrupted, message, message_size).run();
+}
 
 }  // namespace
 }  // namespace cubepack::cpu
 
 CpuStatus cpu_run(const CpuJob* job, int (*interrupted)(), char* message, size_t message_size) noexcept {
     using namespace cubepack::cpu;
+    if (!job->block[0] || !job->block[1] || !job->block[2]) return CPU_OK;
     long long blocks = 1LL * job->grid[0] * job->grid[1] * job->grid[2];
-    if (blocks == 0 || !job->block[0] || !job->block[1] || !job->block[2]) return CPU_OK;
-    if (blocks > 1) return Launch(*job, blocks, message, message_size).run(interrupted);
+    if (blocks != 1 || job->uses_fibers || job->poisoned || !thread_state.ready)
+        return run_supervised(job, interrupted, message, message_size);
     Runner runner(*job);
     if (runner.run(0, 1)) return CPU_OK;
-    snprintf(message, message_size, "%s", runner.message);
+    snprintf(message, message_size, "%s", runner.failure());
     return CPU_FAILED;
 }
+
+void cpu_catch_faults() { cubepack::cpu::catch_faults(); }
 
 int cpu_thread_count() {
     cubepack::cpu::Pool* pool = cubepack::cpu::Pool::instance();

@@ -4,20 +4,32 @@
 #include <stddef.h>
 #include <stdint.h>
 
+// Where a kernel's `__shared__` variables are, in each thread's storage.
+struct CpuSharedVariables {
+    char* (*origin)();
+    const int64_t* spans;  // for each, its distance from the origin and its size
+    size_t count;
+};
+
 struct CpuJob {
     const void* entry;  // a symbol made by CUBEPACK_EXPORT_THREADS or CUBEPACK_EXPORT_RANGES
     bool uses_fibers;
     void** params;  // as CUDA's kernelParams
     uint32_t grid[3], block[3];
     uint32_t shared_bytes;
+    const CpuSharedVariables* poisoned;  // if set, each block starts with these and `shared_bytes` poisoned
 };
 
 enum CpuStatus { CPU_OK, CPU_INTERRUPTED, CPU_FAILED };
 
 // Returns once no thread is running the job. Any number of threads may call it at once.
-// `interrupted` may be null. It is called on the calling thread, between blocks, and may launch again;
-// a non-zero result stops the launch. `message` is written only for CPU_FAILED.
+// `interrupted` may be null. It is called on the calling thread, between blocks and at barriers, and may
+// launch again; a non-zero result stops the launch. `message` is written only for CPU_FAILED.
 CpuStatus cpu_run(const CpuJob* job, int (*interrupted)(), char* message, size_t message_size) noexcept;
+
+// From now on a hardware fault in a kernel is CPU_FAILED. Call it again, from one thread at a time, to get in
+// front of signal handlers that have been installed since.
+void cpu_catch_faults();
 
 // How many threads can share one launch, the caller included.
 int cpu_thread_count();

@@ -1,5 +1,6 @@
 #include "fibers.h"
 
+#include <algorithm>
 #include <memory>
 #include <new>
 
@@ -10,6 +11,7 @@ namespace cubepack::cpu {
 namespace {
 
 constexpr unsigned max_threads = 1024, warp_size = 32;
+constexpr int waits_between_check_ins = 16;
 
 struct Fiber {
     void* context;
@@ -65,17 +67,22 @@ public:
     CUBEPACK_MAY_NOT_RETURN void run(Runner& runner, ThreadMain thread_main, const unsigned* block_index) {
         runner_ = &runner;
         thread_main_ = thread_main;
-        block_index_ = block_index;
+        std::copy_n(block_index, 3, block_index_);
         create_fibers();
         runner.scheduler = this;
-        while (alive_) {
+        do {
+            waits_left_ = waits_between_check_ins;
             if (ready_.empty()) answer_active_masks();
             if (ready_.empty()) report_deadlock();
             current_ = ready_.pop();
-            cubepack_switch_context(&idle_context_, current_->context);
-        }
+            cubepack_switch_context(&idle_.context, current_->context);
+            if (alive_) runner.check_in();
+        } while (alive_);
         runner.scheduler = nullptr;
     }
+
+    const unsigned* block_index() const { return block_index_; }
+    const unsigned* thread_index() const { return current_->index; }
 
     CUBEPACK_MAY_NOT_RETURN void wait_for_block() {
         at_barrier_.push(current_);
@@ -119,6 +126,7 @@ private:
                     fibers_[rank] = {context, nullptr, {x, y, z}, rank};
                     ready_.push(&fibers_[rank]);
                 }
+        current_ = fibers_;
         alive_ = rank;
         warp_count_ = (rank + warp_size - 1) / warp_size;
         for (unsigned w = 0; w < warp_count_; ++w) {
@@ -148,12 +156,18 @@ private:
 
     CUBEPACK_MAY_NOT_RETURN void suspend() {
         Fiber* self = current_;
-        if (ready_.empty()) return cubepack_switch_context(&self->context, idle_context_);
+        if (ready_.empty()) return cubepack_switch_context(&self->context, idle_.context);
         current_ = ready_.pop();
         if (current_ != self) cubepack_switch_context(&self->context, current_->context);
     }
 
+    // Now and then `run` takes a turn, so that a block that never ends can still be stopped.
+    void count_wait() {
+        if (--waits_left_ == 0) ready_.push(&idle_);
+    }
+
     void open_barrier() {
+        count_wait();
         ready_.take_all(at_barrier_);
         arrived_ = 0;
         runner_->votes = runner_->pending_votes;
@@ -171,6 +185,7 @@ private:
         }
         if (warp.resolvers[lane]) warp.resolvers[lane](warp.records, lanes);
         warp.waiting &= ~lanes;
+        count_wait();
         wake(warp_index, lanes);
     }
 
@@ -208,10 +223,11 @@ private:
     Fiber* current_;
     Queue ready_, at_barrier_;
     unsigned alive_, arrived_, warp_count_;
-    void* idle_context_;
+    Fiber idle_{};  // `run`, on the thread's own stack
+    int waits_left_;
     Runner* runner_;
     ThreadMain thread_main_;
-    const unsigned* block_index_;
+    unsigned block_index_[3];
     Fiber fibers_[max_threads];
     Warp warps_[max_threads / warp_size];
 };
@@ -228,6 +244,9 @@ CUBEPACK_MAY_NOT_RETURN Scheduler& running_scheduler(Host* host) {
 }
 
 }  // namespace
+
+const unsigned* running_block(const Scheduler& scheduler) { return scheduler.block_index(); }
+const unsigned* running_thread(const Scheduler& scheduler) { return scheduler.thread_index(); }
 
 bool reserve_fibers(unsigned threads_per_block, bool optional) {
     if (!scheduler_of_thread) scheduler_of_thread.reset(new (std::nothrow) Scheduler);

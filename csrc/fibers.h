@@ -8,6 +8,12 @@ namespace cubepack::cpu {
 // Whether this thread has, or can get, stacks for a block. See Stacks::reserve for `optional`.
 bool reserve_fibers(unsigned threads_per_block, bool optional);
 
+class Scheduler;
+
+// The three indices of each.
+const unsigned* running_block(const Scheduler& scheduler);
+const unsigned* running_thread(const Scheduler& scheduler);
+
 // The Services of the same names.
 void run_block_as_fibers(Host* host, ThreadMain thread_main, const unsigned* block_index);
 void block_barrier(Host* host);

@@ -83,19 +83,24 @@ void Pool::recruit_locked(Task& task) {
     for (int i = 0; i < task.vacancies_; ++i) vacancy_.notify_one();
 }
 
-void Pool::withdraw(Task& task) {
+bool Pool::withdraw(Task& task) {
     std::unique_lock lock(mutex_);
     Task** link = &tasks_;
     while (*link != &task) link = &(*link)->next_;
     *link = task.next_;
-    if (!task.has_helpers()) return;
+    if (!task.has_helpers()) return true;
 
     // Helpers are usually about to finish, sooner than a sleeping thread could be woken.
     lock.unlock();
     auto deadline = std::chrono::steady_clock::now() + spin_before_sleeping;
     while (task.has_helpers() && std::chrono::steady_clock::now() < deadline) sched_yield();
     lock.lock();
-    while (task.has_helpers()) helper_left_.wait_for(lock, 1h);
+    return !task.has_helpers();
+}
+
+bool Pool::wait_for_helpers(Task& task, std::chrono::nanoseconds timeout) {
+    std::unique_lock lock(mutex_);
+    return helper_left_.wait_for(lock, timeout, [&] { return !task.has_helpers(); });
 }
 
 bool Pool::start_thread(void* (*main)(void*)) {

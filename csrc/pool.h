@@ -3,6 +3,7 @@
 #pragma once
 
 #include <atomic>
+#include <chrono>
 #include <condition_variable>
 #include <mutex>
 
@@ -38,8 +39,9 @@ public:
     // recruit, say because it is deep in one heavy block, a watcher soon does it for them.
     void announce(Task& task, int helpers);
     void recruit(Task& task);
-    // Unlists the task and waits for its helpers to leave.
-    void withdraw(Task& task);
+    // Unlists the task, and says whether its helpers have left. Until they have, the task must live.
+    bool withdraw(Task& task);
+    bool wait_for_helpers(Task& task, std::chrono::nanoseconds timeout);
 
 private:
     Pool();

@@ -27,7 +27,7 @@ thread_local char message[256];
 CpuStatus run(void (*entry)(), unsigned blocks, unsigned threads, unsigned* count, int (*poll)() = nullptr) {
     void* params[] = {&count};
     bool uses_fibers = entry != count_threads;
-    CpuJob job{reinterpret_cast<void*>(entry), uses_fibers, params, {blocks, 1, 1}, {threads, 1, 1}, 0};
+    CpuJob job{reinterpret_cast<void*>(entry), uses_fibers, params, {blocks, 1, 1}, {threads, 1, 1}, 0, nullptr};
     return cpu_run(&job, poll, message, sizeof message);
 }
 

@@ -1,6 +1,6 @@
 """Launching on the CPU's thread pool."""
 
-from libc.stdint cimport uint32_t
+from libc.stdint cimport int64_t, uint32_t
 
 from ..arrays.group cimport Arrays
 from .executable cimport Executable, Launch
@@ -9,6 +9,13 @@ from ...errors import LaunchError
 
 
 cdef extern from "cpu_runtime.h" nogil:
+    ctypedef char* (*Origin "decltype(CpuSharedVariables::origin)")() noexcept
+
+    cdef struct CpuSharedVariables:
+        Origin origin
+        const int64_t* spans
+        size_t count
+
     cdef struct CpuJob:
         const void* entry
         bint uses_fibers
@@ -16,12 +23,14 @@ cdef extern from "cpu_runtime.h" nogil:
         uint32_t grid[3]
         uint32_t block[3]
         uint32_t shared_bytes
+        const CpuSharedVariables* poisoned
 
     cdef enum CpuStatus:
         CPU_OK
         CPU_INTERRUPTED
 
     CpuStatus cpu_run(const CpuJob* job, int (*interrupted)() noexcept nogil, char* message, size_t size)
+    void cpu_catch_faults()
     int cpu_thread_count()
 
 cdef extern from "Python.h":
@@ -50,11 +59,22 @@ def thread_count():
 
 cdef class CpuExecutable(Executable):
     cdef const void* entry
+    cdef const CpuSharedVariables* poisoned
+    cdef CpuSharedVariables variables
+    cdef bytes spans
 
     def __init__(self, str name, size_t entry, bint uses_fibers):
         self.name = name
         self.entry = <const void*>entry
         self.synchronizes = uses_fibers
+        cpu_catch_faults()
+
+    def poison_shared(self, size_t origin, bytes spans not None):
+        """Before each block. `spans` has two int64s for each variable: its distance from `origin()`, and its size."""
+        self.spans = spans
+        self.variables.origin, self.variables.spans = <Origin>origin, <const int64_t*><const char*>spans
+        self.variables.count = len(spans) // (2 * sizeof(int64_t))
+        self.poisoned = &self.variables
 
     cdef int run(self, const Launch* launch, const Arrays* arrays) except -1:
         return run_job(self, launch) if self.watch is None else run_watched(self, launch)
@@ -71,7 +91,7 @@ cdef inline int run_job(CpuExecutable executable, const Launch* launch) except -
     cdef CpuStatus status
     cdef char message[1024]
     cdef int d
-    job.entry, job.uses_fibers = executable.entry, executable.synchronizes
+    job.entry, job.uses_fibers, job.poisoned = executable.entry, executable.synchronizes, executable.poisoned
     job.params, job.shared_bytes = launch.params, launch.shared_bytes
     for d in range(3):  # word by word, as they were just written: a wider load would wait for those stores
         job.grid[d], job.block[d] = launch.grid[d], launch.block[d]
@@ -89,4 +109,5 @@ cdef inline int run_job(CpuExecutable executable, const Launch* launch) except -
 
 
 cdef int raise_failure(CpuExecutable executable, const char* message) except -1:
+    cpu_catch_faults()
     raise LaunchError(f"{executable.name}(): {message.decode(errors='replace')}")
