@@ -92,6 +92,31 @@ def test_a_fault_on_any_thread_is_a_launch_error():
 
 
 @x86_only
+def test_decorated_kernels_fail_in_the_same_way():
+    code = """
+    from cubepack import In, InOut, Out, i32
+
+    @cubepack.elementwise
+    def divide(x: In[i32], y: In[i32], out: Out[i32]):
+        return "out = x / y;"
+
+    wild = cubepack.Kernel("wild", {"x": InOut[i32]}, "x(i * 100000000) = 1;", over="x", checked=False)
+    file = tempfile.TemporaryFile()
+    file.truncate(1 << 31)
+    x = np.frombuffer(mmap.mmap(file.fileno(), 0), i32, 4)
+    file.truncate(4096)  # so that nothing else can be where the kernel writes
+    with pytest.raises(LaunchError, match=r"wild\\(\\): the kernel used a bad address"):
+        wild(x)
+    for pair in ((7, 0), (-(2**31), -1)):
+        with pytest.raises(LaunchError, match=r"divide\\(\\): the kernel divided"):
+            divide(*np.array(pair, i32)[:, None], x)
+    divide(*np.array((7, 2), i32)[:, None], x)
+    print(*x)
+    """
+    assert run(code) == "3 3 3 3\n"
+
+
+@x86_only
 @pytest.mark.parametrize("when", ["before", "after", "between loads"])
 def test_faulthandler_does_not_take_a_kernels_fault(when):
     code = f"""

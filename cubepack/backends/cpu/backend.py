@@ -23,7 +23,7 @@ class CpuBackend(Backend):
 
     def load(self, unit: Unit, symbol: str, parameter_sizes: Sequence[int], watched: Sequence[str] | None) -> CpuKernel:
         module = load_on_cpu(unit)
-        kernel = module.executable(unit.name, "cubepack_entry")
+        kernel = module.executable(unit.name, "cubepack_entry", checked=watched is not None)
         if watched is not None:
             kernel.watch = module.fault_watch(unit.name, watched)
         return kernel

@@ -14,7 +14,8 @@ from pathlib import Path
 
 from ...codegen.headers import INCLUDE_DIR
 from ...errors import BackendError, CompileError
-from .elf import Symbol, read_symbols
+from .elf import Symbol, read_symbols, with_section_emptied
+from .gpu_limits import launch_bound, split_variable_length_arrays
 
 INCLUDE_DIRS: tuple[Path, ...] = (INCLUDE_DIR, INCLUDE_DIR / "cpu_toolkit")
 
@@ -36,6 +37,7 @@ _DEFAULT_FLAGS = (
     "-Wno-narrowing",
     "-Wno-attributes",
     "-Wno-psabi",
+    "-Wvla",
     "-Werror=return-type",  # a host compiler lets such a function run off its end
     "-Wframe-larger-than=524288",  # CUDA's limit on local memory, and the size of a fiber's stack
 )
@@ -48,6 +50,7 @@ _GCC_FLAGS = (
 _CLANG_FLAGS = (
     "-Werror=frame-larger-than",
     "-Wno-pass-failed",
+    "-fbracket-depth=8192",  # it counts each term of a fold over the parameters
     *(f"-fno-builtin-{name}" for name in ("fmin", "fminf", "fmax", "fmaxf")),  # ours put -0 below +0
 )
 # Loading and inspecting the library depend on these, so they come last.
@@ -86,6 +89,7 @@ _OPTIONS_WITH_VALUE = {*_PREPROCESSOR_OPTIONS, *_GPU_OPTIONS_WITH_VALUE, "std", 
 # Names shared with the headers in include/cubepack/cpu.
 _STATE_PREFIX = "cubepack_state_"
 _EXTERN_SHARED = "cubepack_state_extern_shared"
+_ORIGIN = "cubepack_state_origin"
 _FIBER_MARKER = "cubepack_uses_fibers"
 
 _PROCESSOR_FIELDS = re.compile(r"(vendor_id|cpu family|model|model name|flags|Features|CPU \w+)\s*:")
@@ -96,7 +100,10 @@ class Library:
     binary: bytes
     uses_fibers: bool
     static_shared_bytes: int
-    log: str  # the compiler's warnings
+    uses_extern_shared: bool
+    launch_bound: int | None
+    variable_length_arrays: list[str]  # where they are declared
+    log: str  # the compiler's other warnings
 
 
 def find_compiler() -> list[str]:
@@ -133,19 +140,42 @@ def compile_library(source: str, options: Sequence[str], include_dirs: Sequence[
         unit, code, library = (Path(folder, name) for name in ("kernel.cpp", "kernel.o", "kernel.so"))
         unit.write_text(source, encoding="utf-8", errors="surrogateescape")
         log = _build([*compiler, *flags, "-c", str(unit), "-o", str(code)], code)
-        undefined = [symbol for symbol in read_symbols(code.read_bytes()) if not symbol.defined]
-        link_flags = [*_LINK_FLAGS, *_place_extern_shared(undefined), *_libraries(undefined)]
-        _build([*compiler, str(code), *link_flags, "-o", str(library)], library)
+        compiled = read_symbols(code.read_bytes())
+        if any(symbol.padded for symbol in compiled):
+            # g++ 12 lists all bounded kernels in one section, so the linker would keep all for the first one's sake.
+            code.write_bytes(with_section_emptied(code.read_bytes(), ".rela__patchable_function_entries"))
+        _link(compiler, code, library, [symbol for symbol in compiled if not symbol.defined])
         binary = library.read_bytes()
     finally:
         shutil.rmtree(folder, ignore_errors=True)
     symbols = read_symbols(binary)
+    variable_length_arrays, log = split_variable_length_arrays(log)
     return Library(
         binary,
         uses_fibers=any(symbol.name == _FIBER_MARKER for symbol in symbols),
         static_shared_bytes=sum(symbol.size for symbol in symbols if _is_static_shared(symbol)),
+        uses_extern_shared=any(symbol.name == _EXTERN_SHARED for symbol in symbols),
+        launch_bound=launch_bound(compiled, symbols),
+        variable_length_arrays=variable_length_arrays,
         log=log,
     )
+
+
+def shared_spans(binary: bytes) -> list[tuple[int, int]]:
+    """For each `__shared__` variable, and the storage of `extern` ones: its distance from the origin, and its size."""
+    symbols = read_symbols(binary)
+    origin = next(symbol.offset for symbol in symbols if symbol.name == _ORIGIN)
+    return [(s.offset - origin, s.size) for s in symbols if _is_static_shared(s) or s.name == _EXTERN_SHARED]
+
+
+def _link(compiler: Sequence[str], code: Path, library: Path, undefined: Sequence[Symbol]) -> None:
+    command = [*compiler, str(code), *_LINK_FLAGS, *_libraries(undefined), "-o", str(library)]
+    try:
+        _build(command, library)  # first with no place for `extern __shared__`, to learn whether any is reached
+    except CompileError:
+        if not (placement := _place_extern_shared(undefined)):
+            raise
+        _build([*command, *placement], library)
 
 
 def _host_options(options: Sequence[str]) -> Iterator[str]:

@@ -1,14 +1,16 @@
-"""Reads the symbol table of a 64-bit little-endian ELF file."""
+"""Reads the sections and symbols of a 64-bit little-endian ELF file."""
 
 import struct
 from typing import NamedTuple
 
-_SECTION = struct.Struct("<4xIQ8xQQI20x")  # type, flags, offset, size, link
+_SECTION = struct.Struct("<IIQ8xQQI20x")
+_SIZE_IN_SECTION = 32
 _SYMBOL = struct.Struct("<IBBHQQ")  # name, info, visibility, section, value, size
 _SYMBOL_TABLE = 2
-_OBJECT, _THREAD_LOCAL = 1, 6
+_OBJECT, _FUNCTION, _THREAD_LOCAL = 1, 2, 6
 _WRITABLE = 1
 _PROTECTED = 3
+_NOPS = (b"\x90", b"\x1f\x20\x03\xd5")  # x86-64's and aarch64's
 
 
 class Symbol(NamedTuple):
@@ -19,25 +21,59 @@ class Symbol(NamedTuple):
     offset: int  # in a library, from where it is loaded
     is_variable: bool  # writable, and shared by all threads
     protected: bool
+    padded: bool  # in an object file: a function with no-ops, and nothing else, before it in its section
+
+
+class _Section(NamedTuple):
+    name: int
+    kind: int
+    flags: int
+    offset: int
+    size: int
+    link: int
 
 
 def read_symbols(image: bytes) -> list[Symbol]:
-    (table_offset,) = struct.unpack_from("<Q", image, 0x28)
+    sections = list(_sections(image).values())
+    symbols = []
+    for table in sections:
+        if table.kind != _SYMBOL_TABLE:
+            continue
+        for entry in _SYMBOL.iter_unpack(image[table.offset : table.offset + table.size]):
+            name_offset, info, visibility, number, value, size = entry
+            name = _string_at(image, sections[table.link].offset + name_offset)
+            section = sections[number if number < len(sections) else 0]
+            is_variable = info & 0xF == _OBJECT and size > 0 and section.flags & _WRITABLE != 0
+            thread_local, protected = info & 0xF == _THREAD_LOCAL, visibility & 3 == _PROTECTED
+            padded = info & 0xF == _FUNCTION and value > 0 and _are_nops(image, section.offset, value)
+            symbols.append(Symbol(name, size, number != 0, thread_local, value, is_variable, protected, padded))
+    return symbols
+
+
+def with_section_emptied(image: bytes, name: str) -> bytes:
+    edited, sections = bytearray(image), _sections(image)
+    (number,) = struct.unpack_from("<H", image, 0x3E)
+    listed = list(sections.values())
+    names = listed[listed[0].link if number == 0xFFFF else number]
+    for header, section in sections.items():
+        if _string_at(image, names.offset + section.name) == name:
+            struct.pack_into("<Q", edited, header + _SIZE_IN_SECTION, 0)
+    return bytes(edited)
+
+
+def _sections(image: bytes) -> dict[int, _Section]:
+    """By where their headers are."""
+    (table,) = struct.unpack_from("<Q", image, 0x28)
     (count,) = struct.unpack_from("<H", image, 0x3C)
     if count == 0:  # too many for the file header, so the first section's size holds it
-        count = _SECTION.unpack_from(image, table_offset)[3]
-    sections = list(_SECTION.iter_unpack(image[table_offset : table_offset + count * _SECTION.size]))
-    symbols = []
-    for kind, _, offset, length, link in sections:
-        if kind != _SYMBOL_TABLE:
-            continue
-        names = sections[link][2]
-        for entry in _SYMBOL.iter_unpack(image[offset : offset + length]):
-            name_offset, info, visibility, section, value, size = entry
-            start = names + name_offset
-            name = image[start : image.index(0, start)].decode(errors="surrogateescape")
-            writable = section < count and sections[section][1] & _WRITABLE != 0
-            is_variable = info & 0xF == _OBJECT and size > 0 and writable
-            thread_local, protected = info & 0xF == _THREAD_LOCAL, visibility & 3 == _PROTECTED
-            symbols.append(Symbol(name, size, section != 0, thread_local, value, is_variable, protected))
-    return symbols
+        count = _Section(*_SECTION.unpack_from(image, table)).size
+    headers = range(table, table + count * _SECTION.size, _SECTION.size)
+    return {header: _Section(*_SECTION.unpack_from(image, header)) for header in headers}
+
+
+def _string_at(image: bytes, start: int) -> str:
+    return image[start : image.index(0, start)].decode(errors="surrogateescape")
+
+
+def _are_nops(image: bytes, start: int, size: int) -> bool:
+    return any(image.count(nop, start, start + size) * len(nop) == size for nop in _NOPS)

@@ -3,6 +3,7 @@
 import ctypes
 import itertools
 import os
+import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -10,11 +11,14 @@ import numpy as np
 
 from ..._native.launch.cpu import CpuExecutable
 from ...errors import BackendError, CompileError
+from ...switches import is_on
 from ..base import MAX_DYNAMIC_SHARED, MAX_THREADS, STATIC_SHARED, Artifact, Unit
 from ..cache import compiled
 from ..faults import SYMBOL, FaultWatch
 from ..limits import H100_SHARED_BYTES, STATIC_SHARED_BYTES, check_shared_memory
-from .compiler import INCLUDE_DIRS, compile_library, toolchain_identity
+from .compiler import INCLUDE_DIRS, compile_library, shared_spans, toolchain_identity
+
+_BLOCK_LIMIT = 1024
 
 _modules: dict[str, "CpuModule"] = {}
 _load_numbers = itertools.count()
@@ -28,8 +32,15 @@ def compile_for_cpu(unit: Unit) -> tuple[str, Artifact]:
                 f"its __shared__ variables take {library.static_shared_bytes} bytes, but the limit is "
                 f"{STATIC_SHARED_BYTES}; dynamic shared memory can be larger"
             )
-        facts = {"synchronizes": library.uses_fibers, "static_shared_bytes": library.static_shared_bytes}
-        return Artifact(library.binary, {**facts, "log": library.log})
+        facts = {
+            "synchronizes": library.uses_fibers,
+            "static_shared_bytes": library.static_shared_bytes,
+            "uses_extern_shared": library.uses_extern_shared,
+            "launch_bound": library.launch_bound,
+            "variable_length_arrays": library.variable_length_arrays,
+            "log": library.log,
+        }
+        return Artifact(library.binary, facts)
 
     return compiled(unit, "the CPU", toolchain_identity(), INCLUDE_DIRS, build)
 
@@ -43,7 +54,7 @@ class CpuModule:
     """A shared library that stays loaded."""
 
     def __init__(self, artifact: Artifact) -> None:
-        self.facts = artifact.facts
+        self.binary, self.facts = artifact.binary, artifact.facts
         # From memory, so that what runs is what was verified, whatever happens to the cache meanwhile.
         with open(os.memfd_create("cubepack"), "wb") as file:
             file.write(artifact.binary)
@@ -58,20 +69,32 @@ class CpuModule:
     def address(self, symbol: str) -> int:
         return ctypes.addressof(ctypes.c_char.in_dll(self._library, symbol))
 
-    def executable(self, name: str, symbol: str) -> "CpuKernel":
-        return CpuKernel(name, self, symbol, self.facts)
+    def executable(self, name: str, symbol: str, checked: bool | None = None) -> "CpuKernel":
+        return CpuKernel(name, self, symbol, self.facts, checked)
 
     def fault_watch(self, name: str, parameters: Sequence[str]) -> FaultWatch:
         return _CpuFaultWatch(name, parameters, self.address(SYMBOL))
 
 
 class CpuKernel(CpuExecutable):
-    def __init__(self, name: str, module: CpuModule, symbol: str, facts: Mapping[str, Any]) -> None:
+    """One with no `checked` of its own, as a raw kernel, follows CUBEPACK_CHECKED."""
+
+    def __init__(
+        self, name: str, module: CpuModule, symbol: str, facts: Mapping[str, Any], checked: bool | None = None
+    ) -> None:
         super().__init__(name, module.address(symbol), facts["synchronizes"])
+        self._checked = is_on("CUBEPACK_CHECKED") if checked is None else checked
+        if self._checked:
+            spans = np.array(shared_spans(module.binary), np.int64)
+            self.poison_shared(module.address("cubepack_thread_origin"), spans.tobytes())
+        self._thread_bound: int = facts["launch_bound"] or _BLOCK_LIMIT
+        self._variable_length_arrays: Sequence[str] = facts["variable_length_arrays"]
+        self.threads_ready = 0 if self._variable_length_arrays else self._thread_bound
+        self.shared_least = int(facts["uses_extern_shared"])
         self.static_shared_bytes: int = facts["static_shared_bytes"]
         self.shared_ready = H100_SHARED_BYTES - self.static_shared_bytes
         self._attributes: dict[int, int] = {
-            MAX_THREADS: 1024,
+            MAX_THREADS: self._thread_bound,
             STATIC_SHARED: self.static_shared_bytes,
             MAX_DYNAMIC_SHARED: STATIC_SHARED_BYTES - self.static_shared_bytes,
         }
@@ -91,6 +114,25 @@ class CpuKernel(CpuExecutable):
         if cluster or cooperative:
             option = "cluster" if cluster else "cooperative"
             raise ValueError(f"{self.name}(): {option} launches need a GPU; the CPU runs blocks independently")
+        # Each is passed over only once its warning is out, so that a warning that is an error stays one.
+        if self._variable_length_arrays:
+            places = " and ".join(self._variable_length_arrays)
+            self._object(CompileError, f"the array at {places} has a variable length", "size it by a constant")
+            self._variable_length_arrays, self.threads_ready = (), self._thread_bound
+        if threads > self.threads_ready:
+            problem = f"a block of {threads} threads is past its __launch_bounds__ of {self._thread_bound}"
+            self._object(ValueError, problem, "use a smaller block or raise the bound")
+            self.threads_ready = _BLOCK_LIMIT
+        if shared_bytes < self.shared_least:
+            problem = "it uses extern __shared__ memory but is launched with none"
+            self._object(ValueError, problem, "give a RawKernel shared_mem=, and another kernel shared=")
+            self.shared_least = 0
+
+    def _object(self, error: type[Exception], problem: str, remedy: str) -> None:
+        message = f"{self.name}(): {problem}, which fails on a GPU; {remedy}"
+        if self._checked:
+            raise error(message)
+        warnings.warn(message, stacklevel=3)
 
 
 class _CpuFaultWatch(FaultWatch):

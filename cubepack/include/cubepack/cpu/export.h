@@ -22,8 +22,14 @@ template <class Ty> __forceinline__ const Ty& value_of(const Parameter<Ty>& give
 template <class Ty> __forceinline__ Ty& value_of(const Parameter<Ty&>& given) { return *given.address; }
 
 template <unsigned... positions> struct Positions {};
-template <unsigned count, unsigned... rest> struct CountUp : CountUp<count - 1, count - 1, rest...> {};
-template <unsigned... all> struct CountUp<0, all...> { using type = Positions<all...>; };
+
+// By the compilers' built-ins: recursion would pass their depth limit.
+#ifdef __clang__
+template <class Ty, Ty... positions> struct Counted { using type = Positions<positions...>; };
+template <unsigned count> using CountUp = __make_integer_seq<Counted, unsigned, count>;
+#else
+template <unsigned count> struct CountUp { using type = Positions<__integer_pack(count)...>; };
+#endif
 
 // Not inlined: a thread's first use of the library's thread-local storage allocates it, and some versions
 // of glibc lose vector registers when they do. Here none is in use.
@@ -95,10 +101,20 @@ __forceinline__ void run_ranges(Host* given, void (*)(long long, long long, Para
     call_with_range<kernel, Params...>(given, typename CountUp<sizeof...(Params)>::type());
 }
 
+// A user's kernel is exported by a pointer. Its own symbol must stay in the library, to show its launch bounds.
+// A generated one is exported by name, and has none: a copy that is never called would only slow the compiler.
+template <class Given> struct Symbol {
+    template <class Kernel> static __forceinline__ void keep(Kernel) {}
+};
+template <class Function> struct Symbol<Function*> {
+    static __forceinline__ void keep(Function* kernel) { asm volatile("" : : "r"(kernel)); }
+};
+
 }  // namespace cubepack::cpu
 
 #define CUBEPACK_EXPORT(symbol, run, ...)                                                                 \
     extern "C" __attribute__((visibility("default"))) void symbol(::cubepack::cpu::Host* cubepack_host) { \
+        ::cubepack::cpu::Symbol<decltype(__VA_ARGS__)>::keep(__VA_ARGS__);                                \
         ::cubepack::cpu::run<(__VA_ARGS__)>(cubepack_host, __VA_ARGS__);                                  \
     }
 

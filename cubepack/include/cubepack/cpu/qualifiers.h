@@ -15,7 +15,6 @@
 #define __constant__
 #define __managed__
 #define __grid_constant__
-#define __launch_bounds__(...)
 #define __maxnreg__(count)
 #define __forceinline__ inline __attribute__((always_inline))
 #define __align__(bytes) __attribute__((aligned(bytes)))
@@ -30,8 +29,18 @@
 #ifdef __clang__
 // Clang would keep such a pointer's values in registers across a barrier.
 #define __restrict__
+#define __launch_bounds__(...)
 #else
-#define __builtin_assume(condition) ((condition) ? (void)0 : __builtin_unreachable())
+// This attribute takes a template's constant and leaves a trace in the object file: that many no-ops before
+// the function, where they never run. gpu_limits.py counts them.
+#define __launch_bounds__(...) \
+    __attribute__((patchable_function_entry(cubepack_thread_bound(__VA_ARGS__), cubepack_thread_bound(__VA_ARGS__))))
+template <class... Others> constexpr int cubepack_thread_bound(long long threads, Others...) {
+    return threads > 0 && threads < 1024 ? threads : 0;
+}
 #endif
+
+// A GPU survives most false assumptions. A host compiler would run off the end of the function.
+#define __builtin_assume(...) ((void)sizeof(!(__VA_ARGS__)))
 
 #endif

@@ -14,6 +14,10 @@ alignas(128) __thread unsigned char cubepack_state_extern_shared[cubepack::cpu::
 
 unsigned char* cubepack_extern_shared() { return cubepack_state_extern_shared; }
 
+// To poison shared memory, the host finds it at its distance from this.
+__thread char cubepack_state_origin;
+__attribute__((visibility("default"))) char* cubepack_thread_origin() { return &cubepack_state_origin; }
+
 __attribute__((weak, const)) unsigned char* cubepack_dynamic_shared() {
     return cubepack::cpu::host->services->dynamic_shared(cubepack::cpu::host);
 }
