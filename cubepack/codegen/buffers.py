@@ -48,5 +48,7 @@ def tensor_code(buffer: Buffer, places: Places, lead: int = -1) -> tuple[str, st
     if binding.rank is None:
         kind = f"::cubepack::Tensor<{buffer.element}, 1, {width}>"
         return kind, f"::cubepack::plain_array<{buffer.element}, {width}>({start})"
-    kind = f"::cubepack::Tensor<{buffer.element}, {binding.rank}, {width}, {lead}>"
+    # Only for bool, where it saves a read: an `Out` and an `InOut` are otherwise of one type.
+    fresh = ", true, true" if binding.exclusive and binding.item.elem.kind == "b" else ""
+    kind = f"::cubepack::Tensor<{buffer.element}, {binding.rank}, {width}, {lead}{fresh}>"
     return kind, f"{kind}({start}, {places.shape}, {places.strides})"

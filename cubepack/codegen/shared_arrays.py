@@ -1,13 +1,15 @@
-"""Declaring the arrays of `shared=` in dynamic shared memory."""
+"""Declaring the arrays of `shared=` in dynamic shared memory, and poisoning it in checked mode."""
 
 from collections.abc import Iterator
 
 from .dialect import Spellings
-from .parts import Body
+from .parts import Body, SharedMemory
 
 
 def shared_array_lines(body: Body, spellings: Spellings) -> Iterator[str]:
     arrays = body.shared
+    if body.checked and not (body._scaffold and body._scaffold.loop):  # a loop's body cannot wait
+        yield "::cubepack::poison_shared();"
     if arrays:
         yield spellings.dynamic_shared.format(alignment=max(16, *(array.alignment for array in arrays)))
     end = "0"
@@ -21,3 +23,10 @@ def shared_array_lines(body: Body, spellings: Spellings) -> Iterator[str]:
             cast = f"*reinterpret_cast<::{array.item} (*)[{array.shape[0]}]{inner}>"
             yield f"[[maybe_unused]] auto& {array.name} = {cast}(cubepack_shared + {start});"
         end = f"{start} + int({array._rows or array.shape[0]}) * {array.row_bytes}"
+        if body.checked and array._rows:
+            yield f"[[maybe_unused]] const ::i64 {rows_of(array)} = {array._rows};"
+
+
+def rows_of(array: SharedMemory) -> str:
+    """C++ for its first extent, in a checked body."""
+    return f"cubepack_rows_{array.name}" if array._rows else str(array.shape[0])

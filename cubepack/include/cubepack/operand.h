@@ -17,7 +17,8 @@ template <class Elem, bool Loaded, int Width> struct Lanes {
     Acc<Elem> values[Width];
 
     CUBEPACK_INLINE void load() {
-        Plain<Elem> stored[Width];
+        using Raw = If<is_same<Plain<Elem>, bool>, u8, Plain<Elem>>;  // a bool may be a view of any byte
+        Raw stored[Width];
         if constexpr (Loaded && Width > 1) {
             if (!repeats) {
                 Chunk<sizeof stored> chunk = *reinterpret_cast<const Chunk<sizeof stored>*>(first);
@@ -27,7 +28,7 @@ template <class Elem, bool Loaded, int Width> struct Lanes {
         if constexpr (Loaded) {
             if (Width == 1 || repeats) {
 #pragma unroll
-                for (int lane = 0; lane < Width; ++lane) stored[lane] = *first;
+                for (int lane = 0; lane < Width; ++lane) stored[lane] = *reinterpret_cast<const Raw*>(first);
             }
         }
 #pragma unroll

@@ -6,7 +6,32 @@
 
 namespace cubepack {
 
-template <int Rank> __device__ void report_fault(int binding, const i64* index, const i64* shape);
+// A place in the user's code. NVRTC before 13 cannot tell a function where it is called from.
+struct Line { const char* file; int number; };
+#if defined(__CUDACC_RTC__) && __CUDACC_VER_MAJOR__ < 13
+#define CUBEPACK_CALLER const char* file = "", int number = 0
+#else
+#define CUBEPACK_CALLER const char* file = __builtin_FILE(), int number = __builtin_LINE()
+#endif
+
+template <int Rank>
+__device__ void report_fault(int binding, const i64* index, const i64* shape, Line, const char* shared_name);
+
+// Checked mode must see an index before it is narrowed.
+using Coordinate = If<checked, i64, Index>;
+
+template <class Num> constexpr bool is_index = is_integer<Num> || __is_enum(Num);
+
+// An access's first index, which learns the line as it is converted.
+struct FirstIndex {
+    Coordinate value;
+    Line line;
+
+    template <class Num> CUBEPACK_INLINE FirstIndex(Num given, CUBEPACK_CALLER)
+        : value(Coordinate(given)), line{file, number} {
+        static_assert(is_index<Num>, "a tensor's indices must be integers");
+    }
+};
 
 // Where a missed access lands, and any access to an absent tensor. Reads come from a part never written.
 struct alignas(256) Nowhere { u8 bytes[256]; };
@@ -21,8 +46,9 @@ using ItemOf = If<Width == 1, Elem,
                   If<is_same<Elem, Plain<Elem>>, Vector<Plain<Elem>, Width>, const Vector<Plain<Elem>, Width>>>;
 
 // Of the Stored axes that Info holds, the first Lead appear as one. A Lead of -1 folds none.
-// An optional tensor that was left out is not Present.
-template <class Elem, int Stored, int Width = 1, int Lead = -1, bool Present = true> class Tensor {
+// An optional tensor that was left out is not Present. What a Fresh one holds at first is not meant to be read.
+template <class Elem, int Stored, int Width = 1, int Lead = -1, bool Present = true, bool Fresh = false>
+class Tensor {
   public:
     using Item = ItemOf<Elem, Width>;
     static constexpr int rank = Lead < 0 ? Stored : Stored - Lead + 1;
@@ -58,33 +84,37 @@ template <class Elem, int Stored, int Width = 1, int Lead = -1, bool Present = t
         return step;
     }
 
-    template <class... Num> CUBEPACK_INLINE Elem& operator()(Num... coordinates) const {
-        static_assert(!Present || sizeof...(Num) == rank, "a tensor takes one index for each axis");
-        static_assert(((is_integer<Num> || __is_enum(Num)) && ...), "a tensor's indices must be integers");
-        const Coordinate index[at_least_one<sizeof...(Num)>] = {Coordinate(coordinates)...};
-        return at(index);
+    template <class... Num> CUBEPACK_INLINE Elem& operator()(FirstIndex first, Num... others) const {
+        static_assert(!Present || 1 + sizeof...(Num) == rank, "a tensor takes one index for each axis");
+        static_assert((is_index<Num> && ...), "a tensor's indices must be integers");
+        const Coordinate index[] = {first.value, Coordinate(others)...};
+        return at(index, first.line);
+    }
+
+    template <int Given = 0> CUBEPACK_INLINE Elem& operator()() const {
+        static_assert(!Present || Given == rank, "a tensor takes one index for each axis");
+        const Coordinate index[1] = {};
+        return at(index, {"", 0});
     }
 
     // x(pos)
-    template <class Num, int Count> CUBEPACK_INLINE Elem& operator()(const Num (&index)[Count]) const {
+    template <class Num, int Count>
+    CUBEPACK_INLINE Elem& operator()(const Num (&index)[Count], CUBEPACK_CALLER) const {
         static_assert(!Present || Count == at_least_one<rank>, "a tensor takes one index for each axis");
-        return at(index);
+        return at(index, {file, number});
     }
 
-    template <class Num> CUBEPACK_INLINE Item& operator[](Num k) const {
-        static_assert(is_integer<Num> || __is_enum(Num), "a tensor's index must be an integer");
+    CUBEPACK_INLINE Item& operator[](FirstIndex k) const {
         if constexpr (!Present) return nowhere<Item>();
         if constexpr (checked) {
-            const i64 index = i64(k), limit = length;
-            if (index < 0 || index >= limit) return report_fault<1>(binding, &index, &limit), nowhere<Item>();
+            const i64 index = k.value, limit = length;
+            if (index < 0 || index >= limit)
+                return report_fault<1>(binding, &index, &limit, k.line, ""), nowhere<Item>();
         }
-        return *reinterpret_cast<Item*>(origin + offset_in<Stored>(Index(k) * Width));
+        return found(*reinterpret_cast<Item*>(origin + offset_in<Stored>(Index(k.value) * Width)));
     }
 
   private:
-    // Checked mode must see an index before it is narrowed.
-    using Coordinate = If<checked, i64, Index>;
-
     Elem* origin;
     Index length;
     int binding;
@@ -122,7 +152,7 @@ template <class Elem, int Stored, int Width = 1, int Lead = -1, bool Present = t
         return offset + k * steps[0];
     }
 
-    template <class Num> CUBEPACK_INLINE Elem& at(const Num* index) const {
+    template <class Num> CUBEPACK_INLINE Elem& at(const Num* index, Line line) const {
         if constexpr (!Present) return nowhere<Elem>();
         if constexpr (checked) {
             i64 given[at_least_one<rank>], limits[at_least_one<rank>];
@@ -132,13 +162,18 @@ template <class Elem, int Stored, int Width = 1, int Lead = -1, bool Present = t
                 given[d] = i64(index[d]), limits[d] = shape(d);
                 inside &= given[d] >= 0 && given[d] < limits[d];
             }
-            if (!inside) return report_fault<rank>(binding, given, limits), nowhere<Elem>();
+            if (!inside) return report_fault<rank>(binding, given, limits, line, ""), nowhere<Elem>();
         }
         Index offset = 0;
         if constexpr (Lead >= 0) offset = offset_in<Lead>(Index(index[0]));
 #pragma unroll
         for (int d = Lead >= 0; d < rank; ++d) offset += Index(index[d]) * steps[stored_axis(d)];
-        return origin[offset];
+        return found(origin[offset]);
+    }
+
+    template <class Stuff> static CUBEPACK_INLINE Stuff& found(Stuff& stored) {
+        if constexpr (Fresh) return stored;
+        else return cubepack::with_valid_bool(stored);
     }
 };
 
@@ -150,5 +185,7 @@ CUBEPACK_INLINE Tensor<Elem, 1, Width> plain_array(Elem* origin, int binding, Wo
 }
 
 }  // namespace cubepack
+
+#undef CUBEPACK_CALLER
 
 #endif

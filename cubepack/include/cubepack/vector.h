@@ -1,7 +1,7 @@
 // Vector<Elem, Width>: Width elements that are loaded and stored together.
 #ifndef CUBEPACK_VECTOR_H
 #define CUBEPACK_VECTOR_H
-#include "cubepack/types.h"
+#include "cubepack/truth.h"
 
 namespace cubepack {
 
@@ -9,13 +9,13 @@ template <class Elem, int Width> struct alignas(sizeof(Elem) * Width) Vector {
     Elem lanes[Width];
 
     static constexpr int size = Width;
-    CUBEPACK_INLINE Elem& operator[](int lane) { return lanes[lane]; }
-    CUBEPACK_INLINE const Elem& operator[](int lane) const { return lanes[lane]; }
+    CUBEPACK_INLINE Elem& operator[](int lane) { return cubepack::with_valid_bool(lanes[lane]); }
+    CUBEPACK_INLINE const Elem& operator[](int lane) const { return cubepack::with_valid_bool(lanes[lane]); }
 
     template <class Maker> static CUBEPACK_INLINE Vector from(Maker lane_value) {
         Vector result;
 #pragma unroll
-        for (int lane = 0; lane < Width; ++lane) result[lane] = Elem(lane_value(lane));
+        for (int lane = 0; lane < Width; ++lane) result.lanes[lane] = Elem(lane_value(lane));
         return result;
     }
 
