@@ -1,7 +1,7 @@
 // c64 and c128.
 #ifndef CUBEPACK_COMPLEX_H
 #define CUBEPACK_COMPLEX_H
-#include "cubepack/types.h"
+#include "cubepack/complex_math.h"
 
 namespace cubepack {
 
@@ -37,13 +37,7 @@ template <class Elem> struct alignas(2 * sizeof(Elem)) Complex {
         return {a.re * b.re - a.im * b.im, a.re * b.im + a.im * b.re};
     }
 
-    // Scaled first, so that squaring the divisor neither overflows nor underflows.
-    friend CUBEPACK_INLINE Complex operator/(Complex a, Complex b) {
-        Elem scale = ::fmax(::fabs(b.re), ::fabs(b.im));
-        if (scale == 0) return a / scale;
-        b = b / scale;
-        return a / scale * conj(b) / norm(b);
-    }
+    friend CUBEPACK_INLINE Complex operator/(Complex a, Complex b) { return complex_math::divided(a, b); }
 
     friend CUBEPACK_INLINE Elem real(Complex z) { return z.re; }
     friend CUBEPACK_INLINE Elem imag(Complex z) { return z.im; }
@@ -51,14 +45,9 @@ template <class Elem> struct alignas(2 * sizeof(Elem)) Complex {
     friend CUBEPACK_INLINE Elem abs(Complex z) { return ::hypot(z.re, z.im); }
     friend CUBEPACK_INLINE Elem arg(Complex z) { return ::atan2(z.im, z.re); }
     friend CUBEPACK_INLINE Complex conj(Complex z) { return {z.re, -z.im}; }
-    friend CUBEPACK_INLINE Complex exp(Complex z) { return ::exp(z.re) * Complex(::cos(z.im), ::sin(z.im)); }
-    friend CUBEPACK_INLINE Complex log(Complex z) { return {::log(abs(z)), arg(z)}; }
-
-    friend CUBEPACK_INLINE Complex sqrt(Complex z) {
-        Elem large = ::sqrt(abs(z) / 2 + ::fabs(z.re) / 2);
-        Elem small = large == 0 ? Elem(0) : ::fabs(z.im) / (2 * large);
-        return {z.re < 0 ? small : large, ::copysign(z.re < 0 ? large : small, z.im)};
-    }
+    friend CUBEPACK_INLINE Complex exp(Complex z) { return complex_math::exponential(z); }
+    friend CUBEPACK_INLINE Complex log(Complex z) { return complex_math::logarithm(z); }
+    friend CUBEPACK_INLINE Complex sqrt(Complex z) { return complex_math::root(z); }
 };
 
 // c64 with c128 gives c128.

@@ -1,6 +1,7 @@
 // Arithmetic that mixes a narrow float with another type. CUDA leaves it ambiguous; here it is done in f32.
 #ifndef CUBEPACK_NARROW_H
 #define CUBEPACK_NARROW_H
+#include "cubepack/print.h"
 #include "cubepack/types.h"
 
 namespace cubepack {

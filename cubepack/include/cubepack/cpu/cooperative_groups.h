@@ -2,7 +2,7 @@
 #ifndef CUBEPACK_CPU_COOPERATIVE_GROUPS_H
 #define CUBEPACK_CPU_COOPERATIVE_GROUPS_H
 
-#include "cubepack/cpu/builtins.h"
+#include "cubepack/cpu/lane_group.h"
 
 namespace cooperative_groups {
 
@@ -92,11 +92,7 @@ private:
     template <unsigned, class> friend class thread_block_tile;
 
     template <class Ty> Ty read_lane(Ty value, unsigned lane) const {
-        unsigned long long words[(sizeof(Ty) + 7) / 8] = {};
-        __builtin_memcpy(words, &value, sizeof(Ty));
-        for (auto& word : words) word = __shfl_sync(lanes(), word, lane);
-        __builtin_memcpy(static_cast<void*>(&value), words, sizeof(Ty));
-        return value;
+        return cubepack::cpu::read_lane(lanes(), value, lane);
     }
 
     unsigned parent_size_;

@@ -16,7 +16,7 @@ namespace cubepack::cpu::float16 {
     apply(sqrt, sqrtf) apply(rsqrt, rsqrtf) apply(rcp, __frcp_rn) apply(exp, expf) apply(exp2, exp2f) \
     apply(exp10, exp10f) apply(log, logf) apply(log2, log2f) apply(log10, log10f) apply(sin, sinf)    \
     apply(cos, cosf) apply(tanh, tanhf) apply(floor, floorf) apply(ceil, ceilf) apply(trunc, truncf)  \
-    apply(rint, rintf)
+    apply(rint, rintf) apply(tanh_approx, tanhf)
 
 #define CUBEPACK_EACH_OPERATOR(apply) apply(+, add) apply(-, sub) apply(*, mul) apply(/, div)
 #define CUBEPACK_EACH_COMPARISON(apply) \
@@ -101,7 +101,10 @@ template <class Half2, class Half> struct Pair {
     friend Half2 operator op(const Half2& a, const Half2& b) { return Half2(a.x op b.x, a.y op b.y); } \
     friend Half2& operator op##=(Half2& a, const Half2& b) { return a = a op b; }                      \
     friend Half2 __h##name##2(Half2 a, Half2 b) { return a op b; }                                     \
-    friend Half2 __h##name##2_rn(Half2 a, Half2 b) { return a op b; }
+    friend Half2 __h##name##2_rn(Half2 a, Half2 b) { return a op b; }                                  \
+    friend Half2 __h##name##2_sat(Half2 a, Half2 b) {                                                  \
+        return Half2(__h##name##_sat(a.x, b.x), __h##name##_sat(a.y, b.y));                            \
+    }
     CUBEPACK_EACH_OPERATOR(CUBEPACK_OPERATOR)
 #undef CUBEPACK_OPERATOR
 
@@ -109,8 +112,14 @@ template <class Half2, class Half> struct Pair {
     friend Half2 __h##name##2(Half2 a, Half2 b) {                           \
         return Half2(Half(__h##name(a.x, b.x)), Half(__h##name(a.y, b.y))); \
     }                                                                       \
+    friend unsigned __h##name##2_mask(Half2 a, Half2 b) {                   \
+        return 0xffffu * __h##name(a.x, b.x) | 0xffff0000u * __h##name(a.y, b.y); \
+    }                                                                       \
     friend bool __hb##name##2(Half2 a, Half2 b) { return __h##name(a.x, b.x) && __h##name(a.y, b.y); }
+#define CUBEPACK_UNORDERED(name) CUBEPACK_COMPARISON(name##u)
     CUBEPACK_EACH_COMPARISON(CUBEPACK_COMPARISON)
+    CUBEPACK_EACH_COMPARISON(CUBEPACK_UNORDERED)
+#undef CUBEPACK_UNORDERED
 #undef CUBEPACK_COMPARISON
 
 #define CUBEPACK_FUNCTION(name, function) \
@@ -129,10 +138,23 @@ template <class Half2, class Half> struct Pair {
     friend Half2 __h2div(Half2 a, Half2 b) { return a / b; }
     friend Half2 __hneg2(Half2 a) { return -a; }
     friend Half2 __habs2(Half2 a) { return Half2(__habs(a.x), __habs(a.y)); }
-    friend Half2 __hmin2(Half2 a, Half2 b) { return Half2(__hmin(a.x, b.x), __hmin(a.y, b.y)); }
-    friend Half2 __hmax2(Half2 a, Half2 b) { return Half2(__hmax(a.x, b.x), __hmax(a.y, b.y)); }
-    friend Half2 __hfma2(Half2 a, Half2 b, Half2 c) {
-        return Half2(__hfma(a.x, b.x, c.x), __hfma(a.y, b.y, c.y));
+    friend Half2 __hisnan2(Half2 a) { return __hneu2(a, a); }
+
+#define CUBEPACK_VARIANT(suffix)                                                                              \
+    friend Half2 __hmin2##suffix(Half2 a, Half2 b) { return {__hmin##suffix(a.x, b.x), __hmin##suffix(a.y, b.y)}; } \
+    friend Half2 __hmax2##suffix(Half2 a, Half2 b) { return {__hmax##suffix(a.x, b.x), __hmax##suffix(a.y, b.y)}; }
+    CUBEPACK_VARIANT() CUBEPACK_VARIANT(_nan)
+#undef CUBEPACK_VARIANT
+
+#define CUBEPACK_VARIANT(suffix)                                               \
+    friend Half2 __hfma2##suffix(Half2 a, Half2 b, Half2 c) {                  \
+        return {__hfma##suffix(a.x, b.x, c.x), __hfma##suffix(a.y, b.y, c.y)}; \
+    }
+    CUBEPACK_VARIANT() CUBEPACK_VARIANT(_sat) CUBEPACK_VARIANT(_relu)
+#undef CUBEPACK_VARIANT
+
+    friend Half2 __hcmadd(Half2 a, Half2 b, Half2 c) {
+        return {__hfma(-a.y, b.y, __hfma(a.x, b.x, c.x)), __hfma(a.y, b.x, __hfma(a.x, b.y, c.y))};
     }
     friend Half2 __lowhigh2highlow(Half2 a) { return Half2(a.y, a.x); }
     friend float __low2float(Half2 a) { return a.x; }
@@ -148,19 +170,31 @@ template <class Half2, class Half> struct Pair {
 #undef CUBEPACK_EACH_INTEGER
 
 // The neighbour of the nearest value that lies on the wanted side of x.
-template <class Half> Half round_down(float x) {
+template <class Half, class Number> Half round_down(Number number) {
+    const float x = round_to_odd(number);
     Half nearest = x;
     if (float(nearest) > x) nearest.__x += nearest.__x >> 15 ? 1 : -1;
     return nearest;
 }
 
-template <class Half> Half round_up(float x) { return -round_down<Half>(-x); }
-template <class Half> Half round_to_zero(float x) { return x < 0 ? round_up<Half>(x) : round_down<Half>(x); }
+template <class Half, class Number> Half round_up(Number x) { return -round_down<Half>(-round_to_odd(x)); }
+template <class Half, class Number> Half round_to_zero(Number x) {
+    return x < 0 ? round_up<Half>(x) : round_down<Half>(x);
+}
 
 }  // namespace cubepack::cpu::float16
 
 #define CUBEPACK_FLOAT16_INTEGER(H, name, integer, T)                                           \
     inline H __##integer##2##name##_rn(T x) { return x; }                                       \
+    template <class Half = H> Half __##integer##2##name##_rd(T x) {                             \
+        return cubepack::cpu::float16::round_down<Half>(x);                                     \
+    }                                                                                           \
+    template <class Half = H> Half __##integer##2##name##_ru(T x) {                             \
+        return cubepack::cpu::float16::round_up<Half>(x);                                       \
+    }                                                                                           \
+    template <class Half = H> Half __##integer##2##name##_rz(T x) {                             \
+        return cubepack::cpu::float16::round_to_zero<Half>(x);                                  \
+    }                                                                                           \
     inline T __##name##2##integer##_rz(H x) { return x; }                                       \
     inline T __##name##2##integer##_rn(H x) { return cubepack::cpu::to_integer<T>(rintf(x)); }  \
     inline T __##name##2##integer##_rd(H x) { return cubepack::cpu::to_integer<T>(floorf(x)); } \
@@ -188,6 +222,8 @@ template <class Half> Half round_to_zero(float x) { return x < 0 ? round_up<Half
     inline H __float2##name##_rd(float x) { return cubepack::cpu::float16::round_down<H>(x); }    \
     inline H __float2##name##_ru(float x) { return cubepack::cpu::float16::round_up<H>(x); }      \
     inline H __float2##name##_rz(float x) { return cubepack::cpu::float16::round_to_zero<H>(x); } \
+    inline signed char __##name##2char_rz(H x) { return x; }                                      \
+    inline unsigned char __##name##2uchar_rz(H x) { return x; }                                   \
     inline short __##name##_as_short(H x) { return x.__x; }                                       \
     inline unsigned short __##name##_as_ushort(H x) { return x.__x; }                             \
     inline H __ushort_as_##name(unsigned short bits) { return H##_raw{bits}; }                    \

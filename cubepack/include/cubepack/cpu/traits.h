@@ -26,4 +26,8 @@ template <class To, class From> __forceinline__ To bit_cast(From from) {
 
 }  // namespace cubepack::cpu
 
+#if !defined(__clang__) && __GNUC__ < 11
+#define __builtin_bit_cast(To, from) cubepack::cpu::bit_cast<To>(from)
+#endif
+
 #endif

@@ -1,0 +1,1 @@
+#include "cubepack/cpu/group_algorithms.h"

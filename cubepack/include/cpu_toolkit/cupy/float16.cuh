@@ -1,0 +1,1 @@
+#include "cubepack/cupy_float16.h"
