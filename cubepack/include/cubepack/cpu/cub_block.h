@@ -16,12 +16,15 @@ public:
     struct TempStorage { alignas(Ty) unsigned char bytes[(warps + 1) * sizeof(Ty)]; };
 
     BlockCollective() : BlockCollective(own_storage()) {}
-    BlockCollective(TempStorage& storage) : totals_(reinterpret_cast<Ty*>(storage.bytes)) {
-        if (const int launched = blockDim.x * blockDim.y * blockDim.z; launched != threads)
+    BlockCollective(TempStorage& storage) : totals_(reinterpret_cast<Ty*>(storage.bytes)) {}
+
+protected:
+    // A block may be smaller than the storage was made for, if the missing threads have nothing to bring.
+    static void expect_threads(int needed) {
+        if (const int launched = blockDim.x * blockDim.y * blockDim.z; launched < needed || launched > threads)
             fail("a CUB collective for %d threads is used in a block of %d", threads, launched);
     }
 
-protected:
     Ty* const totals_;  // one for each warp, then a scan's prefix
     const LaneGroup lanes_{warpSize};
     const int warp_ = thread_rank() / warpSize;
@@ -56,11 +59,13 @@ public:
     using cubepack::cpu::BlockCollective<Ty, threads>::BlockCollective;
 
     template <class Op> Ty Reduce(Ty input, Op op, int valid = threads) {
+        valid = ::min(valid, threads);
+        this->expect_threads(valid);
         const Ty partial = this->lanes_.reduce(input, op, valid - this->warp_ * warpSize);
         if (this->lanes_.rank == 0) this->totals_[this->warp_] = partial;
         __syncthreads();
         if (cubepack::cpu::thread_rank() != 0) return partial;
-        return cubepack::cpu::fold(this->totals_, (::min(valid, threads) + warpSize - 1) / warpSize, op);
+        return cubepack::cpu::fold(this->totals_, (valid + warpSize - 1) / warpSize, op);
     }
     template <int count, class Op> Ty Reduce(const Ty (&inputs)[count], Op op) {
         return Reduce(cubepack::cpu::fold(inputs, count, op), op);
@@ -105,6 +110,7 @@ private:
     void scan(const In& input, Out& output, const Ty* initial, Op op, Last&... last) {
         using cubepack::cpu::item;
         constexpr int count = cubepack::cpu::item_count<Out>;
+        this->expect_threads(size_x * size_y * size_z);
         const auto& lanes = this->lanes_;
         Ty running = item(input, 0);
         for (int k = 1; k < count; ++k) running = op(running, Ty(item(input, k)));

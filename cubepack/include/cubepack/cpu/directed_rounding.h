@@ -8,39 +8,43 @@
 
 namespace cubepack::cpu {
 
-// Operands and result pass through volatile variables, which keeps the operation between the two switches.
-template <class Result, class Operation> Result rounded(int mode, Operation operation) {
-    const int usual = fegetround();
-    fesetround(mode);
-    volatile Result result = operation();
-    fesetround(usual);
-    return result;
+// The compiler must take the value as read and changed here, which keeps an operation between two switches of mode.
+template <class Ty> __forceinline__ Ty pinned(Ty x) {
+    asm volatile("" : "+m"(x) : : "memory");
+    return x;
 }
 
 }  // namespace cubepack::cpu
 
 #define CUBEPACK_DIRECTED(name, mode, Result, parameters, value) \
-    inline Result name parameters { return cubepack::cpu::rounded<Result>(mode, [&] { return Result(value); }); }
+    inline Result name parameters {                              \
+        using cubepack::cpu::pinned;                             \
+        const int usual = fegetround();                          \
+        fesetround(mode);                                        \
+        const Result result = pinned(Result(value));             \
+        fesetround(usual);                                       \
+        return result;                                           \
+    }
 #define CUBEPACK_DIRECTIONS(name, ...)                     \
     CUBEPACK_DIRECTED(name##_rd, FE_DOWNWARD, __VA_ARGS__) \
     CUBEPACK_DIRECTED(name##_ru, FE_UPWARD, __VA_ARGS__)   \
     CUBEPACK_DIRECTED(name##_rz, FE_TOWARDZERO, __VA_ARGS__)
-#define CUBEPACK_DIRECTED_OPERATIONS(prefix, fused, Real)                             \
-    CUBEPACK_DIRECTIONS(prefix##add, Real, (volatile Real x, volatile Real y), x + y) \
-    CUBEPACK_DIRECTIONS(prefix##sub, Real, (volatile Real x, volatile Real y), x - y) \
-    CUBEPACK_DIRECTIONS(prefix##mul, Real, (volatile Real x, volatile Real y), x * y) \
-    CUBEPACK_DIRECTIONS(prefix##div, Real, (volatile Real x, volatile Real y), x / y) \
-    CUBEPACK_DIRECTIONS(prefix##rcp, Real, (volatile Real x), 1 / x)                  \
-    CUBEPACK_DIRECTIONS(prefix##sqrt, Real, (volatile Real x), sqrt(x))               \
-    CUBEPACK_DIRECTIONS(fused, Real, (volatile Real x, volatile Real y, volatile Real z), fma(x, y, z)) \
-    CUBEPACK_DIRECTIONS(__ll2##Real, Real, (volatile long long x), x)                 \
-    CUBEPACK_DIRECTIONS(__ull2##Real, Real, (volatile unsigned long long x), x)
+#define CUBEPACK_DIRECTED_OPERATIONS(prefix, fused, Real)                                            \
+    CUBEPACK_DIRECTIONS(prefix##add, Real, (Real x, Real y), pinned(x) + pinned(y))                  \
+    CUBEPACK_DIRECTIONS(prefix##sub, Real, (Real x, Real y), pinned(x) - pinned(y))                  \
+    CUBEPACK_DIRECTIONS(prefix##mul, Real, (Real x, Real y), pinned(x) * pinned(y))                  \
+    CUBEPACK_DIRECTIONS(prefix##div, Real, (Real x, Real y), pinned(x) / pinned(y))                  \
+    CUBEPACK_DIRECTIONS(prefix##rcp, Real, (Real x), 1 / pinned(x))                                  \
+    CUBEPACK_DIRECTIONS(prefix##sqrt, Real, (Real x), sqrt(pinned(x)))                               \
+    CUBEPACK_DIRECTIONS(fused, Real, (Real x, Real y, Real z), fma(pinned(x), pinned(y), pinned(z))) \
+    CUBEPACK_DIRECTIONS(__ll2##Real, Real, (long long x), pinned(x))                                 \
+    CUBEPACK_DIRECTIONS(__ull2##Real, Real, (unsigned long long x), pinned(x))
 
 CUBEPACK_DIRECTED_OPERATIONS(__f, __fmaf, float)
 CUBEPACK_DIRECTED_OPERATIONS(__d, __fma, double)
-CUBEPACK_DIRECTIONS(__int2float, float, (volatile int x), x)
-CUBEPACK_DIRECTIONS(__uint2float, float, (volatile unsigned x), x)
-CUBEPACK_DIRECTIONS(__fmaf_ieee, float, (volatile float x, volatile float y, volatile float z), fmaf(x, y, z))
+CUBEPACK_DIRECTIONS(__int2float, float, (int x), pinned(x))
+CUBEPACK_DIRECTIONS(__uint2float, float, (unsigned x), pinned(x))
+CUBEPACK_DIRECTIONS(__fmaf_ieee, float, (float x, float y, float z), fmaf(pinned(x), pinned(y), pinned(z)))
 inline float __fmaf_ieee_rn(float x, float y, float z) { return fmaf(x, y, z); }
 
 #undef CUBEPACK_DIRECTED_OPERATIONS

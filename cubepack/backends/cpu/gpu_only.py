@@ -1,0 +1,32 @@
+"""Short errors for what only a GPU can do, in place of the host compiler's."""
+
+import re
+
+_QUOTE = "['\u2018\u2019]"
+_UNKNOWN = rf"{_QUOTE} (?:was not declared|has not been declared|does not name|is not a member|in namespace)"
+_NAMES = (
+    r"(?:tex|surf)(?:[123]D|Cubemap)\w*|cuda(?:Texture|Surface)Object_t|__cvta_\w+|__is(?:Global|Local|Constant)"
+    r"|(?:Block|Warp|Device)(?:Load|Store|Exchange|RadixSort|MergeSort|Histogram|Discontinuity|Shuffle)"
+    r"|coalesced_(?:threads|group)|(?:labeled|binary)_partition|this_cluster|__nv_fp8x[24]_\w+|__nv_cvt_\w+"
+)
+_HEADERS = r"(?:cub|thrust|cuda|cooperative_groups)/[\w/.]+|(?:curand|cuda_(?:awbarrier|fp[46])|texture_)[\w.]*"
+_SIGNS = (
+    (rf"error: {_QUOTE}?({_HEADERS})(?:: No such file|{_QUOTE} file not found)", "<{}>"),
+    (rf"error: {_QUOTE}({_NAMES}){_UNKNOWN}", "{}"),
+    (rf"error: (?:use of undeclared identifier|unknown type name|no \w+ named) '({_NAMES})'", "{}"),
+    (rf"Error: (?:no such instruction|unknown mnemonic|invalid char|bad register)|error: .*(?:constraint.* in {_QUOTE}?asm"
+     r"|invalid instruction mnemonic|invalid register name)", "inline PTX"),
+)  # fmt: skip
+
+
+def explained(diagnostics: str) -> str:
+    """One line, if the compiler stopped at something of the GPU's alone, and else its own words."""
+    for line in diagnostics.splitlines():
+        for sign, what in _SIGNS:
+            if match := re.search(sign, line):
+                place = re.match(r"(?:.*?:\d+(?=:))?", line)
+                where = f"{place[0]}: " if place and place[0] else ""
+                return f"{where}{what.format(*match.groups())} works only on a GPU; put it under #ifndef CUBEPACK_CPU"
+        if "error: " in line:
+            break
+    return diagnostics
