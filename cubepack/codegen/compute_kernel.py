@@ -7,6 +7,7 @@ from .._native.values.dtypes import type_code
 from .._native.values.info import AddressType, Info, Metadata
 from .buffers import Buffer
 from .dialect import Dialect
+from .implicit import implicit_declarations
 from .parts import Binding, Body, CubeDim, Item
 from .source import translation_unit
 from .text import check_identifier, compiler_options, include_folders, split_capital_macros, symbol_for
@@ -66,7 +67,8 @@ class ComputeKernel:
             self.body,
             self.items,
             [feature for feature, used in features.items() if used],
-            split_capital_macros(self.options)[0],
+            split_capital_macros(self.options)[0]
+            + implicit_declarations(f"{self.body.preamble}\n{self.body.code}", self.options, self.include_dirs, generated=True),
         )
 
     def __reduce__(self) -> tuple[Any, ...]:

@@ -5,6 +5,8 @@ import re
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
+from .implicit import implicit_declarations
+
 FORMAT = 1
 
 _RELOCATABLE = r"\s*(-dc|--device-c|-dlto|--dlink-time-opt|(-rdc|--relocatable-device-code)(?![= ]false).*)\s*"
@@ -23,6 +25,7 @@ class RawSource(NamedTuple):
         if self.translate_cucomplex:
             code = re.sub(_CUCOMPLEX, r"\1<cupy/cuComplex_bridge.h>", code)
             before = f"#include <cupy/complex.cuh>\n{before}"
+        before += implicit_declarations(code, self.options)
         return f'{before}\n#line 1 "kernel.cu"\n{code}\n\n#line 1 "added by cubepack"\n{after}\n'
 
 

@@ -16,6 +16,7 @@ from ...codegen.headers import INCLUDE_DIR
 from ...errors import BackendError, CompileError
 from .elf import Symbol, read_symbols, with_section_emptied
 from .gpu_limits import launch_bound, split_variable_length_arrays
+from .gpu_only import explained
 
 INCLUDE_DIRS: tuple[Path, ...] = (INCLUDE_DIR, INCLUDE_DIR / "cpu_toolkit")
 
@@ -262,7 +263,7 @@ def _build(command: Sequence[str], output: Path) -> str:
     result = _run(command)
     diagnostics = result.stdout.replace(f"{output.parent}{os.sep}", "").strip()
     if result.returncode != 0 or not output.exists():
-        raise CompileError(diagnostics or f"{command[0]} produced nothing (exit status {result.returncode})")
+        raise CompileError(explained(diagnostics) or f"{command[0]} produced nothing (exit status {result.returncode})")
     return diagnostics
 
 
