@@ -53,6 +53,14 @@ class RawProgram(ABC):
         """Compiles and loads all of it now."""
 
     @abstractmethod
+    def log(self, name: str | None) -> str:
+        """What the compiler said when it built this kernel, or with None all of them."""
+
+    def find(self, name: str) -> None:
+        """Raises unless the code compiles and has this kernel."""
+        self.kernel(name)
+
+    @abstractmethod
     def kernel(self, name: str) -> tuple[Executable, tuple[Parameter, ...]]: ...
 
     @abstractmethod

@@ -20,6 +20,12 @@ _NUMBER_CLASSES = {
     ("complex<float>", 8): "c64",
     ("complex<double>", 16): "c128",
 }
+# CUDA's vector types, by their names without the count.
+_LANES = {
+    **{"char": "i8", "short": "i16", "int": "i32", "long": "i64", "longlong": "i64"},
+    **{"uchar": "u8", "ushort": "u16", "uint": "u32", "ulong": "u64", "ulonglong": "u64", "dim": "u32"},
+    **{"float": "f32", "double": "f64", "__half": "f16", "__nv_bfloat16": "bf16"},
+}
 
 
 class Parameter(NamedTuple):
@@ -32,6 +38,10 @@ class Parameter(NamedTuple):
     element: str | None
     size: int
     alignment: int
+    item_size: int = 0  # of an array's elements, or 0 if any will do
+    lane: str | None = None  # the short name of the components, if the element is a vector
+    strided: tuple[int, bool, bool] | None = None  # a CArray's rank, and whether it is contiguous and 32-bit
+    untyped: bool = False  # only the size is known, and by `element` perhaps that it is no float
 
 
 def describing(expressions: Iterable[str]) -> str:
@@ -49,18 +59,34 @@ def parameters_in(binary: bytes, number: int, name: str) -> tuple[Parameter, ...
 
 
 def _parameter(line: str, label: str) -> Parameter:
-    passed, whole, category, size_text, alignment, item, _ = line.split("\t")
-    spelling, size = _spelling(whole), int(size_text, 16)
+    passed, whole, *fields, _ = line.split("\t")
+    spelling = _spelling(whole)
     if passed == "reference":
         raise TypeError(f"{label} ({spelling}) is a reference, which is not supported; make it a pointer")
+    element, lane, size, alignment = _element(*fields[:4])
+    if passed != "value":
+        if element in ("i8", "u8"):
+            element, size = None, 0
+        return Parameter(spelling, True, passed != "const", element, 8, alignment, size, lane)
+    if spelling.startswith("CArray<") and fields[4:]:
+        constant, rank, dense, narrow = (int(field, 16) for field in fields[8:])
+        if size == 16 + 16 * rank:
+            element, lane, item_size, alignment = _element(*fields[4:8])
+            strided = rank, bool(dense), bool(narrow)
+            return Parameter(spelling, False, not constant, element, size, alignment, item_size, lane, strided)
+    return Parameter(spelling, False, False, element, size, alignment, 0, lane)
+
+
+def _element(category: str, size_text: str, alignment: str, function: str) -> tuple[str | None, str | None, int, int]:
+    """Its short name, that of its components, its size and its alignment."""
+    size, lane = int(size_text, 16), None
     element: str | None = "bool_" if category == "bool" else f"{category}{8 * size}"
     if category == "other":
-        element = _NUMBER_CLASSES.get((_spelling(item), size))
-    if passed == "value":
-        return Parameter(spelling, False, False, element, size, int(alignment, 16))
-    if element in ("i8", "u8"):
-        element = None
-    return Parameter(spelling, True, passed != "const", element, 8, int(alignment, 16))
+        spelling = _spelling(function)
+        element = _NUMBER_CLASSES.get((spelling, size))
+        stem = spelling.removesuffix("_16a").removesuffix("_32a")
+        lane = _LANES.get(stem[:-1]) if stem.endswith(("1", "2", "3", "4")) else None
+    return element, lane, size, int(alignment, 16)
 
 
 def _spelling(function: str) -> str:

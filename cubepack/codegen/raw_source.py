@@ -1,15 +1,26 @@
 """A raw kernel's source and options: what is accepted, and how it is pickled."""
 
+import os
 import pickle
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 from .implicit import implicit_declarations
 
-FORMAT = 1
+FORMAT = 2
+OUR_FILE = "added by cubepack"  # what the compiler calls the lines after the user's
 
 _RELOCATABLE = r"\s*(-dc|--device-c|-dlto|--dlink-time-opt|(-rdc|--relocatable-device-code)(?![= ]false).*)\s*"
+# What only nvcc takes: for the host's compiler, for choosing what to make, or for what NVRTC always does.
+_NVCC_SWITCH = (
+    r"-O\d|-g|-m64|--?(cubin|ptx|debug|expt-relaxed-constexpr|(expt-)?extended-lambda|allow-unsupported-compiler)"
+    r"|--?(gpu-)?arch(itecture)?[= ](native|all|all-major)"
+)
+_NVCC_OPTION = (
+    r"(?s)--?(Xcompiler|compiler-options|ccbin|compiler-bindir|gencode|generate-code|optimize|cudart|Xcudafe|threads)"
+    r"([= ].*)?"
+)
 _CUCOMPLEX = r'(?m)^([ \t]*#[ \t]*include[ \t]*)[<"]cuComplex\.h[>"]'
 
 
@@ -18,6 +29,12 @@ class RawSource(NamedTuple):
     options: tuple[str, ...]
     name_expressions: tuple[str, ...]
     translate_cucomplex: bool
+    backend: str = "nvrtc"  # that the code and the options were written for
+    path: str | None = None  # of a cubin or PTX, in place of the code
+
+    @property
+    def compiler_options(self) -> tuple[str, ...]:
+        return tuple(_without_nvccs(self.options)) if self.backend == "nvcc" else self.options
 
     def text(self, before: str = "", after: str = "") -> str:
         """The code between two pieces of ours, with its own line numbers."""
@@ -26,7 +43,17 @@ class RawSource(NamedTuple):
             code = re.sub(_CUCOMPLEX, r"\1<cupy/cuComplex_bridge.h>", code)
             before = f"#include <cupy/complex.cuh>\n{before}"
         before += implicit_declarations(code, self.options)
-        return f'{before}\n#line 1 "kernel.cu"\n{code}\n\n#line 1 "added by cubepack"\n{after}\n'
+        return f'{before}\n#line 1 "kernel.cu"\n{code}\n\n#line 1 "{OUR_FILE}"\n{after}\n'
+
+
+def _without_nvccs(options: Iterable[str]) -> Iterator[str]:
+    remaining = iter(options)
+    for option in remaining:
+        if match := re.fullmatch(_NVCC_OPTION, option.strip()):
+            if not match[2]:
+                next(remaining, None)  # its value
+        elif not re.fullmatch(_NVCC_SWITCH, option.strip()):
+            yield option
 
 
 def checked_source(
@@ -36,19 +63,22 @@ def checked_source(
     name_expressions: Iterable[str],
     backend: str,
     translate_cucomplex: bool,
-    jitify: bool,
+    path: str | os.PathLike[str] | None = None,
 ) -> RawSource:
     if not isinstance(code, str):
         raise TypeError(f"{who}(): code must be a string, not {type(code).__name__}")
-    if backend != "nvrtc":
-        raise ValueError(f"{who}(): backend={backend!r} is not supported; only 'nvrtc' is")
-    if jitify:
-        raise ValueError(f"{who}(): jitify=True is not supported; include libcu++'s <cuda/std/...> headers")
+    if backend not in ("nvrtc", "nvcc"):
+        raise ValueError(f"{who}(): backend must be 'nvrtc' or 'nvcc', not {backend!r}")
     options = _strings(options, who, "options")
     for option in options:
         if re.fullmatch(_RELOCATABLE, option):
             raise ValueError(f"{who}(): the option {option} is not supported, since nothing is linked")
-    return RawSource(code, options, _strings(name_expressions, who, "name_expressions"), translate_cucomplex)
+    expressions = _strings(name_expressions, who, "name_expressions")
+    if path is not None:
+        if expressions:
+            raise ValueError(f"{who}(): name_expressions need code=; a file's kernels go by their symbols")
+        path = os.path.abspath(os.fsdecode(path))
+    return RawSource(code, options, expressions, translate_cucomplex, backend, path)
 
 
 def _strings(given: Iterable[str], who: str, what: str) -> tuple[str, ...]:
@@ -60,13 +90,17 @@ def _strings(given: Iterable[str], who: str, what: str) -> tuple[str, ...]:
 
 
 def state_of(source: RawSource, **more: object) -> dict[str, Any]:
-    return {"format": FORMAT, **source._asdict(), **more}
+    """In format 1 where that can say it all, so that an older release opens the pickle or else refuses it."""
+    fields, added = source._asdict(), RawSource._field_defaults
+    if all(fields[name] == default for name, default in added.items()):
+        return {"format": 1, **{name: fields[name] for name in fields if name not in added}, **more}
+    return {"format": FORMAT, **fields, **more}
 
 
 def source_from(state: Mapping[str, Any]) -> RawSource:
-    if state.get("format") != FORMAT:
+    if state.get("format") not in (1, FORMAT):
         raise pickle.UnpicklingError(
             f"this raw kernel was pickled in format {state.get('format')}, "
-            f"but this cubepack reads format {FORMAT}; upgrade it"
+            f"but this cubepack reads formats 1 and {FORMAT}; upgrade it"
         )
-    return RawSource(*(state[field] for field in RawSource._fields))
+    return RawSource(**{field: state[field] for field in RawSource._fields if field in state})

@@ -1,5 +1,6 @@
 """Which device a raw kernel is for, where its arrays do not say."""
 
+import sys
 from collections.abc import Iterable
 from typing import Any
 
@@ -13,6 +14,15 @@ _DLPACK_CUDA = (2, 13)
 
 def chosen_device(device: object, who: str) -> int:
     return device_getter()() if device is None else device_number(device, who)
+
+
+def gpu_in_use() -> int | None:
+    """The current device, if this thread already uses it. Asking starts nothing, so a later fork is safe."""
+    try:
+        started = sys.modules["cupy"].cuda.driver.ctxGetCurrent()
+    except (KeyError, AttributeError, RuntimeError):  # no CuPy, no driver, or one that has not been started
+        return None
+    return device_getter()() if started else None
 
 
 def likely_device(args: Iterable[Any]) -> int:

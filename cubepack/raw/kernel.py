@@ -1,30 +1,19 @@
 """RawKernel. A call is native from end to end; these are the cold methods."""
 
-import contextlib
 import copyreg
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, TextIO
 
 from .._native.launch.executable import Executable
 from .._native.launch.vectorcall import enable_vectorcall
 from .._native.raw.kernel import RawDispatcher
-from ..backends import backend_for, device_getter
+from ..backends import HOST, device_getter
 from ..backends.base import CARVEOUT, MAX_DYNAMIC_SHARED, MAX_THREADS, REGISTERS, STATIC_SHARED
 from ..codegen.raw_parameters import Parameter, check_alike
-from ..codegen.raw_source import RawSource, checked_source, source_from, state_of
-from ..errors import CompileError
+from ..codegen.raw_source import checked_source, source_from, state_of
 from .attributes import Attribute, current_function
 from .devices import chosen_device, likely_device
-
-
-@contextlib.contextmanager
-def errors_logged(log_stream: TextIO | None) -> Iterator[None]:
-    try:
-        yield
-    except CompileError as error:
-        if log_stream is not None:
-            print(error, file=log_stream)
-        raise
+from .programs import Programs, write_log
 
 
 @enable_vectorcall
@@ -36,9 +25,6 @@ class RawKernel(RawDispatcher):
     """
 
     __module__ = "cubepack"  # pickles name it by this, wherever it is defined
-
-    backend = "nvrtc"
-    file_path = None
 
     max_threads_per_block = Attribute(MAX_THREADS)
     shared_size_bytes = Attribute(STATIC_SHARED)
@@ -60,21 +46,29 @@ class RawKernel(RawDispatcher):
         *,
         translate_cucomplex: bool = False,
         enable_cooperative_groups: bool = False,
-        jitify: bool = False,
+        jitify: bool | None = None,
     ) -> None:
         if not isinstance(name, str):
             raise TypeError(f"RawKernel(): name must be a string, not {type(name).__name__}")
         templates = [name] if "<" in name else []
-        source = checked_source("RawKernel", code, options, templates, backend, translate_cucomplex, jitify)
-        self._set_up(source, name, enable_cooperative_groups)
+        source = checked_source("RawKernel", code, options, templates, backend, translate_cucomplex)
+        self._set_up(Programs(source, name), name, enable_cooperative_groups)
 
-    def _set_up(self, source: RawSource, name: str, cooperative: bool) -> None:
+    def _set_up(self, programs: Programs, name: str, cooperative: bool) -> None:
         self._configure(name, cooperative)
-        self._source, self.__name__ = source, name
+        self._programs, self._source, self.__name__ = programs, programs.source, name
 
     @property
     def code(self) -> str:
         return self._source.code
+
+    @property
+    def file_path(self) -> str | None:
+        return self._source.path
+
+    @property
+    def backend(self) -> str:
+        return self._source.backend
 
     @property
     def options(self) -> tuple[str, ...]:
@@ -91,18 +85,20 @@ class RawKernel(RawDispatcher):
         return current_function(self).handle
 
     def compile(self, log_stream: TextIO | None = None, *, device: int | str | None = None) -> None:
-        """Compiles and loads now, by default for the current device. Errors go to `log_stream` too."""
-        with errors_logged(log_stream):
-            self._executable(chosen_device(device, self.name))
+        """Compiles and loads now, by default for the current device. `log_stream` gets the compiler's output."""
+        number = chosen_device(device, self.name)
+        write_log(log_stream, lambda: self._executable(number), lambda: self._programs.on(number).log(self.name))
 
     def _load(self, device: int) -> tuple[Executable, tuple[Parameter, ...]]:
-        executable, parameters = backend_for(device).raw_program(self._source, self.name).kernel(self.name)
+        executable, parameters = self._programs.on(device).kernel(self.name)
         if self._signature is not None:
             check_alike(self.name, self._signature.parameters, parameters)
         return executable, parameters
 
     def _likely_device(self, args: tuple[Any, ...]) -> int:
-        return likely_device(args)
+        device = likely_device(args)
+        # NumPy arrays may be values, and a file runs only on a GPU.
+        return device_getter()() if device == HOST and self.file_path else device
 
     def _device_getter(self) -> Callable[[], int]:
         return device_getter()
@@ -115,4 +111,4 @@ class RawKernel(RawDispatcher):
         return copyreg.__newobj__, (type(self),), state  # type: ignore[attr-defined]
 
     def __setstate__(self, state: Mapping[str, Any]) -> None:
-        self._set_up(source_from(state), state["name"], state["cooperative"])
+        self._set_up(Programs(source_from(state), state["name"]), state["name"], state["cooperative"])

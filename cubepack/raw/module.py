@@ -1,52 +1,59 @@
 """RawModule: several kernels, and the variables that they share."""
 
+import os
 from collections.abc import Iterable, Mapping
 from typing import Any, TextIO
 
-from ..backends import backend_for, device_getter
-from ..backends.base import RawProgram
+from ..backends import device_getter
 from ..backends.names import same_name
 from ..codegen.raw_source import RawSource, checked_source, source_from, state_of
+from ..errors import NOT_FOUND, MissingNameError
 from .devices import chosen_device
-from .kernel import RawKernel, errors_logged
+from .kernel import RawKernel
+from .programs import Programs, write_log
 
 
 class RawModule:
-    """CUDA source with any number of kernels, used as `cupy.RawModule` is."""
+    """CUDA source or a compiled file with any number of kernels, used as `cupy.RawModule` is."""
 
     __module__ = "cubepack"  # pickles name it by this, wherever it is defined
-
-    backend = "nvrtc"
-    file_path = None
 
     def __init__(
         self,
         *,
         code: str | None = None,
-        path: str | None = None,
+        path: str | os.PathLike[str] | None = None,
         options: Iterable[str] = (),
         backend: str = "nvrtc",
         translate_cucomplex: bool = False,
         enable_cooperative_groups: bool = False,
         name_expressions: Iterable[str] | None = None,
-        jitify: bool = False,
+        jitify: bool | None = None,
     ) -> None:
         if (code is None) == (path is None):
             raise TypeError("RawModule() takes either code= or path=")
-        if code is None:
-            raise ValueError("RawModule(): path= is not supported, since a cubin or PTX has no C++ types")
         expressions = () if name_expressions is None else name_expressions
-        source = checked_source("RawModule", code, options, expressions, backend, translate_cucomplex, jitify)
+        source = checked_source(
+            "RawModule", "" if code is None else code, options, expressions, backend, translate_cucomplex, path
+        )
         self._set_up(source, enable_cooperative_groups)
 
     def _set_up(self, source: RawSource, cooperative: bool) -> None:
         self._source, self.enable_cooperative_groups = source, cooperative
         self._kernels: dict[str, RawKernel] = {}
-        self._programs: dict[int, RawProgram] = {}
+        self._programs = Programs(source, "RawModule")
 
     @property
     def code(self) -> str:
         return self._source.code
+
+    @property
+    def file_path(self) -> str | None:
+        return self._source.path
+
+    @property
+    def backend(self) -> str:
+        return self._source.backend
 
     @property
     def options(self) -> tuple[str, ...]:
@@ -59,22 +66,25 @@ class RawModule:
     @property
     def module(self) -> Any:
         """The `cupy.cuda.Module` on the current device."""
-        return self._on(device_getter()()).handle
+        return self._programs.on(device_getter()()).handle
 
     def compile(self, log_stream: TextIO | None = None, *, device: int | str | None = None) -> None:
-        """Compiles and loads now, by default for the current device. Errors go to `log_stream` too."""
-        with errors_logged(log_stream):
-            self._on(chosen_device(device, "RawModule.compile")).load()
+        """Compiles and loads now, by default for the current device. `log_stream` gets the compiler's output."""
+        program = self._programs.on(chosen_device(device, "RawModule.compile"))
+        write_log(log_stream, program.load, lambda: program.log(None))
 
     def get_function(self, name: str) -> RawKernel:
-        """Compiles nothing, since the arrays of the first call decide for which back end."""
+        """Compiles only if this thread already uses a GPU, since the arrays of a call decide where it runs."""
         if not isinstance(name, str):
             raise TypeError(f"get_function(): name must be a string, not {type(name).__name__}")
         if name not in self._kernels:
             if "<" in name and not any(same_name(name, each) for each in self._source.name_expressions):
-                raise ValueError(f"get_function(): the template {name} is not among the name_expressions")
+                raise MissingNameError(
+                    f"get_function(): the template {name} is not among the name_expressions {NOT_FOUND}"
+                )
+            self._programs.check_early(name)
             kernel = RawKernel.__new__(RawKernel)
-            kernel._set_up(self._source, name, self.enable_cooperative_groups)
+            kernel._set_up(self._programs, name, self.enable_cooperative_groups)
             self._kernels.setdefault(name, kernel)
         return self._kernels[name]
 
@@ -83,12 +93,7 @@ class RawModule:
 
         On a GPU it is a `cupy.cuda.MemoryPointer`, and on the CPU a NumPy array of its bytes.
         """
-        return self._on(chosen_device(device, "get_global")).variable(name)
-
-    def _on(self, device: int) -> RawProgram:
-        if device not in self._programs:
-            self._programs[device] = backend_for(device).raw_program(self._source, "RawModule")
-        return self._programs[device]
+        return self._programs.on(chosen_device(device, "get_global")).variable(name)
 
     def __getstate__(self) -> dict[str, Any]:
         return state_of(self._source, cooperative=self.enable_cooperative_groups)

@@ -16,13 +16,12 @@ from .sources import AXPY, EXPRESSIONS, TEMPLATES
 @pytest.mark.parametrize(
     ("keywords", "error", "message"),
     [
-        ({"backend": "nvcc"}, ValueError, "backend='nvcc' is not supported"),
-        ({"jitify": True}, ValueError, "jitify=True is not supported"),
+        ({"backend": "hipcc"}, ValueError, "backend must be 'nvrtc' or 'nvcc'"),
         ({"options": ("-dc",)}, ValueError, "-dc is not supported"),
         ({"options": ("-rdc=true",)}, ValueError, "-rdc=true is not supported"),
         ({"options": "-DN=1"}, TypeError, "options must be a tuple of strings"),
         ({"name_expressions": "k<int>"}, TypeError, "name_expressions must be a tuple of strings"),
-        ({"code": None, "path": "k.cubin"}, ValueError, "path= is not supported"),
+        ({"code": None, "path": "k.cubin", "name_expressions": ["k<1>"]}, ValueError, "name_expressions need code="),
         ({"path": "k.cubin"}, TypeError, "either code= or path="),
     ],
 )
@@ -96,10 +95,42 @@ def test_the_shared_memory_limit_is_for_each_kernel_of_a_module():
     assert out == module.get_global("calls", device="cpu").view(np.int32) == 2
 
 
-def test_translate_cucomplex(cuda):
-    code = "#include <cuComplex.h>\n__global__ void k(cuFloatComplex* z) { *z = cuConjf(*z); }"
+def test_translate_cucomplex(backend):
+    code = """#include <cuComplex.h>
+    __global__ void k(cuFloatComplex* z) {
+        const cuDoubleComplex wide = cuCmul(cuComplexFloatToDouble(*z), make_cuDoubleComplex(0, cuCabsf(*z)));
+        *z = cuCfmaf(cuConjf(*z), make_cuComplex(2, 0), cuComplexDoubleToFloat(wide));
+    }"""
+    kernel, z = cubepack.RawKernel(code, "k", translate_cucomplex=True), np.array([3 + 4j], np.complex64)
+    backend.run(kernel, 1, 1, (z,))
+    assert z == (6 - 8j) + (3 + 4j) * 5j
     with pytest.raises(TypeError, match="array of complex64, not of float32"):
-        cuda.run(cubepack.RawKernel(code, "k", translate_cucomplex=True), 1, 1, (np.zeros(2, np.float32),))
+        backend.run(kernel, 1, 1, (np.zeros(2, np.float32),))
+
+
+def test_source_and_options_for_nvcc_or_jitify_run(backend):
+    options = ("-O3", "-Xcompiler", "-fPIC", "--expt-relaxed-constexpr", "-gencode=arch=compute_70,code=sm_70")
+    nvcc = pickle.loads(pickle.dumps(cubepack.RawKernel(AXPY, "axpy", options, "nvcc")))
+    y = np.zeros(1, np.float32)
+    for kernel in (nvcc, cubepack.RawKernel(AXPY, "axpy", jitify=True)):
+        backend.run(kernel, 1, 1, (2, None, y, 1))
+    assert (y, nvcc.backend, nvcc.options) == (4, "nvcc", options)
+
+
+def test_what_only_nvcc_compiles_says_so(cuda):
+    with pytest.raises(cubepack.CompileError) as raised:
+        cubepack.RawKernel(f"#include <iostream>\n{AXPY}", "axpy", backend="nvcc").compile()
+    assert "nvcc -cubin" in raised.value.__notes__[0]
+
+
+def test_a_pickle_is_in_the_first_format_unless_that_would_misread_it():
+    first = {"format": 1, "code": AXPY, "options": (), "name_expressions": (), "translate_cucomplex": False}
+    first["cooperative"] = False
+    module = cubepack.RawModule.__new__(cubepack.RawModule)
+    module.__setstate__(first)
+    assert (module.backend, module.file_path, module.__getstate__()) == ("nvrtc", None, first)
+    for newer in (cubepack.RawModule(path="k.cubin"), cubepack.RawModule(code=AXPY, backend="nvcc")):
+        assert newer.__getstate__()["format"] == 2
 
 
 def test_pickles_name_only_public_classes_and_carry_their_format():

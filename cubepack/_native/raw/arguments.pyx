@@ -2,15 +2,19 @@
 
 cimport cython
 cimport numpy as cnp
+from cpython.object cimport PyObject
 from cpython.tuple cimport PyTuple_GET_ITEM
-from libc.stdint cimport uint32_t, uint64_t
+from libc.stdint cimport INT32_MAX, int64_t, uint32_t, uint64_t
 from libc.string cimport memcpy
 
 from ..arrays.group cimport add_array, device_name, reader_for
-from ..values.dtypes cimport BOOL, F32, I8, I64, U64, UNSUPPORTED, dtype_of, is_complex, size_shift
+from ..values.arithmetic cimport magnitude_of
+from ..values.dtypes cimport BOOL, C64, C128, F32, F64, I8, I64, U8, U64, UNSUPPORTED, dtype_of, size_shift
 from ..launch.geometry cimport check_parameter_bytes
-from ..values.numbers cimport Number, encode_number, read_number
-from .readers cimport is_bare_memory, raw_reader_for, read_handle
+from ..values.numbers cimport HUGE, REAL, SIGNED, Number, encode_number, read_number
+from .readers cimport has_numpy_dtype, is_bare_memory, raw_reader_for, read_handle
+from .records cimport check_lanes, check_records, is_ctypes_record, pack_record
+from .slot cimport NUMBER, POINTER, RECORD, STRIDED, UNTYPED, ParameterKind
 from ..arrays.readers cimport Reader
 from ..arrays.view cimport HOST, READS, UPDATES, View, name_of
 
@@ -28,26 +32,30 @@ cdef enum:
 
 @cython.final
 cdef class RawSignature:
-    """`parameters` are those of `cubepack.raw.parameters`."""
+    """`parameters` are those of `cubepack.codegen.raw_parameters`."""
 
     def __cinit__(self, str name, tuple parameters):
         cdef RawSlot slot
         self.name, self.parameters = name, parameters
         self.labels = [f"{name}(): args[{k}] ({each.spelling})" for k, each in enumerate(parameters)]
         check_parameter_bytes(name, sum([each.size for each in parameters]))
-        for parameter, label in zip(parameters, self.labels):
+        self.accepted = [[None] for _ in parameters]
+        for parameter, label, accepted in zip(parameters, self.labels, self.accepted):
             slot.code = TYPE_NAMES.index(parameter.element) if parameter.element else UNSUPPORTED
-            slot.kind = POINTER if parameter.is_pointer else NUMBER if parameter.element else RECORD
+            slot.lane = TYPE_NAMES.index(parameter.lane) if parameter.lane else UNSUPPORTED
+            slot.kind = kind_of(parameter)
+            slot.rank, slot.contiguous, slot.narrow_index = parameter.strided or (0, False, False)
+            slot.item_size, slot.accepted = parameter.item_size, <PyObject*>accepted
             slot.role = UPDATES if parameter.is_written else READS
             slot.size, slot.alignment, slot.offset = parameter.size, parameter.alignment, self.packed_bytes
-            slot.label, slot.warned = <PyObject*>label, False
+            slot.label, slot.warned, slot.warned_of_lanes = <PyObject*>label, False, False
             slot.scalar_class = NULL
             if slot.kind == NUMBER and F32 <= slot.code <= BOOL:
                 scalar_class = dtype_of(slot.code).type
                 slot.scalar_class = <PyObject*>scalar_class
             self.slots.push_back(slot)
             self.packed_bytes += (slot.size + 15) & ~(<size_t>15)
-            self.pointer_count += slot.kind == POINTER
+            self.pointer_count += slot.kind == POINTER or slot.kind == STRIDED or (slot.kind == UNTYPED and slot.size == 8)
 
     cdef int pack(self, tuple args, Arrays* arrays, void** params, char* packed) except -1:
         cdef RawSlot* slot
@@ -67,11 +75,19 @@ cdef class RawSignature:
                 elif slot.kind == NUMBER:
                     pack_number(slot, <object>argument, <uint64_t*>params[k])
                 else:
-                    pack_record(slot, <object>argument, params[k])
+                    pack_uncommon(slot, <object>argument, arrays, params[k])
         except ValueError:
             refuse_host_array(arrays)
             raise
         return 0
+
+
+cdef ParameterKind kind_of(parameter) except *:
+    if parameter.untyped:
+        return UNTYPED
+    if parameter.strided:
+        return STRIDED
+    return POINTER if parameter.is_pointer else NUMBER if parameter.element else RECORD
 
 
 cdef inline int pack_pointer(RawSlot* slot, argument, Arrays* arrays, uint64_t* out) except -1:
@@ -93,7 +109,7 @@ cdef inline int pack_pointer(RawSlot* slot, argument, Arrays* arrays, uint64_t* 
     return 0
 
 
-cdef int check_elements(const RawSlot* slot, const View* view) except -1:
+cdef int check_elements(RawSlot* slot, const View* view) except -1:
     """Signed and unsigned integers of one width pass for each other, as they do in C."""
     cdef bint integers = I8 <= slot.code <= BOOL and I8 <= view.code <= BOOL
     if not (
@@ -104,6 +120,12 @@ cdef int check_elements(const RawSlot* slot, const View* view) except -1:
         raise TypeError(
             f"{<object>slot.label} must be an array of {dtype_of(slot.code)}, not of {dtype_of(view.code)}"
         )
+    if slot.code == UNSUPPORTED and slot.item_size:
+        if view.code != U8:
+            if slot.lane != UNSUPPORTED and not slot.warned_of_lanes:
+                check_lanes(slot, view.code)
+        elif has_numpy_dtype(<object>view.source):  # records are read as bytes
+            check_records(slot, (<object>view.source).dtype)
     if view.size and <size_t>view.pointer & (slot.alignment - 1):
         raise ValueError(
             f"{<object>slot.label} is misaligned: its address {<size_t>view.pointer:#x} "
@@ -135,26 +157,108 @@ cdef inline int pack_number(const RawSlot* slot, argument, uint64_t* out) except
         elif (slot.code == U64 or slot.code == I64) and read_handle(argument, out):
             return 0
     read_number(argument, &number, <object>slot.label)
-    encode_number(&number, slot.code, out, <object>slot.label)
-    if is_complex(slot.code) and slot.size == 8:
+    return write_number(&number, slot.code, out, <object>slot.label)
+
+
+cdef inline int write_number(const Number* number, int code, uint64_t* out, label) except -1:
+    encode_number(number, code, out, label)
+    if code == C64:
         (<uint32_t*>out)[1] = <uint32_t>out[1]
     return 0
 
 
-cdef int pack_record(const RawSlot* slot, argument, void* out) except -1:
-    if not (isinstance(argument, (cnp.ndarray, cnp.generic)) or type(argument) is complex):
-        raise TypeError(
-            f"{<object>slot.label} is passed by value, so it must be a NumPy record of {slot.size} bytes, "
-            f"not {type(argument).__module__}.{type(argument).__name__}".replace("builtins.", "")
+cdef int pack_uncommon(RawSlot* slot, argument, Arrays* arrays, void* out) except -1:
+    if slot.kind == STRIDED and not is_whole_struct(slot, argument):
+        return pack_strided(slot, argument, arrays, <int64_t*>out)
+    if slot.kind == UNTYPED:
+        return pack_untyped(slot, argument, arrays, <uint64_t*>out)
+    return pack_record(slot, argument, out)
+
+
+cdef bint is_whole_struct(const RawSlot* slot, argument) except -1:
+    """A CArray that the caller has laid out."""
+    if isinstance(argument, (cnp.ndarray, cnp.flexible)):
+        return (<cnp.dtype>argument.dtype).type_num == cnp.NPY_VOID and (
+            <size_t>argument.itemsize == slot.size != slot.item_size
         )
-    cdef cnp.ndarray array = cnp.PyArray_FROM_OF(argument, cnp.NPY_ARRAY_C_CONTIGUOUS)
-    if <size_t>cnp.PyArray_NBYTES(array) != slot.size:
-        shown = f"{array.dtype}" if array.size == 1 else f"an array of {array.size} {array.dtype}"
-        raise TypeError(f"{<object>slot.label} takes {slot.size} bytes, but {shown} has {array.nbytes}")
-    if array.dtype.hasobject or not array.dtype.isnative:
-        cause = "holds Python objects" if array.dtype.hasobject else "is byte-swapped"
-        raise TypeError(f"{<object>slot.label} has dtype {array.dtype}, which {cause}")
-    memcpy(out, cnp.PyArray_BYTES(array), slot.size)
+    return is_ctypes_record(argument)
+
+
+cdef int pack_strided(RawSlot* slot, argument, Arrays* arrays, int64_t* out) except -1:
+    """The address, the size, the shape, and the strides in bytes."""
+    cdef PyObject* usual = reader_for(argument)
+    if usual == <PyObject*>None or is_bare_memory(argument):
+        raise TypeError(f"{<object>slot.label} must be an array, not {type(argument).__name__}")
+    cdef PyObject* reader = raw_reader_for(argument, usual, slot.code == UNSUPPORTED)
+    cdef const View* view = add_array(arrays, argument, reader, <object>slot.label, slot.role)
+    cdef bint opaque = reader != usual  # then the view has no geometry
+    cdef int d, rank = argument.ndim if opaque else view.rank
+    cdef size_t item_size = argument.itemsize if opaque else 1 << size_shift(view.code)
+    cdef uint64_t reach = 0
+    if view.code != slot.code:
+        check_elements(slot, view)
+    if item_size != slot.item_size:
+        raise TypeError(f"{<object>slot.label} has items of {slot.item_size} bytes, but the array's have {item_size}")
+    if rank != slot.rank:
+        raise ValueError(f"{<object>slot.label} must have {slot.rank} axes, not {rank}")
+    if slot.contiguous and not view.contiguous:
+        raise ValueError(f"{<object>slot.label} must be C-contiguous, as its type says")
+    out[0], out[1] = <int64_t>view.pointer, 1
+    for d in range(rank):
+        out[2 + d] = argument.shape[d] if opaque else view.shape[d]
+        out[2 + rank + d] = argument.strides[d] if opaque else <uint64_t>view.strides[d] * item_size
+        out[1] *= out[2 + d]
+        if out[2 + d] > 1:
+            reach += (out[2 + d] - 1) * magnitude_of(out[2 + rank + d])
+            if out[2 + rank + d] & (slot.alignment - 1):
+                raise ValueError(f"{<object>slot.label} is misaligned: a stride is not a multiple of {slot.alignment}")
+    if slot.narrow_index and out[1] and (reach > INT32_MAX or out[1] > INT32_MAX):
+        raise ValueError(f"{<object>slot.label} is too large for the 32-bit indexing that its type asks for")
+    return 0
+
+
+cdef int pack_untyped(RawSlot* slot, argument, Arrays* arrays, uint64_t* out) except -1:
+    """The argument's own kind is trusted, and made or checked to have the parameter's size."""
+    cdef Number number
+    cdef int code = UNSUPPORTED, shift = 0
+    cdef bint is_integer = slot.code != UNSUPPORTED
+    if isinstance(argument, cnp.ndarray) and cnp.PyArray_SIZE(argument) == 1:
+        argument = argument.flat[0]
+    if isinstance(argument, (cnp.flexible, cnp.ndarray)) or is_ctypes_record(argument):
+        if slot.size == 8 and isinstance(argument, cnp.ndarray):  # more likely meant for a pointer than as a vector
+            raise TypeError(f"{<object>slot.label} is in host memory, but a kernel from a file runs only on a GPU")
+        return pack_record(slot, argument, out)
+    if argument is None or type(argument) not in (int, float) and reader_for(argument) != <PyObject*>None:
+        if slot.size != 8:
+            raise TypeError(f"{<object>slot.label} is not a pointer, so it cannot take {type(argument).__name__}")
+        if not is_bare_memory(argument) and read_handle(argument, out):
+            return 0
+        return pack_address_of(slot, argument, arrays, out)
+    read_number(argument, &number, <object>slot.label)
+    while <size_t>1 << shift < slot.size:
+        shift += 1
+    if number.kind <= HUGE:
+        if <size_t>1 << shift == slot.size and shift <= 3:
+            code = (I8 if number.kind == SIGNED and number.integer < 0 else U8) + shift
+    elif is_integer:
+        raise TypeError(f"{<object>slot.label} is an integer or a pointer, not {type(argument).__name__}")
+    elif isinstance(argument, cnp.generic):
+        return pack_record(slot, argument, out)
+    elif number.kind == REAL:
+        code = F32 if slot.size == 4 else F64 if slot.size == 8 else UNSUPPORTED
+    else:
+        code = C64 if slot.size == 8 else C128 if slot.size == 16 else UNSUPPORTED
+    if code == UNSUPPORTED:
+        raise TypeError(f"{<object>slot.label} cannot take {type(argument).__name__}; pass a NumPy value of its type")
+    return write_number(&number, code, out, <object>slot.label)
+
+
+cdef int pack_address_of(RawSlot* slot, argument, Arrays* arrays, uint64_t* out) except -1:
+    """As for a `void*`."""
+    cdef RawSlot pointer = slot[0]
+    pointer.code = UNSUPPORTED
+    pack_pointer(&pointer, argument, arrays, out)
+    slot.warned = pointer.warned
     return 0
 
 

@@ -13,8 +13,10 @@ from ..launch.bound cimport Prepared, bind_prepared
 from ..launch.executable cimport Executable, Launch, ready_for, submit
 from ..launch.geometry cimport Extents, read_extents, read_plain_extents, set_block, set_grid
 from ..values.numbers cimport Number, integer_of, read_number
-from .arguments cimport POINTER, RawSignature
+from .arguments cimport RawSignature, is_whole_struct
 from .readers cimport redirect
+from .records cimport is_ctypes_record
+from .slot cimport POINTER, STRIDED, RawSlot
 from ..launch.vectorcall cimport FastCallable, PyVectorcall_NARGS, enable_vectorcall
 from ..arrays.view cimport HOST, NO_DEVICE
 
@@ -280,8 +282,14 @@ cdef class PreparedRaw(Prepared):
 cdef tuple with_values_copied(tuple args, RawSignature signature):
     """An update packs everything again, and must not pick up what was done to a record meanwhile."""
     cdef list kept = list(args)
+    cdef const RawSlot* slot
     cdef size_t k
     for k in range(min(<size_t>len(args), signature.slots.size())):
-        if signature.slots[k].kind != POINTER and isinstance(args[k], (cnp.ndarray, cnp.flexible)):
+        slot = &signature.slots[k]
+        if slot.kind == POINTER or (slot.kind == STRIDED and not is_whole_struct(slot, args[k])):
+            continue
+        if isinstance(args[k], (cnp.ndarray, cnp.flexible)):
             kept[k] = args[k].copy()
+        elif is_ctypes_record(args[k]):
+            kept[k] = type(args[k]).from_buffer_copy(args[k])
     return tuple(kept)

@@ -58,6 +58,10 @@ cdef class AddressReader(Reader):
 cdef Reader address_reader = AddressReader(None, True)
 
 
+cdef bint has_numpy_dtype(source) except -1:
+    return isinstance(source, cnp.ndarray) or (cupy_is_loaded() and isinstance(source, cupy_array))
+
+
 cdef bint is_bare_memory(source) except -1:
     return cupy_is_loaded() and isinstance(source, cupy_memory)
 

@@ -12,6 +12,7 @@ from pathlib import Path
 
 from ...errors import CompileError
 from ..base import Artifact, Unit
+from ..diagnostics import short_error, warn_once
 from . import store
 from .includes import headers_digest
 
@@ -25,6 +26,14 @@ def compiled(
     unit: Unit, target: str, toolchain: str, own_dirs: Sequence[Path], build: Callable[[], Artifact]
 ) -> tuple[str, Artifact]:
     """The key and the artifact. `toolchain` stands for the compiler and its headers outside `own_dirs`."""
+    key, artifact = _found_or_built(unit, target, toolchain, own_dirs, build)
+    warn_once(unit, artifact.facts.get("log", ""), own_dirs)  # an older release's entry has no log
+    return key, artifact
+
+
+def _found_or_built(
+    unit: Unit, target: str, toolchain: str, own_dirs: Sequence[Path], build: Callable[[], Artifact]
+) -> tuple[str, Artifact]:
     key, complete = _key(unit, target, toolchain, own_dirs)
     with _locks.setdefault(key, threading.RLock()):
         if key in _artifacts:
@@ -37,7 +46,7 @@ def compiled(
             try:
                 artifact = build()
             except CompileError as error:
-                raise CompileError(f"{unit.name}() does not compile for {target}:\n{error}") from None
+                raise short_error(unit, target, str(error), own_dirs) from None
             seconds = time.perf_counter() - started
             _log.info("compiled %s for %s in %.2f s: %s", unit.name, target, seconds, unit.reason)
             # A header that changed meanwhile would file this code under the wrong key.

@@ -5,14 +5,15 @@ has. One that uses a global variable then runs from a library of the whole progr
 """
 
 import ctypes
+import re
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from ...codegen.raw_parameters import HEADER, Parameter, describing, parameters_in
-from ...codegen.raw_source import RawSource
-from ...errors import BackendError, CompileError
+from ...codegen.raw_source import OUR_FILE, RawSource
+from ...errors import NOT_FOUND, BackendError, CompileError, MissingKernelError, MissingNameError
 from ..base import Artifact, RawProgram, Unit
 from ..cache import compiled
 from ..names import same_name, source_name
@@ -25,6 +26,7 @@ _PRELUDE = f'#include "cubepack/cpu/builtins.h"\n{HEADER}'
 _MARK_KERNELS = '\n#undef __global__\n#define __global__ __attribute__((visibility("protected")))'
 _ANCHOR = "cubepack_anchor"  # exported, unlike the user's variables, which are found at their distance from it
 _NOT_THE_USERS = ("cubepack_", "completed.", "__dso_handle", "_ZN8cubepack", "_ZZN8cubepack", "_ZStL")
+_UNDECLARED = r"not declared|not been declared|is not a member|undeclared identifier|no member named"
 
 _wholes: dict[str, "WholeProgram"] = {}
 
@@ -42,6 +44,8 @@ def _variables_in(binary: bytes) -> list[Symbol]:
 
 class CpuRawProgram(RawProgram):
     def __init__(self, source: RawSource, who: str) -> None:
+        if source.path is not None:
+            raise BackendError(f"{who}: {source.path} is code for a GPU, and cannot run on the CPU; pass code= instead")
         self._source, self._who = source, who
         self._loaded: WholeProgram | None = None
 
@@ -57,10 +61,23 @@ class CpuRawProgram(RawProgram):
     def load(self) -> None:
         _ = self._whole
 
-    def kernel(self, name: str) -> tuple[CpuKernel, tuple[Parameter, ...]]:
+    def log(self, name: str | None) -> str:
+        return self._whole.log if name is None else str(self._alone(name)[1].facts.get("log", ""))
+
+    def _alone(self, name: str) -> tuple[Unit, Artifact]:
         named = [source_name(name)]
-        unit = Unit(name, self._source.text(_PRELUDE, describing(named) + _exporting(named)), self._source.options)
-        _, alone = compile_for_cpu(unit)
+        text = self._source.text(_PRELUDE, describing(named) + _exporting(named))
+        unit = Unit(name, text, self._source.compiler_options)
+        try:
+            return unit, compile_for_cpu(unit)[1]
+        except CompileError as error:
+            first = re.search(r"(?m)^(.*?):\d+:\d+: error: (.*)", error.log)
+            if first and first[1] == OUR_FILE and re.search(_UNDECLARED, first[2]):
+                raise MissingKernelError(f"{name}(): the code has no kernel of this name {NOT_FOUND}") from None
+            raise
+
+    def kernel(self, name: str) -> tuple[CpuKernel, tuple[Parameter, ...]]:
+        unit, alone = self._alone(name)
         parameters = parameters_in(alone.binary, 0, name)
         if not _variables_in(alone.binary):
             return load_on_cpu(unit).executable(name, "cubepack_entry_0"), parameters
@@ -73,6 +90,7 @@ class CpuRawProgram(RawProgram):
 class WholeProgram:
     def __init__(self, artifact: Artifact, kernels: Sequence[str]) -> None:
         self.library, self.binary, self.kernels = CpuModule(artifact), artifact.binary, kernels
+        self.log: str = artifact.facts.get("log", "")
 
     def entry(self, name: str) -> str:
         for number, kernel in enumerate(self.kernels):
@@ -87,15 +105,17 @@ class WholeProgram:
             if same_name(symbol.name, name):
                 address = self.library.address(_ANCHOR) - anchor.offset + symbol.offset
                 return np.asarray((ctypes.c_uint8 * symbol.size).from_address(address))
-        raise ValueError(f"get_global(): no kernel uses a __device__ or __constant__ variable named {name!r}")
+        raise MissingNameError(
+            f"get_global(): no kernel uses a __device__ or __constant__ variable named {name!r} {NOT_FOUND}"
+        )
 
 
 def _load_whole(source: RawSource, who: str) -> WholeProgram:
-    _, survey = _compile(Unit(who, source.text(_PRELUDE + _MARK_KERNELS), source.options))
+    _, survey = _compile(Unit(who, source.text(_PRELUDE + _MARK_KERNELS), source.compiler_options))
     marked = [symbol.name for symbol in read_symbols(survey.binary) if symbol.protected]
     kernels = list(dict.fromkeys(map(source_name, (*source.name_expressions, *marked))))
     ending = f"{_exporting(kernels)}CUBEPACK_KEPT char {_ANCHOR};"
-    key, artifact = _compile(Unit(who, source.text(_PRELUDE, ending), source.options))
+    key, artifact = _compile(Unit(who, source.text(_PRELUDE, ending), source.compiler_options))
     return _wholes.get(key) or _wholes.setdefault(key, WholeProgram(artifact, kernels))
 
 

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 from ...codegen.dialect import Dialect
 from ...codegen.raw_source import RawSource
-from ..base import Artifact, Backend, Unit
+from ..base import Artifact, Backend, RawProgram, Unit
 from .device import Device, device_numbered
 from .module import CudaKernel, load_on_device
 from .nvrtc import compile_for_cuda, compile_for_target
-from .raw import CudaRawProgram
+from .raw import program_on
 
 
 class CudaBackend(Backend):
@@ -41,5 +41,5 @@ class CudaBackend(Backend):
             kernel.watch = module.fault_watch(unit.name, watched)
         return kernel
 
-    def raw_program(self, source: RawSource, who: str) -> CudaRawProgram:
-        return CudaRawProgram(source, who, self._device)
+    def raw_program(self, source: RawSource, who: str) -> RawProgram:
+        return program_on(self._device, source, who)

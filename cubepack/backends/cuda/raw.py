@@ -14,7 +14,7 @@ from typing import Any
 from ...codegen.raw_parameters import HEADER, Parameter, describing, parameters_in
 from ...codegen.raw_source import RawSource
 from ...codegen.text import split_capital_macros
-from ...errors import CompileError
+from ...errors import NOT_FOUND, CompileError, MissingKernelError, MissingNameError
 from ...interop.cupy_package import cupy_module
 from ..base import RawProgram, Unit
 from ..names import same_name, source_name
@@ -23,6 +23,10 @@ from .module import CudaKernel, CudaModule, load_on_device
 from .nvrtc import compile_for_cuda
 
 _OLD_STANDARD = r"\s*--?std[= ]c\+\+(03|11|14)\s*"
+_NOT_NVCC = (
+    "NVRTC stands in for backend='nvcc', and takes no host code. "
+    "If the source needs nvcc, build it with `nvcc -cubin` and load it with RawModule(path=...)."
+)
 
 
 def _cupy_headers() -> Path:
@@ -30,8 +34,16 @@ def _cupy_headers() -> Path:
 
 
 def _unit(source: RawSource, who: str, before: str = "", after: str = "") -> Unit:
-    macros, options = split_capital_macros(source.options)
+    macros, options = split_capital_macros(source.compiler_options)
     return Unit(who, source.text(before + macros, after), options)
+
+
+def program_on(device: Device, source: RawSource, who: str) -> RawProgram:
+    if source.path is None:
+        return CudaRawProgram(source, who, device)
+    from .prebuilt import PrebuiltProgram  # seldom needed
+
+    return PrebuiltProgram(source.path, device)
 
 
 class CudaRawProgram(RawProgram):
@@ -43,7 +55,12 @@ class CudaRawProgram(RawProgram):
     def _module(self) -> CudaModule:
         if self._loaded is None:
             unit = _unit(self._source, self._who)
-            self._loaded = load_on_device(unit, self._device, self._source.name_expressions, [_cupy_headers()])
+            try:
+                self._loaded = load_on_device(unit, self._device, self._source.name_expressions, [_cupy_headers()])
+            except CompileError as error:
+                if self._source.backend == "nvcc":
+                    error.add_note(_NOT_NVCC)
+                raise
         return self._loaded
 
     @property
@@ -53,6 +70,12 @@ class CudaRawProgram(RawProgram):
     def load(self) -> None:
         _ = self._module
 
+    def log(self, name: str | None) -> str:
+        return str(self._module.facts.get("log", ""))
+
+    def find(self, name: str) -> None:
+        _symbol(name, self._module)
+
     def kernel(self, name: str) -> tuple[CudaKernel, tuple[Parameter, ...]]:
         return _load_kernel(self._source, name, self._module)
 
@@ -60,17 +83,22 @@ class CudaRawProgram(RawProgram):
         return _variable(self._module, name)
 
 
-def _load_kernel(source: RawSource, name: str, module: CudaModule) -> tuple[CudaKernel, tuple[Parameter, ...]]:
+def _symbol(name: str, module: CudaModule) -> str:
     kernels = _kernels_in(module)
-    symbol = module.facts["symbols"].get(name, name)
+    symbol: str = module.facts["symbols"].get(name, name)
     if symbol not in kernels:
         matches = [each for each in kernels if same_name(kernels[each], name)]
         # An `extern "C"` kernel's symbol leaves out its namespace.
         matches = matches or [each for each in kernels if each == name.rpartition("::")[2]]
         if not matches:
             listed = ", ".join(kernels.values()) or "none"
-            raise CompileError(f"{name}(): the code has no kernel of this name; it has {listed}")
+            raise MissingKernelError(f"{name}(): the code has no kernel of this name; it has {listed} {NOT_FOUND}")
         symbol = matches[0]
+    return symbol
+
+
+def _load_kernel(source: RawSource, name: str, module: CudaModule) -> tuple[CudaKernel, tuple[Parameter, ...]]:
+    symbol = _symbol(name, module)
     parameters = _parameters(source, name, module, symbol)
     return _executable(module, name, symbol, tuple(each.size for each in parameters)), parameters
 
@@ -119,4 +147,6 @@ def _variable(module: CudaModule, name: str) -> Any:
             cuda, size = cupy_module().cuda, int(bits) // 8 * int(count or 1)
             memory = cuda.UnownedMemory(module.address(symbol), size, module, module.device.number)
             return cuda.MemoryPointer(memory, 0)
-    raise ValueError(f"get_global(): the code has no __device__ or __constant__ variable named {name!r}")
+    raise MissingNameError(
+        f"get_global(): the code has no __device__ or __constant__ variable named {name!r} {NOT_FOUND}"
+    )

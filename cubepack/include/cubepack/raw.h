@@ -2,7 +2,7 @@
 //
 // One line for each parameter, with tabs between its fields: how it is passed and its type; then the
 // category, size, alignment and type of its element. A pointer's element is what it points to, and a
-// value is its own.
+// value is its own. A class shaped like CuPy's CArray adds four fields for its items, and four for how they lie.
 #ifndef CUBEPACK_RAW_H
 #define CUBEPACK_RAW_H
 
@@ -76,14 +76,33 @@ template <class Ty> struct Parameter<Ty&> : Pointee<Ty> {
     static CUBEPACK_CONSTANT const char* passed() { return "reference"; }
 };
 
-template <class Ty, class Out> CUBEPACK_CONSTANT void describe(Out& text) {
-    using Item = typename Parameter<Ty>::type;
-    text.put_field(Parameter<Ty>::passed());
-    text.put_field(spelled<Ty>());
+template <class Item, class Out> CUBEPACK_CONSTANT void describe_element(Out& text) {
     text.put_field(category<Item>());
     text.put_number(Extent<Item>::bytes);
     text.put_number(Extent<Item>::aligned_to);
     text.put_field(spelled<Item>());
+}
+
+template <class Ty> struct Strided {
+    template <class Out> static CUBEPACK_CONSTANT void describe(Out&) {}
+};
+// Matched by its shape, since declaring CArray here would take the name from the user.
+template <template <class, int, bool, bool> class Array, class Item, int axes, bool dense, bool narrow>
+struct Strided<Array<Item, axes, dense, narrow>> {
+    template <class Out> static CUBEPACK_CONSTANT void describe(Out& text) {
+        describe_element<typename Pointee<Item>::type>(text);
+        text.put_number(Pointee<Item>::constant);
+        text.put_number(axes);
+        text.put_number(dense);
+        text.put_number(narrow);
+    }
+};
+
+template <class Ty, class Out> CUBEPACK_CONSTANT void describe(Out& text) {
+    text.put_field(Parameter<Ty>::passed());
+    text.put_field(spelled<Ty>());
+    describe_element<typename Parameter<Ty>::type>(text);
+    Strided<Ty>::describe(text);
     text.put('\n');
 }
 
