@@ -55,7 +55,7 @@ cdef class RawSignature:
                 slot.scalar_class = <PyObject*>scalar_class
             self.slots.push_back(slot)
             self.packed_bytes += (slot.size + 15) & ~(<size_t>15)
-            self.pointer_count += slot.kind == POINTER or slot.kind == STRIDED or (slot.kind == UNTYPED and slot.size == 8)
+            self.pointer_count += slot.kind in (POINTER, STRIDED) or (slot.kind == UNTYPED and slot.size == 8)
 
     cdef int pack(self, tuple args, Arrays* arrays, void** params, char* packed) except -1:
         cdef RawSlot* slot

@@ -47,8 +47,9 @@ cdef int pack_ctypes(const RawSlot* slot, argument, void* out) except -1:
     cdef Py_buffer buffer
     cls = type(argument)
     if (<list>slot.accepted)[0] is not cls:
-        if ctypes.sizeof(cls) != slot.size:
-            raise TypeError(f"{<object>slot.label} takes {slot.size} bytes, but {cls.__name__} has {ctypes.sizeof(cls)}")
+        size = ctypes.sizeof(cls)
+        if size != slot.size:
+            raise TypeError(f"{<object>slot.label} takes {slot.size} bytes, but {cls.__name__} has {size}")
         if hasattr(cls, "_swappedbytes_"):
             raise TypeError(f"{<object>slot.label} is a {cls.__name__}, which is byte-swapped")
         if slot.lane != UNSUPPORTED and not isinstance(argument, ctypes.Union):
