@@ -47,3 +47,8 @@ def dtype_named(name: str) -> np.dtype[np.generic]:
 def accumulator(name: str) -> str:
     """C++'s `Acc<T>`."""
     return "f32" if name in NARROW else name
+
+
+def scalar_group(name: str) -> str:
+    """Where Info keeps a scalar of this type."""
+    return {"c64": "f32", "c128": "f64"}.get(name, name)

@@ -74,3 +74,30 @@ def test_the_recorder_refuses_such_blocks_too(recorder):
     for name, error in (("hungry", "LAUNCH_OUT_OF_RESOURCES"), ("bounded", "INVALID_VALUE")):
         with pytest.raises(cupy.cuda.driver.CUDADriverError, match=error):
             MODULE.get_function(name).kernel((1,), (1024,), (zeros(),))
+
+
+def test_a_declared_block_bounds_the_registers_and_using_can_change_it(recorder):
+    @kernel(grid=1, block=1024)
+    def declared(x: InOut[f64, N]):
+        return "double* p = &x(0);" + HUNGRY
+
+    small = declared.using(block=64)
+    for launch in (declared, small, small.using(block=(32, 20)), small[1, 1024]):
+        launch(zeros())
+    assert [np.prod(launch.block) for launch in recorder.take_launches()] == [1024, 64, 640, 1024]
+    assert "__launch_bounds__(1024)" in str(declared.lower(zeros()))
+    assert "__launch_bounds__(256)" in str(small.lower(zeros()))
+
+
+def test_dropping_a_batch_does_not_break_a_capture(recorder):
+    x = zeros(64)
+    batch = Batch([varying.bind(x)])
+    batch()
+    with cupy.cuda.Stream() as stream:
+        stream.begin_capture(cupy.cuda.runtime.streamCaptureModeGlobal)
+        del batch
+        varying(x)
+        graph = stream.end_capture()
+    recorder.take_launches()
+    graph.launch()
+    assert len(recorder.take_launches()) == 1

@@ -160,3 +160,12 @@ def test_no_temporary_arrays_are_made():
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 1024
+
+
+def test_continue_leaves_the_body(backend):
+    @elementwise
+    def keep(x: In[f32], out: InOut[f32]):
+        return "if (x < 0) continue; out = x;"
+
+    backend.run(keep, np.array([-1, 2], f32), out := np.array([9, 9], f32))
+    assert out.tolist() == [9, 2]

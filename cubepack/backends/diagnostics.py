@@ -7,10 +7,16 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from ..codegen.raw_source import OUR_FILE
+from ..codegen.text import option_folders
 from ..errors import CompileError, CompileWarning
 from .base import Unit
 
 Place = tuple[str, int]  # a file and a line
+
+BARRIER_ADVICE = (
+    "reaches a barrier or a warp operation, but the body runs once for each element, and so the threads of a warp "
+    "may not all get there; give the kernel grid= and block= instead"
+)
 
 _ERRORS_SHOWN, _NOTES_SHOWN, _CANDIDATES_SHOWN, _OTHER_LINES_SHOWN, _WIDTH = 3, 2, 3, 4, 400
 
@@ -54,8 +60,7 @@ class _UserLines:
                     if line.strip():  # blank lines of ours follow the user's
                         self._lines[file, number] = line.strip()
         self._files = {file for file, _ in self._lines}
-        given = re.findall(r"(?m)^\s*(?:-I|--include-path)[= \n]?(.+)", "\n".join(unit.options))
-        self._folders, self._own_dirs = [*unit.include_dirs, *given], own_dirs
+        self._folders, self._own_dirs = [*unit.include_dirs, *option_folders(unit.options)], own_dirs
 
     def find(self, place: Place) -> tuple[Place, str] | None:
         """The place as it is called now, and its text."""
@@ -110,9 +115,12 @@ def _summary(log: str, users: _UserLines) -> str:
 
 
 def _described(error: _Message, place: Place, code: str, users: _UserLines) -> Iterator[str]:
-    yield f"{place[0]}:{place[1]}: error: {_plain(error.text)}"
+    waits = "NoBarrierInOverOrElementwise" in error.text
+    yield f"{place[0]}:{place[1]}: error: {f'this line {BARRIER_ADVICE}' if waits else _plain(error.text)}"
     if code:
         yield f"    {code[:_WIDTH]}"
+    if waits:
+        return
     if re.search(rf"(?:no match|no instance|no operator|conver).*{_TENSOR}(?!::)", error.text):
         yield "  A Tensor is a whole array. For one element, give it an index for each axis, as in x(i, j)."
     elif error.candidates:

@@ -7,6 +7,7 @@ from ..codegen.compute_kernel import ComputeKernel
 from ..codegen.text import split_capital_macros
 from ..errors import CompileError
 from .base import Backend, Unit
+from .diagnostics import BARRIER_ADVICE
 from .limits import H100_SHARED_BYTES, check_shared_memory
 
 
@@ -42,7 +43,4 @@ def _refuse_barrier(kernel: ComputeKernel, name: str, synchronizes: bool) -> Non
     scaffold = kernel.body._scaffold
     if synchronizes and scaffold and scaffold.loop:
         file, line = scaffold.code_origin
-        raise CompileError(
-            f"{file}:{line}: {name}() reaches a barrier or a warp operation, but runs once for each element; "
-            "give it grid= and block= instead"
-        )
+        raise CompileError(f"{file}:{line}: {name}() {BARRIER_ADVICE}")

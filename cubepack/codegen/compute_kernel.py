@@ -1,8 +1,10 @@
 """ComputeKernel: one variant of a kernel, with all that is needed to write it out and launch it."""
 
+import math
 from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
+from .._native.launch.geometry import launch_bound_for
 from .._native.values.dtypes import type_code
 from .._native.values.info import AddressType, Info, Metadata
 from .buffers import Buffer
@@ -62,13 +64,16 @@ class ComputeKernel:
         return translation_unit(
             self.kernel_name,
             self.dialect,
+            launch_bound_for(math.prod(self.cube_dim)),
             self.info,
             self._buffers(),
             self.body,
             self.items,
             [feature for feature, used in features.items() if used],
             split_capital_macros(self.options)[0]
-            + implicit_declarations(f"{self.body.preamble}\n{self.body.code}", self.options, self.include_dirs, generated=True),
+            + implicit_declarations(
+                f"{self.body.preamble}\n{self.body.code}", self.options, self.include_dirs, generated=True
+            ),
         )
 
     def __reduce__(self) -> tuple[Any, ...]:

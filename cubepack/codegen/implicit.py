@@ -4,13 +4,14 @@ Each is declared only for a source that uses it and does not define it, so other
 """
 
 import functools
+import itertools
 import os
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from .headers import INCLUDE_DIR, with_headers_inlined
-from .text import tokens
+from .text import TAKEN, option_directives, option_folders, tokens
 
 # Headers of one definition a line, from which single lines are taken.
 _STANDARD_TABLES = ("std/integer_types.h", "std/integer_limits.h", "std/float_limits.h", "std/math_macros.h")
@@ -30,6 +31,8 @@ _PROMOTED = {
     "CUBEPACK_PROMOTE_TWO": r"pow|atan2|hypot|fmod",
 }
 _NARROW_HEADERS = r"cuda_(fp16|bf16|fp8)\.h|mma\.h|float16\.cuh"
+
+_CUDA_NAMES = r"[iuf]\d+|bf16|half2?|u?(char|short|int|long|longlong|float|double)[1-4]|dim3|Index|Acc|Vector|size_t"
 
 _INCLUDE = r'(?m)^[ \t]*#[ \t]*include[ \t]*[<"]([^>"\n]+)'
 _TOOLKIT_FOLDERS = ("cuda/", "cub/", "thrust/", "nv/")
@@ -60,6 +63,36 @@ def implicit_declarations(
     return "".join(f"\n{line}" for line in lines)
 
 
+def free_values(names: set[str], code: str, options: Sequence[str], include_dirs: Sequence[str]) -> set[str]:
+    """Those of `names` that the code uses as values, and that can be declared ahead of it."""
+    if not (names and code):
+        return set()
+    text = "\n".join(_with_headers(code, options, include_dirs))
+    words = _words(text)
+    values = {
+        word for word, after in itertools.pairwise(words) if after not in ("(", "::") and not after.isidentifier()
+    }
+    free = {name for name in names & values if not re.fullmatch(TAKEN, name) and not re.fullmatch(_CUDA_NAMES, name)}
+    macros = set(re.findall(r"(?m)^[ \t]*#[ \t]*define[ \t]+(\w+)", text))
+    return free - macros - _scan(free, _at_file_scope(words), {})[1]
+
+
+def _at_file_scope(words: Sequence[str]) -> list[str]:
+    """Without parameters, template parameters and bodies, where a name of its own only hides ours."""
+    kept: list[str] = []
+    closers: list[str] = []
+    opens_scope = False
+    for before, word in itertools.pairwise(["", *words]):
+        if closers and word == closers[-1]:
+            closers.pop()
+        elif word == "(" or (word == "<" and before == "template") or (word == "{" and (closers or not opens_scope)):
+            closers.append({"(": ")", "<": ">", "{": "}"}[word])
+        elif not closers:
+            kept.append(word)
+            opens_scope = word in ("enum", "namespace") or (opens_scope and word not in "{;")
+    return [*kept, "@", "@"]
+
+
 def _matching(patterns: dict[str, str], names: set[str]) -> dict[str, str]:
     return {name: key for key, pattern in patterns.items() for name in names if re.fullmatch(pattern, name)}
 
@@ -67,7 +100,9 @@ def _matching(patterns: dict[str, str], names: set[str]) -> dict[str, str]:
 @functools.cache
 def _definitions(headers: tuple[str, ...]) -> dict[str, str]:
     text = "".join((INCLUDE_DIR / "cubepack" / header).read_text() for header in headers)
-    return {match[1] or match[2]: match[0] for match in re.finditer(r"(?m)^(?:#define (\w+).*|typedef .* (\w+);)", text)}
+    return {
+        match[1] or match[2]: match[0] for match in re.finditer(r"(?m)^(?:#define (\w+).*|typedef .* (\w+);)", text)
+    }
 
 
 def _with_those_they_need(names: set[str], table: dict[str, str]) -> list[str]:
@@ -79,15 +114,8 @@ def _with_those_they_need(names: set[str], table: dict[str, str]) -> list[str]:
 
 def _with_headers(code: str, options: Sequence[str], include_dirs: Sequence[str]) -> Iterator[str]:
     """The code, the macros among its options, and the user's own headers that it may include."""
-    flags = "\n".join(option.strip() for option in options)
-
-    def values(spellings: str) -> list[str]:
-        return re.findall(rf"(?m)^(?:{spellings})[= \n]?(.+)", flags)
-
-    folders = [Path(folder) for folder in (*include_dirs, *values("--?include-path|-I"))]
-    forced = [f'#include "{name}"' for name in values("--?pre-include|-include(?!-)")]
-    macros = [f"#define {macro.replace('=', ' ', 1)}" for macro in values("--?define-macro|-D")]
-    pending, seen = [("\n".join([*forced, *macros, code]), Path())], set()
+    folders = [Path(folder) for folder in (*include_dirs, *option_folders(options))]
+    pending, seen = [(option_directives(options) + code, Path())], set()
     while pending:
         text, beside = pending.pop()
         yield text
@@ -100,10 +128,17 @@ def _with_headers(code: str, options: Sequence[str], include_dirs: Sequence[str]
 
 def _undefined(names: set[str], text: str, table: dict[str, str]) -> set[str]:
     """Those of `names` that the text uses and does not define."""
-    if not names:
-        return set()
-    # An @ ends each directive, so that its last word is not read as the next line's first.
-    words = ["@", "@", *tokens(re.sub(r"(?m)^[ \t]*#.*", r"\g<0>\n@", re.sub(r"\\\r?\n", "", text))), "@", "@"]
+    used, defined = _scan(names, _words(text) if names else [], table)
+    return used - defined
+
+
+def _words(text: str) -> list[str]:
+    """An @ ends each directive, so that its last word is not read as the next line's first."""
+    return ["@", "@", *tokens(re.sub(r"(?m)^[ \t]*#.*", r"\g<0>\n@", re.sub(r"\\\r?\n", "", text))), "@", "@"]
+
+
+def _scan(names: set[str], words: Sequence[str], table: dict[str, str]) -> tuple[set[str], set[str]]:
+    """Those of `names` that occur, and those that are defined."""
     used, defined = set(), set()
     in_enum = False
     for at, word in enumerate(words):
@@ -114,7 +149,7 @@ def _undefined(names: set[str], text: str, table: dict[str, str]) -> set[str]:
             is_type = table.get(word, "").startswith("typedef")
             if _defines_type(around) if is_type else _defines_value(around, in_enum):
                 defined.add(word)
-    return used - defined
+    return used, defined
 
 
 def _defines_type(around: Sequence[str]) -> bool:

@@ -11,6 +11,7 @@ from ..elements import dtype_named, name_of
 from .text import Origin, check_identifier
 
 MAX_VECTOR = 16
+INDEX = "::cubepack::Index"
 
 
 @dataclass(frozen=True, init=False, repr=False)
@@ -102,6 +103,10 @@ class Loop(NamedTuple):
     builtins: str
 
 
+def shape_code(extents: list[str]) -> str:
+    return f"::cubepack::Shape<{len(extents)}>{{{{{', '.join(extents)}}}}}"
+
+
 class Scaffold(NamedTuple):
     """What the decorators put around a body, in place of one tensor for each binding."""
 
@@ -111,6 +116,7 @@ class Scaffold(NamedTuple):
     loop: Loop | None
     code_origin: Origin
     preamble_origin: Origin
+    knows_block: bool = False  # else it may be launched with more threads than `cube_dim`
 
 
 @dataclass(frozen=True)

@@ -10,12 +10,14 @@ from .headers import with_headers_inlined
 from .parts import Body, Item, Scaffold
 from .prologue import prologue_lines
 from .shared_arrays import shared_array_lines
+from .shared_checks import with_shared_checks
 from .text import Origin, line_directive, portable
 
 
 def translation_unit(
     name: str,
     dialect: Dialect,
+    threads: int,
     info: Info,
     buffers: Sequence[Buffer],
     body: Body,
@@ -36,13 +38,13 @@ def translation_unit(
         *([line_directive(scaffold.preamble_origin), body.preamble, "", generated] if body.preamble else []),
         *_body_function(parameters, info, scaffold),
         *shared_array_lines(body, spellings),
-        "{",
+        "do {" if scaffold.loop else "{",  # so that `continue` goes on to the next element
         line_directive(scaffold.code_origin),
-        body.code,
+        with_shared_checks(body),
         "",
         generated,
-        "}}}",
-        *_entry(name, spellings, parameters, info, buffers, scaffold),
+        "} while (false);}}" if scaffold.loop else "}}}",
+        *_entry(name, spellings, threads, parameters, info, buffers, scaffold),
     ]
     return with_headers_inlined("\n".join(prologue) + "\n") + portable("\n".join(lines)) + "\n"
 
@@ -53,7 +55,7 @@ def _default_scaffold(name: str, info: Info, buffers: Sequence[Buffer]) -> Scaff
         for buffer, places in zip(buffers, places_of(buffers, info), strict=True)
     )
     names = tuple(buffer.name for buffer in buffers)
-    return Scaffold((), views, names, None, Origin(f"<body of {name}>", 1), Origin(f"<preamble of {name}>", 1))
+    return Scaffold((), views, names, None, Origin(f"<body of {name}>", 1), Origin(f"<preamble of {name}>", 1), True)
 
 
 def _info_struct(info: Info, buffers: Sequence[Buffer]) -> Iterator[str]:
@@ -87,6 +89,7 @@ def _body_function(parameters: list[str], info: Info, scaffold: Scaffold) -> Ite
 def _entry(
     name: str,
     spellings: Spellings,
+    threads: int,
     parameters: list[str],
     info: Info,
     buffers: Sequence[Buffer],
@@ -103,8 +106,9 @@ def _entry(
     export = spellings.export_loop if loop else spellings.export_threads
     # The CPU exports its own entry point, and C linkage would clash with the C library there.
     linkage = "static" if export else 'extern "C"'
+    bound = f" __launch_bounds__({threads})" if scaffold.knows_block and not export else ""
     yield f"#undef {name}\nnamespace cubepack_kernel {{"
-    yield f"{linkage} __global__ void {name}({', '.join(signature)}) {{"
+    yield f"{linkage} __global__ void{bound} {name}({', '.join(signature)}) {{"
     if loop:
         call = f"[&](auto&&... cubepack_each) {{ cubepack_body({', '.join([*arguments, 'cubepack_each...'])}); }}"
         yield f"    ::cubepack::{loop.function}("

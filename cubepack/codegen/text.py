@@ -66,6 +66,22 @@ def compiler_options(options: Iterable[str]) -> tuple[str, ...]:
     return listed
 
 
+def option_values(options: Iterable[str], spellings: str) -> list[str]:
+    """What follows each flag that the pattern `spellings` matches, in the same option or as the next."""
+    return re.findall(rf"(?m)^(?:{spellings})[= \n]?(.+)", "\n".join(option.strip() for option in options))
+
+
+def option_folders(options: Iterable[str]) -> list[str]:
+    return option_values(options, "--?include-path|-I|-isystem|-iquote|-idirafter")
+
+
+def option_directives(options: Iterable[str]) -> str:
+    """The forced includes and the macros among the options, as source."""
+    forced = [f'#include "{name}"' for name in option_values(options, "--?pre-include|-imacros|-include(?!-)")]
+    macros = [f"#define {macro.replace('=', ' ', 1)}" for macro in option_values(options, "--?define-macro|-D")]
+    return "\n".join([*forced, *macros, ""])
+
+
 def split_capital_macros(options: Iterable[str]) -> tuple[str, tuple[str, ...]]:
     """An option such as -DT=float breaks NVRTC's own headers, so it becomes a line to put after them."""
     lines, others = "", []
@@ -85,7 +101,7 @@ def include_folders(folders: Iterable[str | os.PathLike[str]]) -> tuple[str, ...
 
 
 # What CUDA declares with C linkage, which no `extern "C"` kernel can share a name with.
-_TAKEN = (
+TAKEN = (
     r"(a?(cos|sin|tan)h?|atan2|(sin|cos|sincos)(pi)?|r?(cbrt|sqrt|hypot)|r?norm([34]d)?|normcdf(inv)?|ceil|floor"
     r"|copysign|cyl_bessel_i[01]|erfc?(inv)?|erfcx|exp(2|10|m1)?|log(2|10|1p|b)?|ilogb|f(abs|dim|divide|ma|max|min"
     r"|mod|rexp)|[jy][01n]|ldexp|[lt]gamma|l{0,2}(rint|round)|modf|nan|nearbyint|nextafter|pow|remainder|remquo"
@@ -97,6 +113,6 @@ _TAKEN = (
 def symbol_for(name: str) -> str:
     """The name itself where a kernel can have it, so that profilers show it."""
     symbol = re.sub(r"\W", lambda match: f"_u{ord(match[0]):x}", name, flags=re.ASCII)
-    if symbol in KEYWORDS or not symbol.isidentifier() or re.fullmatch(_TAKEN, symbol):
+    if symbol in KEYWORDS or not symbol.isidentifier() or re.fullmatch(TAKEN, symbol):
         return f"kernel_{symbol}"
     return symbol

@@ -72,10 +72,9 @@ def _kernel(operation: ConvolutionOperation, narrow: bool) -> Kernel:
     return Kernel(
         name,
         params,
-        f"implicit_gemm<Product>({', '.join(params)});",
+        f"implicit_gemm<{'WmmaProduct<T>' if narrow else 'PlainProduct'}>({', '.join(params)});",
         block=_THREADS,
         preamble=Path("wmma_product.cuh" if narrow else "plain_product.cuh"),
-        include_dirs=[Path(__file__).parent],
         options=[f"-DCONV_TILE={_TILE}", f"-DCONV_DEPTH={_DEPTH}", f"-DCONV_THREADS={_THREADS}"],
     )
 

@@ -6,8 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from .._native.arrays.allocators import NumpyAllocator
 from .._native.arrays.group import set_reader_chooser
 from .._native.arrays.readers import Loan, NumpyReader, Reader
+from ..lazy_imports import importing
 
 
 class _Refusal(Reader):
@@ -19,12 +21,7 @@ class _Refusal(Reader):
         raise TypeError(f"{label} {self.cause}")
 
 
-def _allocate(like: object, shape: tuple[int, ...], dtype: np.dtype[Any], device: int, transposed: bool) -> Any:
-    array = np.empty(shape, dtype)
-    return array.T if transposed else array
-
-
-_NUMPY = NumpyReader(_allocate)
+_NUMPY = NumpyReader(NumpyAllocator())
 _MASKED = _Refusal("is a masked array, whose mask a kernel would ignore; pass its .filled() or its .data")
 
 
@@ -34,7 +31,8 @@ def _derives_from(cls: type, module: str, name: str) -> bool:
 
 @functools.cache
 def _foreign_reader() -> Reader:
-    from .foreign_arrays import ForeignReader
+    with importing:
+        from .foreign_arrays import ForeignReader
 
     return ForeignReader()
 
@@ -45,11 +43,13 @@ def _choose_reader(cls: type) -> Reader | None:
     if issubclass(cls, int | float | complex | np.generic):
         return None
     if _derives_from(cls, "cupy", "ndarray"):
-        from .cupy_arrays import cupy_reader
+        with importing:
+            from .cupy_arrays import cupy_reader
 
         return cupy_reader()
     if _derives_from(cls, "torch", "Tensor"):
-        from .torch_tensors import torch_reader
+        with importing:
+            from .torch_tensors import torch_reader
 
         return torch_reader()
     return _foreign_reader()

@@ -6,22 +6,16 @@ from typing import Any
 
 import numpy as np
 
+from .._native.arrays.allocators import CupyAllocator
 from .._native.arrays.readers import CupyReader, Loan, Reader
 from ..switches import is_on
 from .cupy_package import cupy_module
 from .cupy_streams import cupy_stream
 
 
-def _allocate(like: object, shape: tuple[int, ...], dtype: np.dtype[Any], device: int, transposed: bool) -> Any:
-    cupy = cupy_module()
-    with cupy.cuda.Device(device):
-        array = cupy.ndarray(shape, dtype)
-    return array.T if transposed else array
-
-
 class _AttributeReader(Reader):
     def __init__(self) -> None:
-        super().__init__(_allocate, True)
+        super().__init__(CupyAllocator(cupy_module()), True)
         self._cuda = cupy_module().cuda
 
     def describe(self, array: Any, label: str) -> Loan:
@@ -49,7 +43,7 @@ def cupy_reader() -> Reader:
     # A later CuPy may change what is private.
     with contextlib.suppress(ImportError, AttributeError, TypeError, ValueError):
         if not is_on("CUBEPACK_PUBLIC_API_ONLY") and (streams := cupy_stream()) and _struct_is_as_expected():
-            return CupyReader(cupy_module().ndarray, _allocate, streams)
+            return CupyReader(CupyAllocator(cupy_module()), streams)
     return _AttributeReader()
 
 

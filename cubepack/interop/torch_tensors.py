@@ -5,11 +5,10 @@ import functools
 from importlib import import_module
 from typing import Any
 
-import numpy as np
-
-from .._native.arrays.dlpack import TorchReader
+from .._native.arrays.allocators import TorchAllocator
 from .._native.arrays.readers import Loan
-from ..elements import dtype_named, name_of
+from .._native.arrays.torch import TorchReader
+from ..elements import dtype_named
 from ..switches import is_on
 
 _TORCH_NAMES = {
@@ -30,7 +29,7 @@ class _Reader(TorchReader):
         if exchange_api is not None:  # the public function only wraps this one, and takes twice as long
             raise_version = getattr(torch._C, "_increment_version", raise_version)
         super().__init__(
-            self._allocate,
+            TorchAllocator(torch.empty, lambda name: getattr(torch, _TORCH_NAMES[name])),
             exchange_api,
             torch.Tensor.is_neg,
             torch.Tensor.is_conj,
@@ -38,14 +37,14 @@ class _Reader(TorchReader):
             raise_version,
         )
         if exchange_api is not None and not is_on("CUBEPACK_PUBLIC_API_ONLY"):
-            self._find_shortcuts()
+            self._find_direct_routes()
 
     def _raise_versions(self, tensors: tuple[Any, ...]) -> None:
         for tensor in tensors:
             if not tensor.is_inference():  # it has no version, and an older torch would raise
                 self.torch.autograd.graph.increment_version(tensor)
 
-    def _find_shortcuts(self) -> None:
+    def _find_direct_routes(self) -> None:
         torch = self.torch
         try:
             with (
@@ -63,10 +62,6 @@ class _Reader(TorchReader):
                     self.find_autograd_state(pair[0], pair[1], ctypes.c_size_t.from_buffer(function).value)
         except (AttributeError, OSError, RuntimeError):  # a later torch may change what is private
             pass
-
-    def _allocate(self, like: Any, shape: tuple[int, ...], dtype: np.dtype[Any], device: int, transposed: bool) -> Any:
-        tensor = self.torch.empty(shape, dtype=getattr(self.torch, _TORCH_NAMES[name_of(dtype)]), device=like.device)
-        return tensor.permute(tuple(range(len(shape)))[::-1]) if transposed else tensor
 
     def current_stream(self, device: int) -> int:
         return int(self.torch.cuda.current_stream(device).cuda_stream)

@@ -7,6 +7,8 @@ from typing import TypeAlias, Unpack, overload
 
 from .introspection import annotations_of, returned_origin
 from .kernel import Kernel, Options, read_code
+from .walks.elementwise import ElementWalk
+from .walks.grid import Walk
 
 _Function: TypeAlias = Callable[..., str | Path]
 
@@ -17,7 +19,7 @@ def kernel(function: _Function, /, **options: Unpack[Options]) -> Kernel: ...
 def kernel(**options: Unpack[Options]) -> Callable[[_Function], Kernel]: ...
 def kernel(function: _Function | None = None, /, **options: Unpack[Options]) -> Kernel | Callable[[_Function], Kernel]:
     """Makes a kernel of a function that returns its C++ body. Arrays are tensors in the body."""
-    return _decorate(function, options, elementwise=False)
+    return _decorate(function, options, Walk)
 
 
 @overload
@@ -28,12 +30,10 @@ def elementwise(
     function: _Function | None = None, /, **options: Unpack[Options]
 ) -> Kernel | Callable[[_Function], Kernel]:
     """Like `kernel`, but arrays broadcast by NumPy's rules, and the body sees one element of each."""
-    return _decorate(function, options, elementwise=True)
+    return _decorate(function, options, ElementWalk)
 
 
-def _decorate(
-    function: _Function | None, options: Options, elementwise: bool
-) -> Kernel | Callable[[_Function], Kernel]:
+def _decorate(function: _Function | None, options: Options, walk: type[Walk]) -> Kernel | Callable[[_Function], Kernel]:
     def decorate(function: _Function) -> Kernel:
         if not inspect.isfunction(function):
             raise TypeError(f"a kernel is made of a function, not {function!r}; options go by keyword")
@@ -58,7 +58,7 @@ def _decorate(
             [p.replace(annotation=hints[p.name]) for p in parameters],
             body,
             origin,
-            elementwise,
+            walk,
             options,
         )
         vars(made).update(__doc__=function.__doc__, __module__=function.__module__, __qualname__=function.__qualname__)

@@ -6,12 +6,13 @@ import numpy as np
 
 from ..codegen.compute_kernel import ComputeKernel
 from ..elements import name_of
-from .plans import KernelVariant
+from .recipes import KernelVariant
 
 
 def explanation(variant: KernelVariant, kernel: ComputeKernel, grid: tuple[int, ...], info: bytes) -> str:
     traits = variant.traits()
     where, address = traits.pop("device"), traits.pop("address")
+    del traits["threads"]  # the block is shown
     rows = [("offset", "type", "field", "value"), *_fields(variant, info)]
     widths = [max(len(row[column]) for row in rows) for column in range(3)]
     return "\n".join(

@@ -7,6 +7,10 @@ from types import CodeType, FrameType
 from typing import Any
 
 from ..codegen.text import Origin
+from . import notebooks
+from .params.tensor import STRING_AXIS_ADVICE
+
+notebooks.advise_after_cells()
 
 
 def user_frame() -> FrameType:
@@ -27,6 +31,12 @@ def annotations_of(owner: Any) -> dict[str, Any]:
         return typing.get_type_hints(owner, localns=names, include_extras=True)
     except NameError as error:
         raise TypeError(f"{owner.__name__} has an annotation that cannot be resolved: {error}") from error
+    except (TypeError, LookupError) as error:
+        if notebooks.has_ipythons_names(user_frame().f_globals):
+            raise TypeError(f"{owner.__name__}: {notebooks.ADVICE}") from error
+        if "'TypeVar'" in str(error):  # arithmetic in a string, which Python took for a postponed annotation
+            raise TypeError(f"{owner.__name__} computes an axis in an annotation, but {STRING_AXIS_ADVICE}") from error
+        raise
 
 
 def literal_origin(text: str, code: CodeType) -> Origin | None:

@@ -13,22 +13,27 @@ from .._native.launch.vectorcall import enable_vectorcall
 from .._native.values.info import AddressType
 from ..backends import backend_for
 from ..backends.kernels import Compiled, compile_kernel
+from ..backends.limits import DEFAULT_BLOCK
 from ..codegen.compute_kernel import ComputeKernel
 from ..codegen.parts import CubeDim
 from ..codegen.text import Origin, check_identifier, compiler_options, include_folders
 from ..switches import is_on
-from .definition import Definition, Source, Terms, listed
+from .definition import Definition, Source
 from .explanation import explanation
+from .files import neighbourhoods
 from .introspection import literal_origin, user_frame
+from .names import Terms, listed
 from .pickling import from_state, state_of
-from .plans import KernelSignature, KernelVariant
+from .recipes import KernelSignature, KernelVariant
+from .walks.grid import Walk
+from .walks.over import OverWalk
 
 
 class Settings(TypedDict, total=False):
     """The options that `using` can change."""
 
     grid: Terms | None
-    block: Terms
+    block: Terms | None
     cluster: Terms | None
     cooperative: bool
     address_type: AddressType | None
@@ -44,7 +49,7 @@ class Options(Settings, total=False):
     options: Iterable[str]
 
 
-_DEFAULTS = Settings(grid=None, block=256, cluster=None, cooperative=False, address_type=None, checked=False)
+_DEFAULTS = Settings(grid=None, block=None, cluster=None, cooperative=False, address_type=None, checked=False)
 
 
 @enable_vectorcall
@@ -64,7 +69,7 @@ class Kernel(Dispatcher):
             inspect.Parameter(parameter, inspect.Parameter.POSITIONAL_OR_KEYWORD, annotation=annotation)
             for parameter, annotation in params.items()
         ]
-        self._define(name, parameters, *read_code(body, name, "body"), False, options)
+        self._define(name, parameters, *read_code(body, name, "body"), Walk, options)
 
     def _define(
         self,
@@ -72,45 +77,62 @@ class Kernel(Dispatcher):
         parameters: Iterable[inspect.Parameter],
         body: str,
         body_origin: Origin,
-        elementwise: bool,
+        walk: type[Walk],
         options: Options,
     ) -> None:
-        allowed = Options.__annotations__.keys() - ({"over", "shared"} if elementwise else set())
+        allowed = Options.__annotations__.keys() - (Walk.options - walk.options)
         _refuse_unknown(name, options, allowed)
+        preamble = read_code(options.get("preamble", ""), name, "preamble")
+        folders = [*include_folders(options.get("include_dirs", ())), *neighbourhoods((body, body_origin), preamble)]
         source = Source(
             name,
             tuple(parameters),
             body,
             body_origin,
-            elementwise,
+            walk if options.get("over") is None else OverWalk,
             options.get("over"),
             options.get("require", ()),
             dict(options.get("shared", {})),
-            *read_code(options.get("preamble", ""), name, "preamble"),
-            include_folders(options.get("include_dirs", ())),
+            *preamble,
+            tuple(dict.fromkeys(folders)),
             compiler_options(options.get("options", ())),
         )
         settings = {option: options.get(option, default) for option, default in _DEFAULTS.items()}
         self._set_up(KernelSignature(Definition(source)), settings)
 
     def _set_up(self, signature: KernelSignature, settings: dict[str, Any]) -> None:
+        names = signature.definition.names
+
         def extents(option: str) -> tuple[object, ...] | None:
-            if settings[option] is None and option != "block":
+            if settings[option] is None:
                 return None
             terms = listed(settings[option])
-            return tuple(signature.definition.expression(t, option) if isinstance(t, str) else t for t in terms)
+            if any(map(callable, terms)):
+                raise TypeError(
+                    f"{signature.name}(): {option} cannot be a function; write an expression, such as "
+                    '"cdiv(N, BLOCK)", or work it out first and call k[grid, block](...)'
+                )
+            return tuple(names.expression(term, option) if isinstance(term, str) else term for term in terms)
 
-        checked = settings["checked"] or is_on("CUBEPACK_CHECKED")
         grid, block, cluster = map(extents, ("grid", "block", "cluster"))
+        formulas = (names.formula(term, "block") for term in listed(settings["block"]) if isinstance(term, str))
         self._configure(
-            signature, settings, grid, block, cluster, settings["address_type"], checked, settings["cooperative"]
+            signature,
+            settings,
+            grid,
+            DEFAULT_BLOCK if block is None else block,
+            cluster,
+            settings["address_type"],
+            settings["checked"] or is_on("CUBEPACK_CHECKED"),
+            settings["cooperative"],
+            block is not None and all(map(names.is_constant, formulas)),
         )
 
     def _current_settings(self) -> dict[str, Any]:
         return {**self._settings, **dict(zip(("grid", "block"), self._geometry or (), strict=False))}
 
     def using(self, **settings: Unpack[Settings]) -> Self:
-        """The same kernel with other launch options. The two share their compiled code."""
+        """The same kernel with other launch options. The two share their variants."""
         _refuse_unknown(self.__name__, settings, _DEFAULTS.keys())
         twin = type(self).__new__(type(self))
         twin._set_up(self._signature, {**self._current_settings(), **settings})
@@ -138,15 +160,15 @@ class Kernel(Dispatcher):
         if arch is not None and not isinstance(arch, str):
             raise TypeError("compile() takes an architecture such as 'sm_90', or None, before the arguments")
         variant, kernel, *_ = self._inspect(args, kwargs, ahead=arch is not None)
-        backend = variant.plan.backend if arch is None else backend_for(arch)
+        backend = variant.recipe.backend if arch is None else backend_for(arch)
         return compile_kernel(backend, kernel, variant.name, variant.reason())
 
     def _snapshot(
         self, args: tuple[Any, ...], kwargs: dict[str, Any], ahead: bool
     ) -> tuple[KernelVariant, tuple[int, ...], tuple[int, ...], list[int], bytes]:
         """A kernel whose grid is given only at launch is inspected as if it had one block."""
-        source = self._signature.definition.source
-        has_grid = self._geometry or self._settings["grid"] is not None or source.elementwise or source.over is not None
+        covers_work = self._signature.definition.walk.native().covers_work
+        has_grid = covers_work or self._geometry or self._settings["grid"] is not None
         return (self if has_grid else self.using(grid=1))._prepare(args, kwargs, ahead).snapshot()
 
     def _inspect(

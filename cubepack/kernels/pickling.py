@@ -11,14 +11,19 @@ import numpy as np
 
 from .. import annotations
 from .._native.values.info import AddressType
+from ..backends.limits import DEFAULT_BLOCK
 from ..codegen.text import Origin
 from ..elements import dtype_named, name_of
 from ..layouts.base import LayoutArgs
 from ..layouts.linear import Linear, Permuted, Plain, Strided
 from .definition import Source
+from .walks.elementwise import ElementWalk
+from .walks.grid import Walk
+from .walks.over import OverWalk
 
 FORMAT = 1
 
+_PLAIN_FIELDS = ("name", "body", "over", "require", "preamble", "include_dirs", "options")
 _GENERICS = ("In", "Out", "InOut", "Scalar", "Vector", "FastDivmod", "Layout")
 _LAYOUTS = {cls.__name__: cls for cls in (LayoutArgs, Linear, Plain, Strided, Permuted)}
 
@@ -28,15 +33,17 @@ def state_of(source: Source, settings: Mapping[str, Any]) -> dict[str, Any]:
         (p.name, p.kind.name, _encode(p.annotation), *([] if p.default is p.empty else [p.default]))
         for p in source.parameters
     ]
-    address_type = settings["address_type"]
+    address_type, block = settings["address_type"], DEFAULT_BLOCK if settings["block"] is None else settings["block"]
     return {
-        **source._asdict(),
+        **{field: getattr(source, field) for field in _PLAIN_FIELDS},
+        "elementwise": source.walk is ElementWalk,
         "format": FORMAT,
         "parameters": parameters,
         "body_origin": tuple(source.body_origin),
         "preamble_origin": tuple(source.preamble_origin),
         "shared": {name: (_encode(spec[0]), *spec[1:]) for name, spec in source.shared.items()},
-        "settings": {**settings, "address_type": address_type and address_type.value},
+        "settings": {**settings, "address_type": address_type and address_type.value, "block": block},
+        "default_block": settings["block"] is None,
     }
 
 
@@ -55,7 +62,9 @@ def from_state(state: Mapping[str, Any]) -> tuple[Source, dict[str, Any]]:
         )
         for name, kind, annotation, *default in state["parameters"]
     )
-    source = Source(**{field: state[field] for field in Source._fields})._replace(
+    source = Source(
+        **{field: state[field] for field in _PLAIN_FIELDS},
+        walk=ElementWalk if state["elementwise"] else Walk if state["over"] is None else OverWalk,
         parameters=parameters,
         body_origin=Origin(*state["body_origin"]),
         preamble_origin=Origin(*state["preamble_origin"]),
@@ -64,6 +73,7 @@ def from_state(state: Mapping[str, Any]) -> tuple[Source, dict[str, Any]]:
     settings = state["settings"]
     return source, {
         **settings,
+        "block": None if state.get("default_block") else settings["block"],
         "address_type": settings["address_type"] and AddressType(settings["address_type"]),
     }
 

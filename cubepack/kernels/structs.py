@@ -34,6 +34,6 @@ def _reader(cls: type) -> Kernel:
 def _register(self: Any, launcher: KernelLauncher) -> None:
     """Registers the fields in the order of their declaration."""
     reader = _reader(next(cls for cls in type(self).__mro__ if FIELDS in vars(cls)))
-    planning = reader._prepare((self,), {}, False).snapshot()[0].plan.planning
+    planning = reader._prepare((self,), {}, False).snapshot()[0].recipe.planning
     for leaf in reader._signature.definition.leaves:
         leaf.register(launcher, functools.reduce(getattr, leaf.path.split(".")[1:], self), planning)

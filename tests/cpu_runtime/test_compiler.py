@@ -112,7 +112,12 @@ def test_headers_can_be_inlined_by_following_their_includes():
     pattern = re.compile(r'^#include "(cubepack/.*)"$', re.MULTILINE)
     forwards = "".join(path.read_text() for path in INCLUDE_DIRS[1].rglob("*.*"))
     source = re.sub(pattern, inline, forwards)
-    assert set(re.findall("#include (.*)", source)) == {"<stddef.h>", "<assert.h>"}
+    included = set(re.findall("#include <(.*)>", source))
+    assert {name for name in included if not (INCLUDE_DIRS[1] / name).exists()} == {
+        "stddef.h",
+        "assert.h",
+        "bits/types.h",
+    }
     compile_library(source, (), ())
 
 

@@ -11,6 +11,8 @@ from numpy.lib.stride_tricks import as_strided
 import cubepack
 from cubepack import AddressType, Const, FastDivmod, In, InOut, Kernel, Out, Scalar, elementwise, f64, i8, i32
 
+from ..backends import Mirror
+
 GROUPS = ["e4m3", "e5m2", "f16", "bf16", "f32", "f64", "i8", "i16", "i32", "i64", "u8", "u16", "u32", "u64"]
 GROUPS += ["bool_"]
 TYPES = [*GROUPS, "c64", "c128"]
@@ -136,6 +138,19 @@ def test_any_signature_packs_the_reference_bytes(seed):
             with pytest.raises(TypeError, match=rf"k\(\): p{at} "):
                 k(*spoiled, **kwargs)
             assert k.pack(*args, **kwargs) == expected
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_every_way_of_launching_a_random_signature_passes_the_reference_bytes(cuda, recorder, seed):
+    rng = random.Random(seed)
+    drawn = draw_each(rng, "", 10) | {"last": Drawn(In[i8], view := np.zeros(2, i8), [], [view], [])}
+    address, word = rng.choice([(None, 4), (AddressType.U64, 8)])
+    k = Kernel("k", {name: d.annotation for name, d in drawn.items()}, "", grid=1, address_type=address)
+    values = Mirror().to_device({name: d.value for name, d in drawn.items()})
+    k(*values.values()), k(*values.values()), k(**values), (bound := k.bind(**values))()
+    bound.update(**values), bound()
+    expected = reference_info(joined(drawn).scalars, joined(drawn).tensors, word)
+    assert [launch.args[-1] for launch in recorder.take_launches()] == [k.pack(**values)] * 5 == [expected] * 5
 
 
 @pytest.mark.parametrize("address", AddressType)

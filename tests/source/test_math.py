@@ -33,7 +33,9 @@ def test_complex_functions_follow_numpy_to_the_edges(backend, ty):
     for (case, expected), got in zip(cases.items(), out, strict=True):
         expected = expected.astype(ty)
         # C leaves the sign of an infinity open when the other part is NaN.
-        a, b = (np.where(np.isnan(expected).repeat(2), abs(x.view(info.dtype)), x.view(info.dtype)) for x in (got, expected))
+        a, b = (
+            np.where(np.isnan(expected).repeat(2), abs(x.view(info.dtype)), x.view(info.dtype)) for x in (got, expected)
+        )
         close = np.isclose(a, b, **tolerance).reshape(-1, 2).all(1)
         if case.startswith("pow"):
             close |= np.isclose(got, expected, **tolerance)

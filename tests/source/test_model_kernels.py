@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from cubepack import NEW, In, M, N, Out, RawKernel, T, bf16, f16, f32, i32, kernel
+from cubepack import NEW, In, Out, RawKernel, bf16, f16, f32, i32, kernel
+from cubepack.symbols import M, N, T
 
 RNG = np.random.default_rng(0)
 

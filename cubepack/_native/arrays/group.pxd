@@ -3,7 +3,7 @@ from cpython.ref cimport Py_XDECREF
 from libc.stdint cimport int64_t, uint64_t
 
 from ..values.limits cimport MAX_RANK
-from .readers cimport Reader
+from .readers cimport Reader, read_view
 from .view cimport NO_DEVICE, Role, View, is_written
 
 
@@ -76,7 +76,7 @@ cdef inline View* add_array(Arrays* arrays, source, PyObject* reader, label, Rol
     view.source, view.label, view.reader = <PyObject*>source, <PyObject*>label, reader
     view.loan = NULL
     view.role = role
-    (<Reader>reader).read(source, view)
+    read_view(reader, <PyObject*>source, view)
     arrays.free_words += 2 * view.rank
     arrays.magnitude |= view.magnitude
     arrays.count += 1

@@ -124,7 +124,7 @@ cdef bint still_current(const Arrays* arrays) except -1:
             continue
         new = old[0]
         new.shape = words
-        (<Reader>old.reader).read(<object>old.source, &new)
+        read_view(old.reader, old.source, &new)
         Py_XDECREF(new.loan)
         if (
             new.pointer != old.pointer or new.device != old.device or new.code != old.code

@@ -7,12 +7,13 @@ from .view cimport WRITES, View, is_written
 cdef enum:
     PAIRS_WORTH_SORTING = 512
 
-cdef int check_overlap(const Arrays* arrays) except -1
+cdef int check_closely(const Arrays* arrays, bint many) except -1
 cdef bint axes_nest(const View* view) noexcept
 
 
-cdef inline bint has_many_pairs(const Arrays* arrays) noexcept:
-    return <int64_t>arrays.written * arrays.count > PAIRS_WORTH_SORTING
+cdef inline int check_overlap(const Arrays* arrays) except -1:
+    cdef bint many = <int64_t>arrays.written * arrays.count > PAIRS_WORTH_SORTING
+    return check_closely(arrays, many) if many or not plainly_apart(arrays) else 0
 
 
 cdef inline bint bounds_cross(const View* a, const View* b) noexcept:

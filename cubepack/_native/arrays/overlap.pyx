@@ -23,11 +23,6 @@ cdef enum:
 cdef WordTable answers = WordTable()
 
 
-cdef int check_overlap(const Arrays* arrays) except -1:
-    cdef bint many = has_many_pairs(arrays)
-    return check_closely(arrays, many) if many or not plainly_apart(arrays) else 0
-
-
 cdef int check_closely(const Arrays* arrays, bint many) except -1:
     cdef const View* output
     cdef int a, b

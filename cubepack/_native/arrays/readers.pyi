@@ -1,9 +1,10 @@
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 from typing_extensions import disjoint_base
 
+from .allocators import Allocator
 from .cupy_stream import CupyStream
 
 @disjoint_base
@@ -26,15 +27,13 @@ class Loan:
 
 @disjoint_base
 class Reader:
-    def __init__(self, allocate: Callable[..., Any] | None, stable: bool) -> None: ...
-    @property
-    def allocate(self) -> Callable[..., Any] | None: ...
+    def __init__(self, allocator: Allocator | None, stable: bool) -> None: ...
 
 class NumpyReader(Reader):
-    def __init__(self, allocate: Callable[..., Any]) -> None: ...
+    def __init__(self, allocator: Allocator) -> None: ...
 
 @disjoint_base
 class CupyReader(Reader):
-    def __init__(self, array_class: type, allocate: Callable[..., Any], streams: CupyStream) -> None: ...
+    def __init__(self, allocator: Allocator, streams: CupyStream) -> None: ...
     @staticmethod
     def matches(array: object) -> bool: ...

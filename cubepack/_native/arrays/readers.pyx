@@ -5,10 +5,10 @@ from cpython.object cimport PyObject
 from cpython.ref cimport Py_INCREF
 
 from .cupy_stream cimport CupyStream
-from ..values.dtypes cimport NUMPY_TYPES, UNSUPPORTED, by_number, code_of_dtype, size_shift
-from .fields cimport CupyArray, CupyMemoryPointer, Fields, read_cupy_fields, read_numpy_fields, type_number
+from ..values.dtypes cimport code_of_dtype
+from .fields cimport CupyArray, CupyMemoryPointer
 from ..values.limits cimport MAX_RANK
-from .view cimport measure, words_of
+from .view cimport refuse_rank, words_of
 
 import math
 
@@ -31,13 +31,10 @@ cdef class Loan:
 
 
 cdef class Reader:
-    """Reads arrays through `describe(array, label) -> Loan`, and streams through `current_stream(device)`.
+    """Reads arrays through `describe(array, label) -> Loan`, and streams through `current_stream(device)`."""
 
-    `allocate(like, shape, dtype, device)` makes an output of the same library, and is None if it cannot.
-    """
-
-    def __init__(self, allocate, bint stable):
-        self.allocate = allocate
+    def __init__(self, Allocator allocator, bint stable):
+        self.allocator = allocator
         self.stable = stable
 
     cdef int read(self, source, View* view) except -1:
@@ -94,35 +91,10 @@ cdef int set_type(View* view, dtype) except -1:
     return 0
 
 
-cdef inline int set_fields(View* view, const Fields* fields) except -1:
-    cdef unsigned number = type_number(fields.dtype)
-    if number < NUMPY_TYPES and by_number[number] != UNSUPPORTED:
-        view.code = by_number[number]
-    else:
-        set_type(view, <object>fields.dtype)
-    view.pointer, view.rank, view.device, view.writable = fields.pointer, fields.rank, fields.device, fields.writable
-    if view.rank > MAX_RANK:
-        refuse_rank(view)
-    return measure(view, fields.shape, fields.strides, size_shift(view.code))
-
-
-cdef int refuse_rank(const View* view) except -1:
-    raise ValueError(f"{<object>view.label} has rank {view.rank}, but the limit is {MAX_RANK}")
-
-
 cdef class NumpyReader(Reader):
-    def __init__(self, allocate):
-        Reader.__init__(self, allocate, True)
-        self.native_class = cnp.ndarray
-
-    cdef int read(self, source, View* view) except -1:
-        cdef Fields fields
-        read_numpy_fields(&fields, <PyObject*>source)
-        return set_fields(view, &fields)
-
-
-cdef int refuse_uninitialized(const View* view) except -1:
-    raise TypeError(f"{<object>view.label} is a CuPy array that was never initialized")
+    def __init__(self, allocator):
+        Reader.__init__(self, allocator, True)
+        self.array_struct = NUMPY_STRUCT
 
 
 cdef class CupyReader(Reader):
@@ -130,9 +102,9 @@ cdef class CupyReader(Reader):
 
     cdef CupyStream streams
 
-    def __init__(self, type array_class, allocate, CupyStream streams not None):
-        Reader.__init__(self, allocate, True)
-        self.native_class, self.streams = array_class, streams
+    def __init__(self, allocator, CupyStream streams not None):
+        Reader.__init__(self, allocator, True)
+        self.array_struct, self.streams = CUPY_STRUCT, streams
 
     @staticmethod
     def matches(array):
@@ -153,10 +125,7 @@ cdef class CupyReader(Reader):
         )
 
     cdef int read(self, source, View* view) except -1:
-        cdef Fields fields
-        if not read_cupy_fields(&fields, <PyObject*>source):
-            return refuse_uninitialized(view)
-        return set_fields(view, &fields)
+        raise TypeError(f"{<object>view.label} is a CuPy array that was never initialized")
 
     cdef intptr_t stream(self, int device) except? -1:
         return self.streams.current(device)

@@ -3,6 +3,7 @@ from cpython.object cimport PyObject
 from libc.stdint cimport int64_t, uint64_t
 
 from ..values.dtypes cimport size_shift
+from ..values.limits cimport MAX_RANK
 
 
 cdef enum:
@@ -36,6 +37,7 @@ cdef struct View:
     PyObject* reader
     PyObject* loan  # owned: what a foreign producer lent, or NULL
 
+cdef int refuse_rank(const View* view) except -1
 cdef int measure_any(View* view, const int64_t* shape, const int64_t* strides, int shift) except -1
 
 
@@ -44,21 +46,21 @@ cdef inline bint is_written(const View* view) noexcept nogil:
 
 
 cdef inline int measure(View* view, const int64_t* shape, const int64_t* strides, int shift) except -1:
-    """Fills in the geometry, given `pointer`, `rank` and `code`. Refuses a view that is misaligned.
+    """Fills in the geometry, given `pointer`, `rank` and `code`. Refuses a misaligned view, and too high a rank.
 
     `strides` count bytes if `shift` is the type's `size_shift`, and elements if it is 0. NULL means C order.
     """
     cdef int item_shift = shift or size_shift(view.code)
     cdef bint done
     # The commonest ranks get code with no loop.
-    if strides == NULL:
-        done = False
-    elif view.rank == 2:
+    if view.rank == 2 and strides != NULL:
         done = measure_ordinary(view, 2, shape, strides, shift, item_shift)
-    elif view.rank == 1:
+    elif view.rank == 1 and strides != NULL:
         done = measure_ordinary(view, 1, shape, strides, shift, item_shift)
+    elif view.rank > MAX_RANK:
+        return refuse_rank(view)
     else:
-        done = measure_ordinary(view, view.rank, shape, strides, shift, item_shift)
+        done = strides != NULL and measure_ordinary(view, view.rank, shape, strides, shift, item_shift)
     return 0 if done else measure_any(view, shape, strides, shift)
 
 

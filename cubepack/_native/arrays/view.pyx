@@ -1,4 +1,4 @@
-"""Measuring the views that `measure` has no shortcut for: reversed, empty, huge or misaligned ones."""
+"""Measuring the views that `measure` leaves: reversed, empty, huge or misaligned ones."""
 
 from libc.stdint cimport INT64_MAX, INT64_MIN
 
@@ -43,11 +43,17 @@ cdef int measure_any(View* view, const int64_t* shape, const int64_t* strides, i
     return 0
 
 
+cdef int refuse_rank(const View* view) except -1:
+    raise ValueError(f"{<object>view.label} has rank {view.rank}, but the limit is {MAX_RANK}")
+
+
 cdef int refuse_misaligned(const View* view, const int64_t* strides) except -1:
     cdef int size = 1 << size_shift(view.code)
     cause = f"its address {<size_t>view.pointer:#x} is not a multiple"
     if <size_t>view.pointer % size == 0:
         cause = f"its byte strides {words_of(strides, view.rank)} are not multiples"
+    remedy = "write to an aligned array and assign that to it afterwards" if is_written(view) else "copy it first"
     raise ValueError(
-        f"{<object>view.label} is misaligned: {cause} of {size}, the size of {type_name(view.code)}; copy it first"
+        f"{<object>view.label} is misaligned: {cause} of {size}, the size of {type_name(view.code)}; {remedy}; "
+        "a record dtype made with align=True has aligned fields"
     )

@@ -1,80 +1,13 @@
-"""Reading a call's arguments, slot by slot, into values and a key."""
+"""The uncommon ways of reading an argument, and the key in Python's terms."""
 
-from cpython.object cimport PyObject
-from cpython.ref cimport Py_INCREF, Py_XDECREF
-from libc.stdint cimport int64_t, uint64_t
 from libc.string cimport memcpy
 
-from ..arrays.group cimport CachedReader, add_array, check_vectors, reader_for
-from ..values.dtypes cimport F64, dtype_of, type_name
-from ..launch.expression cimport Value
+from ..arrays.group cimport check_vectors
+from ..arrays.view cimport words_of
+from ..values.dtypes cimport F64, type_name
 from ..values.layout_values cimport LayoutValues
-from ..values.numbers cimport BOOLEAN, encode_number, integer_of, read_number
-from ..arrays.readers cimport Reader
-from .signature cimport (
-    CONST_BOOL,
-    CONST_ENUM,
-    CONST_FLOAT,
-    CONST_INT,
-    DIVISOR,
-    ELEMENT,
-    LAYOUT,
-    TENSOR,
-    Slot,
-    new_marker,
-)
-from ..arrays.view cimport READS_ELEMENT, View, name_of, words_of
-
-# An array slot's key word is one of these, plus the type's code and 256 times the rank.
-cdef enum:
-    ABSENT = 1 << 16
-    TO_ALLOCATE = 2 << 16
-    IS_NUMBER = 3 << 16
-    IS_ARRAY = 4 << 16
-
-
-cdef int read_arguments(Call* call, Signature signature) except -1:
-    cdef const Slot* slot = signature.slots.data()
-    cdef const Slot* end = slot + signature.slot_count
-    cdef Value* value = call.values
-    cdef PyObject** leaf = call.leaves
-    cdef uint64_t* key = call.key
-    cdef CachedReader latest = CachedReader(NULL, NULL)  # most arrays are of the same class as the one before
-    while slot != end:
-        if slot.kind <= ELEMENT:
-            key[0] = read_array(call, slot, value, leaf[0], &latest)
-        else:
-            value.view = NULL
-            if slot.kind <= DIVISOR:
-                key[0] = read_scalar(slot, value, leaf[0])
-            elif slot.kind == LAYOUT:
-                key[0] = read_layout(call, slot, <object>leaf[0])
-            else:
-                read_constant(slot, value, <object>leaf[0], key)
-        slot, value, leaf, key = slot + 1, value + 1, leaf + 1, key + 1
-    return 0
-
-
-cdef inline int64_t read_array(
-    Call* call, const Slot* slot, Value* value, PyObject* leaf, CachedReader* latest
-) except -1:
-    cdef PyObject* reader = latest.reader
-    cdef PyObject* label = slot.label
-    if <PyObject*>leaf.ob_type != latest.cls:
-        value.view = NULL
-        if leaf == <PyObject*>None and slot.optional:
-            return ABSENT
-        if leaf == new_marker and slot.may_allocate:
-            return TO_ALLOCATE
-        reader = reader_for(<object>leaf)
-        if reader == <PyObject*>None and slot.role == READS_ELEMENT:
-            return IS_NUMBER + read_scalar(slot, value, leaf)
-        latest.cls, latest.reader = <PyObject*>leaf.ob_type, reader
-    cdef View* view = add_array(&call.arrays, <object>leaf, reader, <object>label, slot.role)
-    value.view = view
-    if slot.is_arranged:
-        check_arrangement(slot, view)
-    return IS_ARRAY + view.code + (view.rank << 8 if slot.kind == TENSOR else 0)
+from ..values.numbers cimport BOOLEAN, encode_number, integer_of
+from .signature cimport CONST_BOOL, CONST_ENUM, CONST_FLOAT, CONST_INT
 
 
 cdef int check_arrangement(const Slot* slot, const View* view) except -1:
@@ -108,7 +41,7 @@ cdef int read_constant(const Slot* slot, Value* value, leaf, uint64_t* key) exce
     if slot.kind == CONST_ENUM:
         if type(leaf) is not <object>slot.cls:
             raise TypeError(f"{label} must be a {(<object>slot.cls).__name__}, not {type(leaf).__name__}")
-        key[0] = <size_t><void*>leaf  # members are singletons, and the plan holds this one
+        key[0] = <size_t><void*>leaf  # members are singletons, and the recipe holds this one
         return 0
     read_number(leaf, &value.number, label)
     if slot.kind == CONST_FLOAT:
@@ -142,40 +75,3 @@ cdef list facts_of(const Call* call, Signature signature):
         else:
             facts.append(("constant", "", 0, <object>call.leaves[k]))
     return facts
-
-
-cdef int allocate_outputs(Call* call, Signature signature, Plan plan) except -1:
-    cdef const View* like = allocator_of(call, signature)
-    cdef const Slot* slot
-    cdef CachedReader latest = CachedReader(NULL, NULL)
-    cdef int k, source
-    for k, recipe in plan.allocations:
-        slot = &signature.slots[k]
-        if recipe is None:
-            shape = words_of(call.space.shape, call.space.rank)
-        else:
-            extents = []
-            for source, axis in recipe:
-                extents.append(axis if source < 0 else call.values[source].view.shape[<int>axis])
-            shape = tuple(extents)
-        dtype = dtype_of(plan.codes[k])
-        if slot.order == c'F':
-            output = (<Reader>like.reader).allocate(<object>like.source, shape[::-1], dtype, like.device, True)
-        else:
-            output = (<Reader>like.reader).allocate(<object>like.source, shape, dtype, like.device, False)
-        Py_INCREF(output)
-        Py_XDECREF(call.leaves[k])
-        call.leaves[k] = <PyObject*>output
-        read_array(call, slot, &call.values[k], call.leaves[k], &latest)
-    return 0
-
-
-cdef const View* allocator_of(const Call* call, Signature signature) except NULL:
-    cdef int k
-    for k in range(call.arrays.count):
-        if (<Reader>call.arrays.views[k].reader).allocate is not None:
-            return &call.arrays.views[k]
-    cause = "no argument is an array"
-    if call.arrays.count:
-        cause = f"{name_of(call.arrays.views)} is not a NumPy, CuPy or torch array"
-    raise TypeError(f"{signature.name}(): cannot allocate an output, since {cause}; pass one")

@@ -1,11 +1,12 @@
 from collections.abc import Sequence
-from typing import Any, Self, SupportsIndex, TypeAlias, final
+from typing import Any, Self, SupportsIndex, TypeAlias
 
 from typing_extensions import disjoint_base
 
-from ..launch.bound import BoundLaunch, Prepared
+from ..launch.bound import BoundLaunch
 from ..launch.vectorcall import FastCallable
 from ..values.info import AddressType
+from .prepared import PreparedCall
 from .signature import Signature
 
 _Extents: TypeAlias = SupportsIndex | str | Sequence[SupportsIndex | str]
@@ -28,11 +29,8 @@ class Dispatcher(FastCallable):
         address_type: AddressType | None,
         checked: bool,
         cooperative: bool,
+        knows_block: bool,
     ) -> None: ...
     def __getitem__(self, geometry: tuple[_Extents, _Extents], /) -> Self: ...
     def bind(self, /, *args: Any, **kwargs: Any) -> BoundLaunch: ...
     def _prepare(self, args: tuple[Any, ...], kwargs: dict[str, Any], ahead: bool) -> PreparedCall: ...
-
-@final
-class PreparedCall(Prepared):
-    def snapshot(self) -> tuple[Any, tuple[int, ...], tuple[int, ...], list[int], bytes]: ...

@@ -21,7 +21,15 @@ from ..arrays.group cimport (
 from ..values.builder cimport InfoBuilder
 from ..values.dtypes cimport GROUP_COUNT, size_shift, type_code, type_name
 from ..launch.executable cimport Executable, Launch, is_empty, submit
-from ..launch.geometry cimport Extents, check_parameter_bytes, read_extents, set_block, set_grid, thread_count, threads_fit_u32
+from ..launch.geometry cimport (
+    Extents,
+    check_parameter_bytes,
+    read_extents,
+    set_block,
+    set_grid,
+    thread_count,
+    threads_fit_u32,
+)
 from ..values.info cimport Info, SizedInfoField, is_wide
 from ..arrays.overlap cimport check_overlap
 from ..values.packer cimport InfoLayout, Packer, pack_buffer, start_packing

@@ -1,17 +1,21 @@
+from cpython.mem cimport PyMem_Free
 from cpython.object cimport PyObject
+from cpython.ref cimport Py_XDECREF
 from libc.stdint cimport int64_t, uint64_t
+from libc.string cimport memset
 from libcpp.vector cimport vector
 
-from ..launch.executable cimport Executable
-from ..launch.expression cimport AxisSource
-from ..values.packer cimport InfoLayout
-from ..values.table cimport WordTable
+from ..arrays.group cimport release_arrays, start_arrays
 from ..arrays.view cimport Role
+from ..launch.expression cimport Value
+from ..values.table cimport WordTable
+from .frame cimport Call
+from .walks cimport Walk
 
 
 cdef enum SlotKind:
     TENSOR
-    ELEMENT  # an array that @elementwise broadcasts
+    ELEMENT  # an array of which the body sees one element
     SCALAR
     DIVISOR
     LAYOUT
@@ -27,20 +31,12 @@ cdef struct Slot:
     char order  # "C", "F" or 0
     int width  # of a vector
     bint is_arranged  # it has an order, or a width above 1
-    bint optional
-    bint may_allocate
+    bint optional, may_allocate
+    bint may_be_missing  # either of those
+    unsigned rank_weight  # in the key; 0 if the rank does not change the code
     bint keyed_by_type  # a number that may bind a type variable
     PyObject* label
     PyObject* cls  # of a constant enum
-
-# An extent that must equal another, or with `other_slot` negative, the literal in `other_axis`.
-cdef struct ExtentCheck:
-    int slot, axis, other_slot
-    int64_t other_axis
-
-# Two extents that must be equal, as places among a call's shapes and strides.
-cdef struct WordPair:
-    int first, second
 
 
 cdef class StructShape:
@@ -48,51 +44,49 @@ cdef class StructShape:
     cdef tuple names, fields  # a field is a StructShape, or None for a slot
 
 
-cdef class Variant:
-    cdef InfoLayout layout
-    cdef Executable executable
-    cdef object shortcut
-
-    cdef int load(self) except -1
-
-
-cdef class Plan:
-    cdef vector[AxisSource] axes
-    cdef vector[ExtentCheck] checks
-    cdef vector[WordPair] pairs  # the same checks, if `has_pairs`
-    cdef bint has_pairs
-    cdef vector[int] codes  # by slot: the element type, or the type at which a number is packed
-    cdef vector[int] array_slots, number_slots  # those that add to Info, as buffers and as scalars
-    cdef tuple allocations, shared
-    cdef int lanes  # elements in a 16-byte access
-    cdef bint allocates, has_shared
-    cdef vector[PyObject*] by_form  # borrowed from `variants`
-    cdef list variants
-
-
 cdef class Signature:
     cdef readonly str name
     cdef tuple parameter_names, defaults, shapes
-    cdef dict keywords
-    cdef Py_ssize_t positional
+    cdef dict places  # of the parameters, by name
+    cdef Py_ssize_t positional, positional_only
+    cdef Py_ssize_t plain_count  # so many positional arguments are the leaves as they stand; or -1
+    cdef bint has_structs, has_requirements
     cdef vector[Slot] slots
     cdef vector[int] first_slots  # by parameter
+    cdef vector[int] returned  # slots
     cdef list kept  # what the slots point to
-    cdef size_t array_count
-    cdef bint elementwise, has_structs
-    cdef tuple over, requirements, returned
-    cdef int over_slot  # of the array that over= names, if its size is the element count; else -1
-    cdef WordTable plans
-    cdef vector[uint64_t] last_key  # most calls repeat the one before
-    cdef PyObject* last_plan
-    cdef PyObject* shortcut  # borrowed from the last call's variant, or NULL
-    cdef bint may_shortcut
-    cdef readonly size_t general_calls  # that did not take a shortcut
-    cdef size_t slot_count
-    cdef Py_ssize_t plain_count  # so many positional arguments are the leaves as they stand; or -1
-    cdef bint has_requirements
+    cdef size_t slot_count, array_count, frame_bytes
+    cdef size_t walk_words
+    cdef Walk walk
+    cdef tuple requirements
+    cdef WordTable recipes
+    cdef PyObject* latest  # most calls need the recipe of the one before
 
     cdef int gather(self, PyObject** leaves, PyObject** args, Py_ssize_t count, PyObject* keywords) except -1
-    cdef int flatten(self, PyObject** leaves, Py_ssize_t parameter, argument) except -1
+    cdef int replace(self, PyObject** leaves, name, argument) except -1
 
 cdef PyObject* new_marker
+
+
+cdef inline void start_call(Call* call, Signature signature, PyObject** borrowed) noexcept:
+    """`call` has `frame_bytes`. Unless it borrows its leaves, they start as NULL, and it owns them."""
+    cdef size_t slots = signature.slot_count
+    cdef PyObject** leaves = <PyObject**>(call + 1)
+    cdef uint64_t* key = <uint64_t*>(leaves + slots)
+    cdef Value* values = <Value*>(key + slots + 1)
+    cdef void** params = <void**>(values + slots)
+    cdef int64_t* strides = <int64_t*>(params + signature.array_count + 1)
+    call.key, call.values, call.scope.values = key, values, values
+    call.launch.params, call.space.strides, call.walk_form, call.spill = params, strides, 0, NULL
+    start_arrays(&call.arrays, strides + signature.walk_words, signature.array_count)
+    call.leaves = borrowed if borrowed != NULL else <PyObject**>memset(leaves, 0, slots * sizeof(PyObject*))
+
+
+cdef inline void finish_call(Call* call, Signature signature, bint owns_leaves) noexcept:
+    cdef size_t k
+    release_arrays(&call.arrays)
+    if call.spill != NULL:
+        PyMem_Free(call.spill)
+    if owns_leaves:
+        for k in range(signature.slot_count):
+            Py_XDECREF(call.leaves[k])

@@ -4,7 +4,8 @@ from libc.string cimport memcpy, memset
 
 from ..arrays.group cimport Arrays
 from .driver cimport LaunchAttribute, LaunchConfig, check, driver, enter_context, is_capturing, leave_context
-from .executable cimport is_ready, is_special
+from .executable cimport Replay, is_ready, is_special
+from .graph cimport graph_for
 from .streams cimport StreamOrder
 
 cdef enum:
@@ -39,6 +40,13 @@ cdef class CudaExecutable(Executable):
             self.cluster_ready |= cluster
             self.cooperative_ready |= launch.cooperative
         return 0
+
+    cdef Replay replay_for(self, list launches):
+        return graph_for(self.context, launches)
+
+    cdef void* replay_handle(self, const Launch* launch) noexcept:
+        cdef bint ordinary = self.watch is None and self.python_route_sizes is None and not is_special(launch)
+        return self.function if ordinary else NULL
 
     cdef int run(self, const Launch* launch, const Arrays* arrays) except -1:
         cdef bint pushed = enter_context(self.context, self.name)

@@ -12,6 +12,12 @@ cdef struct Launch:
     bint cooperative
 
 
+cdef class Replay:
+    # Both take lists of Prepared. False means that nothing was launched, or that the new ones need another.
+    cdef bint run(self, list launches, int64_t rounds) except -1
+    cdef bint update(self, list old, list new) except -1
+
+
 cdef class Executable:
     cdef readonly str name
     cdef public bint synchronizes  # it reaches a barrier
@@ -22,6 +28,8 @@ cdef class Executable:
 
     cdef int run(self, const Launch* launch, const Arrays* arrays) except -1
     cdef int admit(self, const Launch* launch) except -1
+    cdef Replay replay_for(self, list launches)  # of which this is the first to do anything; may be None
+    cdef void* replay_handle(self, const Launch* launch) noexcept  # NULL if the launch cannot be in one
 
 
 cdef inline bint is_empty(const Launch* launch) noexcept nogil:

@@ -4,6 +4,9 @@ from contextlib import AbstractContextManager
 from typing_extensions import disjoint_base
 
 @disjoint_base
+class Replay: ...
+
+@disjoint_base
 class Executable:
     synchronizes: bool
     threads_ready: int

@@ -3,6 +3,16 @@
 from ..values.limits cimport MAX_THREADS
 
 
+cdef class Replay:
+    """A batch's launches in a form that the back end starts as a whole."""
+
+    cdef bint run(self, list launches, int64_t rounds) except -1:
+        raise NotImplementedError
+
+    cdef bint update(self, list old, list new) except -1:
+        raise NotImplementedError
+
+
 cdef class Executable:
     """Back ends subclass this in Python for the cold decisions.
 
@@ -19,3 +29,9 @@ cdef class Executable:
     cdef int admit(self, const Launch* launch) except -1:
         self.allow(block_size(launch), launch.shared_bytes, launch.cluster[0] != 0, launch.cooperative)
         return 0
+
+    cdef Replay replay_for(self, list launches):
+        return None
+
+    cdef void* replay_handle(self, const Launch* launch) noexcept:
+        return NULL

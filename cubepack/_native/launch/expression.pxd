@@ -32,6 +32,13 @@ cdef class Expression:
     cdef int size_slot(self) noexcept  # the slot if it is just an array's .size, else -1
     cdef str shown_values(self, const Scope* scope)
 
+cdef int refuse_negative(Expression expression, const Scope* scope, int64_t extent) except -1
+
+
+cdef inline int64_t extent_of(Expression expression, const Scope* scope) except -1:
+    cdef int64_t extent = expression.evaluate(scope)
+    return extent if extent >= 0 else refuse_negative(expression, scope, extent)
+
 
 cdef inline int64_t axis_value(const Scope* scope, int64_t axis) noexcept:
     cdef const AxisSource* source = &scope.axes[axis]

@@ -104,3 +104,7 @@ cdef int64_t wide_operand(Expression expression, const Node* node, const Value* 
 cdef int64_t refuse(Expression expression, const Scope* scope, error, str cause) except -1:
     values = f", with {expression.shown_values(scope)}" if expression.names else ""
     raise error(f"{expression.label} {cause}{values}")
+
+
+cdef int refuse_negative(Expression expression, const Scope* scope, int64_t extent) except -1:
+    raise ValueError(f"{expression.label} is {extent}, but cannot be negative; {expression.shown_values(scope)}")

@@ -14,6 +14,9 @@ cdef struct Extents:
     PyObject* expressions[3]
     bint varies  # there is an expression
 
+cdef enum:
+    BOUND_STEP = 128  # four warps, which is how finely a block's size limits its registers
+
 cdef int read_extents(Extents* extents, given, who, str what) except -1
 cdef int evaluate_varying(const Extents* extents, const Scope* scope, int64_t* out) except -1
 cdef int check_parameter_bytes(who, size) except -1
@@ -47,6 +50,11 @@ cdef inline bint read_plain_extent(int64_t* extent, PyObject* given) noexcept:
 cdef inline int evaluate_extents(const Extents* extents, const Scope* scope, int64_t* out) except -1:
     out[0], out[1], out[2] = extents.constants[0], extents.constants[1], extents.constants[2]
     return evaluate_varying(extents, scope, out) if extents.varies else 0
+
+
+cdef inline uint64_t launch_bound(uint64_t threads) noexcept:
+    """The largest block that leaves a thread as many registers. Up to 256 threads may each have all 255."""
+    return max((threads + BOUND_STEP - 1) // BOUND_STEP, <uint64_t>2) * BOUND_STEP
 
 
 cdef inline thread_count(const Launch* launch):

@@ -43,6 +43,10 @@ cdef int evaluate_varying(const Extents* extents, const Scope* scope, int64_t* o
     return 0
 
 
+def launch_bound_for(threads):
+    return launch_bound(min(max(threads, 1), MAX_THREADS))
+
+
 cdef int check_parameter_bytes(who, size) except -1:
     if size > MAX_PARAMETER_BYTES:
         raise ValueError(f"{who}(): the parameters take {size} bytes, but the limit is {MAX_PARAMETER_BYTES}")

@@ -12,7 +12,7 @@ from ..values.arithmetic cimport magnitude_of
 from ..values.dtypes cimport BOOL, C64, C128, F32, F64, I8, I64, U8, U64, UNSUPPORTED, dtype_of, size_shift
 from ..launch.geometry cimport check_parameter_bytes
 from ..values.numbers cimport HUGE, REAL, SIGNED, Number, encode_number, read_number
-from .readers cimport has_numpy_dtype, is_bare_memory, raw_reader_for, read_handle
+from .memory cimport has_numpy_dtype, is_bare_memory, raw_reader_for, read_handle
 from .records cimport check_lanes, check_records, is_ctypes_record, pack_record
 from .slot cimport NUMBER, POINTER, RECORD, STRIDED, UNTYPED, ParameterKind
 from ..arrays.readers cimport Reader

@@ -14,7 +14,7 @@ from ..launch.executable cimport Executable, Launch, ready_for, submit
 from ..launch.geometry cimport Extents, read_extents, read_plain_extents, set_block, set_grid
 from ..values.numbers cimport Number, integer_of, read_number
 from .arguments cimport RawSignature, is_whole_struct
-from .readers cimport redirect
+from .memory cimport redirect
 from .records cimport is_ctypes_record
 from .slot cimport POINTER, STRIDED, RawSlot
 from ..launch.vectorcall cimport FastCallable, PyVectorcall_NARGS, enable_vectorcall

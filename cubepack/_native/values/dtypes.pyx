@@ -5,6 +5,8 @@ from cpython.object cimport PyObject
 
 import numpy as np
 
+from ...lazy_imports import imported
+
 cnp.import_array()
 
 TYPE_NAMES = tuple("e4m3 e5m2 f16 bf16 f32 f64 i8 i16 i32 i64 u8 u16 u32 u64 bool_ c64 c128".split())
@@ -79,8 +81,6 @@ cpdef str type_name(int code):
 
 cpdef dtype_of(int code):
     if dtypes[code] is None:
-        import ml_dtypes
-
-        dtypes[code] = np.dtype(getattr(ml_dtypes, ML_NAMES[code]))
+        dtypes[code] = np.dtype(getattr(imported("ml_dtypes"), ML_NAMES[code]))
         classes[code] = <PyObject*>dtypes[code].type
     return dtypes[code]

@@ -2,7 +2,7 @@ from libc.stdint cimport int64_t, uint64_t
 from libcpp.vector cimport vector
 
 from .dtypes cimport U32, U64
-from .packer cimport Packer, pack_bits, pack_divisor
+from .packer cimport write_bits, write_divisor
 
 
 cdef struct LayoutValue:
@@ -17,10 +17,12 @@ cdef class LayoutValues:
     cdef vector[LayoutValue] values
 
 
-cdef inline void pack_layout(Packer* packer, LayoutValues layout) noexcept:
+cdef inline void write_layout(char* at, char* shift_at, LayoutValues layout, bint wide) noexcept:
     cdef LayoutValue entry
     for entry in layout.values:
         if entry.divides:
-            pack_divisor(packer, entry.value, packer.layout.wide)
+            write_divisor(at, shift_at, entry.value, wide)
+            at, shift_at = at + (16 if wide else 12), shift_at + 4
         else:
-            pack_bits(packer, U64 if packer.layout.wide else U32, entry.value)
+            write_bits(at, U64 if wide else U32, entry.value)
+            at += 4 << wide

@@ -48,4 +48,7 @@ cdef inline int encode_number(const Number* number, int code, uint64_t* bits, la
     if code == F32 and number.kind == REAL and fabs(number.real) <= FLT_MAX:
         bits[0] = bits_of(<float>number.real)
         return 0
+    if code == F64 and number.kind == REAL:
+        memcpy(bits, &number.real, 8)
+        return 0
     return encode_any_number(number, code, bits, label)

@@ -81,7 +81,10 @@ cdef int builtin_code(value, label) except -1:
     # Arrays have __index__ too, and on a device it would wait for the stream.
     if isinstance(value, int) or (PyIndex_Check(value) and not hasattr(value, "shape")):
         return I64
-    raise TypeError(f"{label} must be a number, not {type(value).__name__}")
+    advice = ""
+    if getattr(value, "shape", None) in ((), (1,)):
+        advice = "; pass its .item(), which waits for its device, or declare it In[...] and read it in the kernel"
+    raise TypeError(f"{label} must be a number, not {type(value).__name__}{advice}")
 
 
 cdef int read_integer(value, Number* number) except -1:

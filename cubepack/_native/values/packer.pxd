@@ -1,4 +1,5 @@
-# The one writer of Info bytes. Callers give values in registration order, already known to fit.
+# The one writer of Info bytes. Values are already known to fit. A Packer takes them in registration
+# order; a recipe has a blank that was packed so, and writes each value at its place in that.
 from libc.stdint cimport int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 from libc.string cimport memcpy, memset
 
@@ -12,6 +13,9 @@ cdef struct InfoLayout:
     uint64_t size
     uint64_t buffers, tensors, axes
     bint wide
+
+cdef struct BufferPlace:
+    uint32_t buffer_len, length, shape, strides  # in words from the start of Info
 
 cdef struct Packer:
     char* out
@@ -53,10 +57,8 @@ cdef inline void start_packing(Packer* packer, const InfoLayout* layout, char* o
     memset(out, 0, layout.size)
 
 
-cdef inline void pack_bits(Packer* packer, int group, uint64_t bits) noexcept nogil:
-    cdef char* at = packer.out + packer.cursors[group]
+cdef inline void write_bits(char* at, int group, uint64_t bits) noexcept nogil:
     cdef int shift = size_shift(group)
-    packer.cursors[group] += 1 << shift
     if shift == 2:
         (<uint32_t*>at)[0] = <uint32_t>bits
     elif shift == 3:
@@ -67,26 +69,52 @@ cdef inline void pack_bits(Packer* packer, int group, uint64_t bits) noexcept no
         (<uint8_t*>at)[0] = <uint8_t>bits
 
 
+cdef inline void pack_bits(Packer* packer, int group, uint64_t bits) noexcept nogil:
+    write_bits(packer.out + packer.cursors[group], group, bits)
+    packer.cursors[group] += 1 << size_shift(group)
+
+
 cdef inline int group_of(int code) noexcept nogil:
     return (F32 if code == C64 else F64) if is_complex(code) else code
 
 
-cdef inline void pack_scalar(Packer* packer, int code, const uint64_t* bits) noexcept nogil:
-    pack_bits(packer, group_of(code), bits[0])
+cdef inline void write_scalar(char* at, int code, const uint64_t* bits) noexcept nogil:
     if is_complex(code):
-        pack_bits(packer, group_of(code), bits[1])
+        write_bits(at + (1 << size_shift(group_of(code))), group_of(code), bits[1])
+    write_bits(at, group_of(code), bits[0])
 
 
-cdef inline void pack_divisor(Packer* packer, uint64_t divisor, bint wide) noexcept nogil:
+cdef inline void write_divisor(char* at, char* shift_at, uint64_t divisor, bint wide) noexcept nogil:
+    """Only a wide one's shift is in another group, at `shift_at`."""
     cdef uint32_t shift = divisor_shift(divisor)
-    pack_bits(packer, U64 if wide else U32, divisor)
-    pack_bits(packer, U64 if wide else U32, divisor_multiplier(divisor, shift, wide) if divisor else 0)
-    pack_bits(packer, U32, shift)
+    write_bits(at, U64 if wide else U32, divisor)
+    write_bits(at + (4 << wide), U64 if wide else U32, divisor_multiplier(divisor, shift, wide) if divisor else 0)
+    write_bits(shift_at if wide else at + 8, U32, shift)
 
 
 ctypedef fused word_t:
     uint32_t
     uint64_t
+
+
+cdef inline void write_axes(
+    word_t* shape_at, word_t* strides_at, int rank, const int64_t* shape, const int64_t* strides
+) noexcept nogil:
+    cdef Py_ssize_t d
+    if rank == 2:  # the commonest, without a loop
+        shape_at[0], shape_at[1] = <word_t>shape[0], <word_t>shape[1]
+        strides_at[0], strides_at[1] = <word_t>strides[0], <word_t>strides[1]
+        return
+    for d in range(rank):
+        shape_at[d], strides_at[d] = <word_t>shape[d], <word_t>strides[d]
+
+
+cdef inline void fill_buffer(
+    word_t* info, const BufferPlace* place, uint64_t buffer_len, uint64_t length,
+    int rank, const int64_t* shape, const int64_t* strides,
+) noexcept nogil:
+    info[place.buffer_len], info[place.length] = <word_t>buffer_len, <word_t>length
+    write_axes(info + place.shape, info + place.strides, rank, shape, strides)
 
 
 cdef inline void write_buffer(
@@ -96,7 +124,6 @@ cdef inline void write_buffer(
     cdef word_t* extended = <word_t*>packer.extended
     cdef word_t* dynamic = <word_t*>packer.dynamic
     cdef uint64_t tensors = packer.layout.tensors, axes = packer.layout.axes, axis = packer.axis
-    cdef Py_ssize_t d
     packer.sized = <char*>(sized + 1)
     sized[packer.layout.buffers] = <word_t>length
     sized[0] = <word_t>buffer_len
@@ -106,13 +133,7 @@ cdef inline void write_buffer(
     extended[0] = <word_t>rank
     extended[tensors] = <word_t>axis
     extended[2 * tensors] = <word_t>(axes + axis)
-    if rank == 2:  # the commonest, without a loop
-        dynamic[0], dynamic[1] = <word_t>shape[0], <word_t>shape[1]
-        dynamic[axes], dynamic[axes + 1] = <word_t>strides[0], <word_t>strides[1]
-        return
-    for d in range(rank):
-        dynamic[d] = <word_t>shape[d]
-        dynamic[axes + d] = <word_t>strides[d]
+    write_axes(dynamic, dynamic + axes, rank, shape, strides)
 
 
 cdef inline void pack_buffer(

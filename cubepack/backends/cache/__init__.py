@@ -63,5 +63,7 @@ def _key(unit: Unit, target: str, toolchain: str, own_dirs: Sequence[Path]) -> t
     headers, complete = headers_digest(unit.source, unit.options, [*map(Path, unit.include_dirs), *own_dirs])
     # Folders are left out, so that a cache filled in one place serves a copy of the program in another.
     source = re.sub(r'(?m)^(#line \d+ ").*/', r"\1", unit.source)
+    # So is a cell's number, which grows each time that it is run.
+    source = re.sub(r'(?m)^(#line \d+ "<(?:i?python-input|stdin))-\d+', r"\1", source)
     parts = [store.FORMAT, target, toolchain, unit.options, headers, source]
     return hashlib.sha256(json.dumps(parts).encode()).hexdigest(), complete

@@ -7,8 +7,10 @@ import functools
 import hashlib
 import os
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
+
+from ...codegen.text import option_directives, option_folders
 
 _COMMENT_OR_STRING = r'(?s)//[^\n]*|/\*.*?\*/|("(?:\\.|[^"\\\n])*"|<[\w./+-]+>)'
 _NAME = r'"([^"\n]+)"|<([^>\n]+)>'
@@ -17,19 +19,14 @@ _INCLUDES = [
     rf"{start}\s*(?:{_NAME}|(\S))" for start in (r"\n[^\S\n]*#\s*include(?:_next)?\b", r"__has_include(?:_next)?\s*\(")
 ]
 _DEFINES = [rf"\n[^\S\n]*#\s*define\s+\w+[^\S\n]+(?:{_NAME})"]
-_FOLDER_OPTION = r"(?s)\s*(?:--?include-path|-I|-isystem|-iquote|-idirafter)[= ]?(.*)"
-_FILE_OPTION = r"(?s)\s*(?:--?pre-include|-imacros|-include(?!-))[= ]?(.*)"
-_MACRO_OPTION = r"(?s)\s*(?:--?define-macro|-D)[= ]?(.*)"
 _FOLDER_VARIABLES = ("CPATH", "CPLUS_INCLUDE_PATH")
 
 
 def headers_digest(source: str, options: Sequence[str], folders: Sequence[Path]) -> tuple[str, bool]:
     """The digest, and whether it is surely complete: `#include MACRO` hides the name."""
     inherited = [entry for name in _FOLDER_VARIABLES for entry in os.environ.get(name, "").split(os.pathsep)]
-    walk = _Walk([*map(str, folders), *_values(options, _FOLDER_OPTION), *filter(None, inherited)])
-    forced = [f'#include "{name}"' for name in _values(options, _FILE_OPTION)]
-    macros = [f"#define {macro.replace('=', ' ', 1)}" for macro in _values(options, _MACRO_OPTION)]
-    walk.pending.append(("\n".join([*forced, *macros, source]), ""))
+    walk = _Walk([*map(str, folders), *option_folders(options), *filter(None, inherited)])
+    walk.pending.append((option_directives(options) + source, ""))
     while walk.pending:
         while walk.pending:
             walk.scan(*walk.pending.pop())
@@ -94,9 +91,3 @@ def _code(text: str) -> str:
 def _names(patterns: Sequence[str], text: str) -> dict[str, None]:
     """In order, once each. An empty name stands for one that a macro gives."""
     return dict.fromkeys(match[0] or match[1] for pattern in patterns for match in re.findall(pattern, text))
-
-
-def _values(options: Sequence[str], pattern: str) -> Iterator[str]:
-    for option, following in zip(options, [*options[1:], ""], strict=False):
-        if match := re.fullmatch(pattern, option):
-            yield match[1].strip() or following

@@ -14,9 +14,12 @@ _SIGNS = (
     (rf"error: {_QUOTE}?({_HEADERS})(?:: No such file|{_QUOTE} file not found)", "<{}>"),
     (rf"error: {_QUOTE}({_NAMES}){_UNKNOWN}", "{}"),
     (rf"error: (?:use of undeclared identifier|unknown type name|no \w+ named) '({_NAMES})'", "{}"),
-    (rf"Error: (?:no such instruction|unknown mnemonic|invalid char|bad register)|error: .*(?:constraint.* in {_QUOTE}?asm"
-     r"|invalid instruction mnemonic|invalid register name)", "inline PTX"),
-)  # fmt: skip
+    (r"Error: (?:no such instruction|unknown mnemonic|invalid char|bad register)", "inline PTX"),
+    (
+        rf"error: .*(?:constraint.* (?:in {_QUOTE}?asm|must specify)|invalid (?:instruction mn|register n))",
+        "inline PTX",
+    ),
+)
 
 
 def explained(diagnostics: str) -> str:
@@ -26,7 +29,8 @@ def explained(diagnostics: str) -> str:
             if match := re.search(sign, line):
                 place = re.match(r"(?:.*?:\d+(?=:))?", line)
                 where = f"{place[0]}: " if place and place[0] else ""
-                return f"{where}{what.format(*match.groups())} works only on a GPU; put it under #ifndef CUBEPACK_CPU"
+                culprit = what.format(*match.groups())
+                return f"{where}error: {culprit} works only on a GPU; put it under #ifndef CUBEPACK_CPU"
         if "error: " in line:
             break
     return diagnostics

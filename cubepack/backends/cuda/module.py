@@ -64,7 +64,7 @@ class CudaKernel(CudaExecutable):
             self.handle = module.handle.get_function(symbol)
         python_route = tuple(parameter_sizes) if uses_public_api() else None
         super().__init__(name, device.context, self.handle.ptr, cupy_reader(), python_route)
-        self._ptx, self._symbol = module.facts["ptx"], symbol
+        self._ptx, self._symbol = module.facts.get("ptx", ""), symbol
         self.threads_ready = self.attribute(MAX_THREADS)  # by its registers and its __launch_bounds__
         self.synchronizes = module.facts["synchronizes"]
         self.static_shared_bytes = self.attribute(STATIC_SHARED)
@@ -100,7 +100,7 @@ class CudaKernel(CudaExecutable):
             return f"the kernel's __launch_bounds__ allow {self.threads_ready}"
         return (
             f"at {self.attribute(REGISTERS)} registers a thread only {self.threads_ready} fit; use a smaller block, "
-            "or make the compiler use fewer registers by __launch_bounds__ or the option -maxrregcount"
+            "or bound the registers by a constant block=, by __launch_bounds__ or by the option -maxrregcount"
         )
 
     def launch_in_python(

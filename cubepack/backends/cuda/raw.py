@@ -16,6 +16,7 @@ from ...codegen.raw_source import RawSource
 from ...codegen.text import split_capital_macros
 from ...errors import NOT_FOUND, CompileError, MissingKernelError, MissingNameError
 from ...interop.cupy_package import cupy_module
+from ...lazy_imports import importing
 from ..base import RawProgram, Unit
 from ..names import same_name, source_name
 from .device import Device
@@ -41,7 +42,8 @@ def _unit(source: RawSource, who: str, before: str = "", after: str = "") -> Uni
 def program_on(device: Device, source: RawSource, who: str) -> RawProgram:
     if source.path is None:
         return CudaRawProgram(source, who, device)
-    from .prebuilt import PrebuiltProgram  # seldom needed
+    with importing:
+        from .prebuilt import PrebuiltProgram  # seldom needed
 
     return PrebuiltProgram(source.path, device)
 

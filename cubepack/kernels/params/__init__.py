@@ -3,20 +3,25 @@
 To add one, subclass `Leaf` (or `Param`, for one made of others) and list its `match` below.
 """
 
-from .base import Param, Site
+from collections.abc import Callable, Sequence
+from typing import TypeAlias
+
+from .base import Param
 from .constant import Constant
 from .divisor import Divisor
-from .element import Element
 from .layout import LayoutParam
 from .scalar import ScalarParam
+from .slot import Site
 from .struct import Struct
 from .tensor import Tensor
 
-_KINDS = (Element.match, Tensor.match, Constant.match, ScalarParam.match, Divisor.match, LayoutParam.match)
+Matcher: TypeAlias = Callable[[object, Site], Param | None]
+
+_KINDS: tuple[Matcher, ...] = (Tensor.match, Constant.match, ScalarParam.match, Divisor.match, LayoutParam.match)
 
 
-def parse_param(annotation: object, site: Site) -> Param:
-    for match in _KINDS:
+def parse_param(annotation: object, site: Site, first_kinds: Sequence[Matcher] = ()) -> Param:
+    for match in (*first_kinds, *_KINDS):
         if param := match(annotation, site):
             return param
     if struct := Struct.match(annotation, site, parse_param):

@@ -7,8 +7,9 @@ from typing import Annotated, Any, Self, get_args, get_origin
 
 from ...annotations import Marker
 from ...codegen.text import check_identifier
-from .base import Declaration, Leaf, Site
+from .base import Declaration, Leaf
 from .lowering import Lowering
+from .slot import Site
 
 
 class Constant(Leaf):

@@ -6,9 +6,10 @@ from ..._native.call.launcher import KernelLauncher
 from ..._native.values.layout_values import FastDivmodArgs
 from ...annotations import FastDivmod
 from ...elements import dtype_named
-from .base import Declaration, Leaf, Site, element_type
+from .base import Declaration, Leaf
 from .lowering import Lowering
 from .planning import Planning
+from .slot import Site, element_type
 
 
 class Divisor(Leaf):
@@ -28,7 +29,9 @@ class Divisor(Leaf):
         return planning.type_of(self.element)
 
     def place(self, lowering: Lowering) -> None:
-        lowering.numbers[self] = lowering.divisor(self.packed_type(lowering.planning), self.path)
+        ty = self.packed_type(lowering.planning)
+        lowering.start_number("divisor", self.slot, ty)
+        lowering.numbers[self] = lowering.divisor(ty, self.path)
 
     def declare(self, lowering: Lowering) -> Declaration:
         return Declaration(f"::cubepack::FastDivmod<::{self.element}>", lowering.numbers[self])

@@ -5,9 +5,10 @@ from typing import Self, TypeVar, get_origin
 from ...annotations import Vector
 from ...codegen.parts import Binding, Item
 from ...elements import accumulator, dtype_named
-from .base import Declaration, Leaf, Site, element_type
+from .base import Declaration, Leaf
 from .lowering import Lowering
 from .planning import Planning
+from .slot import Site, element_type
 from .tensor import ArrayAnnotation, array_annotation
 
 
@@ -29,9 +30,9 @@ class Element(Leaf):
     @classmethod
     def match(cls, annotation: object, site: Site) -> Self | None:
         parsed = array_annotation(annotation, site)
-        return cls(site, parsed) if parsed and site.elementwise and len(parsed.arguments) == 1 else None
+        return cls(site, parsed) if parsed and len(parsed.arguments) == 1 else None
 
-    def is_array(self, planning: Planning) -> bool:
+    def is_walked(self, planning: Planning) -> bool:
         return planning.fact(self).state != "number"
 
     def plan(self, planning: Planning) -> None:
@@ -40,12 +41,12 @@ class Element(Leaf):
 
     def packed_type(self, planning: Planning) -> str:
         stored = planning.type_of(self.element)
-        return stored if self.is_array(planning) else accumulator(stored)
+        return stored if self.is_walked(planning) else accumulator(stored)
 
     def place(self, lowering: Lowering) -> None:
         ty = self.packed_type(lowering.planning)
-        if not self.is_array(lowering.planning):
-            lowering.numbers[self] = lowering.scalar(ty, self.path)
+        if not self.is_walked(lowering.planning):
+            lowering.add_scalar(self, ty)
             return
         item = Item(dtype_named(ty))
         binding = Binding(
@@ -53,7 +54,7 @@ class Element(Leaf):
             item,
             lowering.form.rank,
             self.path,
-            row_alignment=lowering.row_lanes * item.size,
+            row_alignment=lowering.lanes * item.size * lowering.form.vectorized,
         )
         lowering.add_buffer(self, binding)
 

@@ -6,9 +6,10 @@ from ..._native.call.launcher import KernelLauncher
 from ...annotations import Layout
 from ...layouts.base import LayoutArgs
 from ...layouts.launch import LayoutCode
-from .base import Declaration, Leaf, Site
+from .base import Declaration, Leaf
 from .lowering import Lowering
 from .planning import Planning
+from .slot import Site
 
 
 class LayoutParam(Leaf):
@@ -34,6 +35,7 @@ class LayoutParam(Leaf):
             raise TypeError(f"{self.site.label} must be a {self.family.__name__} layout, not {kinds[-1].__name__}")
 
     def place(self, lowering: Lowering) -> None:
+        lowering.start_number("layout", self.slot, lowering.word)
         values = []
         for name, divides, is_list in self._code(lowering.planning).members:
             owner = f"{self.path}.{name}"

@@ -7,40 +7,61 @@ from ..._native.values.dtypes import TYPE_NAMES
 from ..._native.values.info import AddressType, Info, Metadata, ScalarKernelArg
 from ...codegen.buffers import Buffer, Places, places_of
 from ...codegen.parts import Binding
-from ...elements import dtype_named
-from .base import Leaf
+from ...elements import dtype_named, scalar_group
 from .planning import Planning
+from .slot import Slot
 
 
 class Form(NamedTuple):
-    """What tells apart the variants of one plan. The last two apply to @elementwise."""
+    """What tells apart the variants of one recipe. The last two are the walk's."""
 
     wide: bool
     checked: bool
-    vectorized: bool
-    rank: int
+    threads: int | None  # that a block has at most, if the code may count on it
+    vectorized: bool = False
+    rank: int = 1
+
+
+class NumberStep(NamedTuple):
+    """Something that is packed as scalars, with the counts of those before it."""
+
+    form: str  # "scalar", "divisor", "layout", or for one of the walk's, "axis"
+    source: int  # a slot, or that axis
+    type: str
+    before: int  # in its own group
+    u32_before: int
 
 
 class Lowering:
-    def __init__(self, planning: Planning, form: Form, row_lanes: int) -> None:
+    def __init__(self, planning: Planning, form: Form, lanes: int) -> None:
         self.planning = planning
         self.form = form
-        self.row_lanes = row_lanes  # the elements that @elementwise's rows are aligned to, or 0
+        self.lanes = lanes  # the elements that a vectorized walk moves at a time
         self.word = "u64" if form.wide else "u32"
-        self.buffers: dict[Leaf, Buffer] = {}
-        self.numbers: dict[Leaf, str] = {}  # C++ for each leaf that is packed as scalars
+        self.buffers: dict[Slot, Buffer] = {}
+        self.numbers: dict[Slot, str] = {}  # C++ for each leaf that is packed as scalars
         self.owners: dict[str, list[str]] = {}  # by type: whose each scalar is
         self.declarations: dict[str, None] = {}  # at namespace scope, each once
         self.macros: list[str] = []  # further names that must not be macros
-        self.places: dict[Leaf, Places] = {}
+        self.places: dict[Slot, Places] = {}
+        self.axis_divisors: list[str] = []  # C++, for each of the walk's axes but the first
+        self.steps: list[NumberStep] = []
         self._counts: Counter[str] = Counter()
 
-    def add_buffer(self, leaf: Leaf, binding: Binding) -> None:
+    def add_buffer(self, leaf: Slot, binding: Binding) -> None:
         self.buffers[leaf] = Buffer(binding, leaf.path, written=leaf.access != "In")
 
+    def start_number(self, form: str, source: int, ty: str) -> None:
+        """Tells the executor to write the scalars that are claimed next."""
+        before, u32_before = (len(self.owners.get(group, ())) for group in (scalar_group(ty), "u32"))
+        self.steps.append(NumberStep(form, source, ty, before, u32_before))
+
+    def add_scalar(self, leaf: Slot, ty: str) -> None:
+        self.start_number("scalar", leaf.slot, ty)
+        self.numbers[leaf] = self.scalar(ty, leaf.path)
+
     def scalar(self, ty: str, owner: str) -> str:
-        if ty in ("c64", "c128"):
-            part = "f32" if ty == "c64" else "f64"
+        if (part := scalar_group(ty)) != ty:
             return f"::{ty}({self.scalar(part, owner + '.real')}, {self.scalar(part, owner + '.imag')})"
         self.owners.setdefault(ty, []).append(owner)
         return f"cubepack_info.scalars_{ty}[{len(self.owners[ty]) - 1}]"
@@ -54,14 +75,17 @@ class Lowering:
         return f"cubepack_{kind}_{self._counts[kind]}"
 
     def finish_info(self) -> Info:
-        """Once everything has its place."""
+        """Once every parameter has its place."""
+        for axis in range(1, self.form.rank):
+            self.start_number("axis", axis, self.word)
+            self.axis_divisors.append(self.divisor(self.word, f"axis {axis}"))
         groups = [ScalarKernelArg(dtype_named(ty), len(self.owners[ty])) for ty in TYPE_NAMES if ty in self.owners]
         count = len(self.buffers)
         info = Info(groups, Metadata(count, count), AddressType.U64 if self.form.wide else AddressType.U32)
         self.places = dict(zip(self.buffers, places_of(list(self.buffers.values()), info), strict=True))
         return info
 
-    def extent(self, leaf: Leaf, axis: int) -> str:
+    def extent(self, leaf: Slot, axis: int) -> str:
         return f"::cubepack::Index(({self.places[leaf].shape})[{axis}])"
 
     def axis(self, name: str) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple, TypeVar
 
 from ...elements import name_of
-from .base import ElementType, Leaf
+from .slot import ElementType, Slot
 
 # The types that Python's own numbers have, from narrowest to widest.
 _PYTHON_TYPES = ("bool_", "i64", "f64", "c128")
@@ -20,28 +20,29 @@ class Fact(NamedTuple):
 
 
 class AxisSource(NamedTuple):
-    leaf: Leaf
+    leaf: Slot
     first: int
     folded: int  # how many extents multiply to it
 
 
 class ExtentCheck(NamedTuple):
-    leaf: Leaf
+    leaf: Slot
     axis: int
-    other: Leaf | None
+    other: Slot | None
     expected: int  # an axis of `other`, or else the extent itself
     name: str
 
 
 class Planning:
-    def __init__(self, leaves: Sequence[Leaf], facts: Sequence[Fact]) -> None:
+    def __init__(self, facts: Sequence[Fact]) -> None:
         self.facts = facts
         self.types: dict[str, str] = {}
         self.axes: dict[str, AxisSource] = {}
         self.checks: list[ExtentCheck] = []
-        self._binders: dict[str, Leaf] = {}
-        for leaf in leaves:
-            leaf.plan(self)
+        self._binders: dict[str, Slot] = {}
+
+    def bind_remaining_types(self, leaves: Sequence[Slot]) -> None:
+        """Once the arrays have bound theirs."""
         self._bind_numbers([leaf for leaf in leaves if self.fact(leaf).state == "number"])
         for leaf in leaves:
             if isinstance(leaf.element, TypeVar) and leaf.element.__name__ not in self.types:
@@ -49,14 +50,14 @@ class Planning:
                     raise TypeError(f"{leaf.site.label} cannot be allocated: no argument gives {leaf.element.__name__}")
                 self.types[leaf.element.__name__] = (_choices(leaf.element) or ["f32"])[0]  # only absent tensors use it
 
-    def fact(self, leaf: Leaf) -> Fact:
+    def fact(self, leaf: Slot) -> Fact:
         return self.facts[leaf.slot]
 
     def type_of(self, element: ElementType | None) -> str:
         assert element is not None
         return element if isinstance(element, str) else self.types[element.__name__]
 
-    def bind_type(self, leaf: Leaf, got: str) -> None:
+    def bind_type(self, leaf: Slot, got: str) -> None:
         element = leaf.element
         if not isinstance(element, TypeVar):
             if got != element:
@@ -69,7 +70,7 @@ class Planning:
         if self.types.setdefault(name, got) != got:
             raise TypeError(f"{leaf.site.label} has dtype {got}, but {name} is {self.types[name]} from {binder.path}")
 
-    def bind_axis(self, name: str, leaf: Leaf, first: int, folded: int = 1) -> None:
+    def bind_axis(self, name: str, leaf: Slot, first: int, folded: int = 1) -> None:
         source = self.axes.setdefault(name, AxisSource(leaf, first, folded))
         if source.folded != folded:
             raise ValueError(
@@ -78,10 +79,10 @@ class Planning:
         if source != (leaf, first, folded):
             self.checks += [ExtentCheck(leaf, first + k, source.leaf, source.first + k, name) for k in range(folded)]
 
-    def _bind_numbers(self, numbers: list[Leaf]) -> None:
+    def _bind_numbers(self, numbers: list[Slot]) -> None:
         """A variable that no array binds takes the widest of its numbers' types; a NumPy type beats Python's."""
 
-        def precedence(leaf: Leaf) -> int:
+        def precedence(leaf: Slot) -> int:
             own = self.fact(leaf).type
             return _PYTHON_TYPES.index(own) if own in _PYTHON_TYPES else len(_PYTHON_TYPES)
 

@@ -5,9 +5,10 @@ from typing import Any, Self, TypeVar, get_args, get_origin
 from ..._native.call.launcher import KernelLauncher
 from ...annotations import Scalar
 from ...elements import accumulator, dtype_named
-from .base import Declaration, Leaf, Site, element_type
+from .base import Declaration, Leaf
 from .lowering import Lowering
 from .planning import Planning
+from .slot import Site, element_type
 
 
 class ScalarParam(Leaf):
@@ -29,7 +30,7 @@ class ScalarParam(Leaf):
         return accumulator(ty) if isinstance(self.element, TypeVar) else ty
 
     def place(self, lowering: Lowering) -> None:
-        lowering.numbers[self] = lowering.scalar(self.packed_type(lowering.planning), self.path)
+        lowering.add_scalar(self, self.packed_type(lowering.planning))
 
     def declare(self, lowering: Lowering) -> Declaration:
         return Declaration(f"::{self.packed_type(lowering.planning)}", lowering.numbers[self])

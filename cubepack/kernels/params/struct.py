@@ -5,8 +5,9 @@ from typing import Self, get_args, get_origin
 
 from ..._native.call.signature import StructShape
 from ...codegen.text import check_identifier
-from .base import Declaration, Leaf, Param, Site
+from .base import Declaration, Leaf, Param
 from .lowering import Lowering
+from .slot import Site
 
 FIELDS = "__cubepack_fields__"
 MAX_NESTING = 32

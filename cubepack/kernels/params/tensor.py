@@ -2,16 +2,22 @@
 
 import types
 import typing
-from typing import Annotated, Any, Literal, NamedTuple, Self, TypeVar, TypeVarTuple, get_args, get_origin
+from typing import Annotated, Any, ForwardRef, Literal, NamedTuple, Self, TypeVar, TypeVarTuple, get_args, get_origin
 
 from ..._native.call.launcher import KernelLauncher
 from ...annotations import In, InOut, Out, Vector
 from ...codegen.buffers import tensor_code
 from ...codegen.parts import Binding, Item
 from ...elements import dtype_named, f32
-from .base import Declaration, Leaf, Site, element_type
+from .base import Declaration, Leaf
 from .lowering import Lowering
 from .planning import ExtentCheck, Planning
+from .slot import Site, element_type
+
+STRING_AXIS_ADVICE = (
+    "an axis is a type variable, not a string; give a computed one a variable of its own, "
+    'as in Out[T, K] with require="K == N - 1"'
+)
 
 
 class ArrayAnnotation(NamedTuple):
@@ -71,6 +77,9 @@ class Tensor(Leaf):
 
     def _axis(self, axis: object) -> str | int:
         extent = axis.__name__ if isinstance(axis, TypeVar) else _literal_int(axis)
+        if isinstance(axis, ForwardRef | str):
+            text = getattr(axis, "__forward_arg__", axis)
+            raise TypeError(f"{self.site.label} has the axis {text!r}, but {STRING_AXIS_ADVICE}")
         if extent is None:
             raise TypeError(
                 f"{self.site.label} has the axis {axis!r}, but an axis is a type variable, an extent such as "

@@ -1,8 +1,9 @@
-"""A call like the one before takes a shortcut. It must launch, and refuse, exactly as the general path does."""
+"""A call starts from the recipe of the one before. That must change neither what it launches nor what it refuses."""
 
 import contextlib
 import enum
 import re
+import sys
 
 import numpy as np
 import pytest
@@ -44,17 +45,22 @@ def grid(dtype=f32, shape=(2, 3)):
 
 
 @contextlib.contextmanager
-def general_calls(function, count):
-    before = function._signature.general_calls
-    yield
-    assert function._signature.general_calls - before == count
+def no_bytecode():
+    """Fails if a Python function is called in the block."""
+    called = []
+    sys.setprofile(lambda frame, event, _: called.append(frame.f_code.co_name) if event == "call" else None)
+    try:
+        yield
+    finally:
+        sys.setprofile(None)
+    assert set(called) <= {"no_bytecode", "__exit__"}
 
 
 def primed_axpy(backend):
-    """Arguments on the back end, with which the next call takes the shortcut."""
+    """Arguments on the back end, with which the next call is warm."""
     arguments = 2.0, *(backend.array(grid()) for _ in range(3))
     axpy(*arguments)
-    with general_calls(axpy, 0):
+    with no_bytecode():
         axpy(*arguments)
     return arguments
 
@@ -64,11 +70,11 @@ def test_random_views_give_numpys_result(backend, rank, dtype):
     axes = (A, B, C, D)[:rank]
     params = {"x": In[(T, *axes)], "a": Scalar[T], "y": In[(T, *axes)], "out": Out[(T, *axes)]}
     add = Kernel("add", params, "out[i] = a * Acc<T>(x[i]) + Acc<T>(y[i]);", over="out")
-    rng, shortcuts = np.random.default_rng(rank), 0
+    rng = np.random.default_rng(rank)
     for _ in range(60):
         shape, a = random_shape(rng, rank), int(rng.integers(4))
         x, y, out = (random_view(rng, shape, dtype, writable) for writable in (False, False, True))
-        if rng.random() < 0.7:  # a reversed axis is never for the shortcut
+        if rng.random() < 0.7:  # most views run forwards, and are measured apart
             forwards = (
                 (*(slice(None, None, -1 if stride < 0 else 1) for stride in view.strides), ...) for view in (x, y, out)
             )
@@ -76,38 +82,31 @@ def test_random_views_give_numpys_result(backend, rank, dtype):
         expected = base_after_writing(out, a * x + y)
         ones = [backend.array(np.ones((1,) * rank, dtype)) for _ in range(3)]
         add(ones[0], 1, *ones[1:])
-        before = add._signature.general_calls
         backend.run(add, x, a, y, out)
-        # The recorded back end runs it a second time, on the CPU.
-        shortcuts += add._signature.general_calls - before == (not backend.executes)
         np.testing.assert_array_equal(out.base, expected)
-    assert shortcuts > 20
 
 
-def test_the_driver_gets_the_same_launch_from_both_paths(cuda, recorder):
+def test_the_driver_gets_the_same_launch_from_a_call_and_a_bound_launch(cuda, recorder):
     @kernel(grid=("cdiv(N, width)", "M"), block="width", shared={"tile": ("T", "N")})
     def mixed(width: int, x: In[T, M, N], b: Scalar[f16], d: FastDivmod[u32], y: InOut[f64], c: Scalar[T]):
         return "tile[0] = x(0, 0); y[0] = f64(tile[0]) + f32(b) + d.div(7) + c;"
 
-    rng, shortcuts = np.random.default_rng(1), 0
+    rng = np.random.default_rng(1)
     for _ in range(150):
         x = cuda.array(random_view(rng, random_shape(rng, 2), f32))
         y = cuda.array(random_view(rng, random_shape(rng, 1), f64, writable=True))
         arguments = int(rng.integers(1, 9)), x, rng.random(), int(rng.integers(1, 99)), y, rng.random()
-        before = mixed._signature.general_calls
         mixed(*arguments)
-        shortcuts += mixed._signature.general_calls == before
         called = recorder.take_launches()
         mixed.bind(*arguments)()
         assert called == recorder.take_launches()
-    assert 30 < shortcuts < 140
 
 
-def test_new_shapes_keywords_and_geometry_keep_to_the_shortcut(backend):
+def test_new_shapes_keywords_and_geometry_run_no_python(backend):
     primed_axpy(backend)
     values = grid(shape=(5, 70))
     x, y, out = backend.array(values), backend.array(values.T.copy().T), backend.array(np.zeros((70, 5), f32).T)
-    with general_calls(axpy, 0):
+    with no_bytecode():
         axpy(3.0, x, y, out)
         axpy[2, 32](3.0, x, y, out)
         axpy(out=out, y=y, x=x, a=3.0)
@@ -171,7 +170,7 @@ def test_bad_geometry_after_a_good_call_is_refused(backend):
 
 def test_an_empty_grid_after_a_good_call_launches_nothing(backend):
     arguments = primed_axpy(backend)
-    with general_calls(axpy, 0):
+    with no_bytecode():
         axpy[0, 32](5.0, *arguments[1:])
     if backend.executes:
         np.testing.assert_array_equal(backend.numpy(arguments[-1]), 3 * grid())
@@ -179,7 +178,7 @@ def test_an_empty_grid_after_a_good_call_launches_nothing(backend):
         assert recording_driver.last_launch().args[-1] == axpy.pack(*arguments)
 
 
-def test_another_rank_leaves_the_shortcut(backend):
+def test_another_rank_gets_its_own_code(backend):
     @kernel(grid=1, block=1)
     def describe(x: In[f32], out: Out[i32, N]):
         return "out(0) = x.rank; out(1) = x.shape(x.rank - 1);"
@@ -199,12 +198,12 @@ def test_an_array_changed_in_place_is_read_again():
     for array in (x, y, out):
         array.resize((4, 50), refcheck=False)
     x[:], y[:] = 1, 5
-    with general_calls(axpy, 0):
+    with no_bytecode():
         axpy(2.0, x, y, out)
     assert (out == 7).all()
 
 
-def test_whatever_changes_the_code_leaves_the_shortcut(backend):
+def test_whatever_changes_the_code_gets_its_own_variant(backend):
     Sign = enum.Enum("Sign", {"Plus": 1, "Minus": -1})
 
     @kernel(over="out")
@@ -219,7 +218,7 @@ def test_whatever_changes_the_code_leaves_the_shortcut(backend):
         out = np.zeros(7, i64)
         arguments = backend.array(np.zeros(7, f32)), backend.array(out)
         report(f32(1), *arguments, 1, Sign.Plus, 2.0)
-        with general_calls(report, 0):
+        with no_bytecode():
             report(f32(1), *arguments, 1, Sign.Plus, 2.0)
         backend.run(function, a, np.zeros(7, dtype), out, step, sign, scale)
         return out.tolist()
@@ -252,7 +251,7 @@ def test_a_number_that_runs_python_is_read_once(backend):
     assert counter.reads == 3
 
 
-def test_a_checked_or_wide_call_leaves_no_shortcut(backend):
+def test_a_checked_or_wide_call_does_not_affect_the_next(backend):
     @kernel(grid=1, block=1)
     def form(out: Out[i32, N]):
         return "out(0) = sizeof(Index); out(1) = cubepack::checked;"
@@ -279,22 +278,24 @@ def test_a_large_call_after_a_small_one_is_u64(backend):
         assert out[0] == expected
 
 
-def test_outputs_are_returned_and_allocated_after_a_shortcut(backend):
+def test_outputs_are_returned_and_allocated_after_a_warm_call(backend):
     @kernel(over="out")
     def double(x: In[f32, M, N], bias: In[f32, N] | None = None, out: Out[f32, M, N] = NEW):
         return "auto [r, c] = pos; out(r, c) = 2 * x(r, c) + (bias ? bias(c) : 0);"
 
     x, bias, out = backend.array(grid()), backend.array(np.ones(3, f32)), backend.array(grid())
     double(x, bias, out)
-    with general_calls(double, 0):
+    with no_bytecode():
         assert double(x, bias, out) is out
-    results = double(x, bias), double(x, None, out), double(x)
+    double(x, bias), double(x, None, out), double(x)
+    with no_bytecode():
+        results = double(x, bias), double(x, None, out), double(x)
     assert [result is out for result in results] == [False, True, False]
     if backend.executes:
         np.testing.assert_array_equal(list(map(backend.numpy, results)), [2 * grid() + 1, 2 * grid(), 2 * grid()])
 
 
-def test_a_call_on_another_device_after_a_shortcut_goes_there(cuda, recorder):
+def test_a_call_on_another_device_after_a_warm_call_goes_there(cuda, recorder):
     import cupy
 
     a, x, y, out = primed_axpy(cuda)
@@ -308,15 +309,28 @@ def test_a_call_on_another_device_after_a_shortcut_goes_there(cuda, recorder):
     assert recorder.last_launch().device == 1
 
 
-@pytest.mark.parametrize(("count", "rank"), [(64, 1), (65, 1), (200, 2), (8, 29), (8, 30), (32, 5), (32, 6)])
-def test_calls_around_the_size_of_the_shortcuts_frame(backend, count, rank):
+@pytest.mark.parametrize(("count", "rank"), [(48, 1), (64, 1), (65, 1), (200, 2), (8, 29), (8, 30), (32, 5), (32, 6)])
+def test_calls_around_the_size_of_the_stack_frame(backend, count, rank):
     params = {"total": InOut[f32]} | {f"x{n}": In[f32] for n in range(1, count)}
     add_up = Kernel("add_up", params, "".join(f"total[0] += x{n}[0];" for n in range(1, count)), grid=1, block=1)
     arrays = [backend.array(np.full(1, n, f32)).reshape((1,) * rank) for n in range(count)]
-    with general_calls(add_up, 1):
-        for _ in range(3):
-            add_up(*arrays)
+    add_up(*arrays)
+    with no_bytecode():
+        add_up(*arrays)
+        add_up(*arrays)
     if backend.executes:
         assert backend.numpy(arrays[0]).item() == 3 * sum(range(count))
     else:
         assert recording_driver.last_launch().args[-1] == add_up.pack(*arrays)
+
+
+def test_two_dtypes_in_turn_and_updates_run_no_python(backend):
+    narrow, wide = (tuple(backend.array(grid(dtype)) for _ in range(3)) for dtype in (f32, f64))
+    bound = axpy.bind(1.0, *narrow)
+    axpy(1.0, *wide)
+    with no_bytecode():
+        axpy(2.0, *narrow), axpy(2.0, *wide)
+        bound.update(a=0.5)
+        bound()
+    if backend.executes:
+        np.testing.assert_array_equal([backend.numpy(each[-1]) for each in (narrow, wide)], [1.5 * grid(), 3 * grid()])

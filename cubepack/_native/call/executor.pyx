@@ -1,0 +1,251 @@
+"""The one path of every generated kernel's call: read, find the recipe, check, pick the variant, pack.
+
+Dtypes and ranks are never checked here: they are in the key, and only a valid key gets a recipe.
+Each argument is read once, since reading may run the user's code. Uncommon work is a call out of the loop.
+"""
+
+from cpython.object cimport PyObject
+from libc.stdint cimport INT64_MAX, int64_t, uint32_t, uint64_t
+from libc.string cimport memcpy
+
+from ..arrays.group cimport allocate
+from ..arrays.overlap cimport check_overlap
+from ..arrays.view cimport AHEAD, HOST, NO_DEVICE, SMALL, View
+from ..launch.executable cimport Launch, block_size
+from ..launch.expression cimport Expression, extent_of
+from ..launch.geometry cimport (
+    BOUND_STEP,
+    bounded_thread_count,
+    evaluate_extents,
+    launch_bound,
+    set_block,
+    set_cluster,
+    set_grid,
+    threads_fit_u32,
+)
+from ..values.arithmetic cimport add_overflows, mul_overflows
+from ..values.dtypes cimport U64
+from ..values.layout_values cimport LayoutValues, write_layout
+from ..values.limits cimport MAX_RANK
+from ..values.numbers cimport divisor_of, encode_number
+from ..values.packer cimport fill_buffer, word_t, write_divisor, write_scalar
+from ..values.table cimport same_words
+from .arguments cimport facts_of, read_arguments
+from .frame cimport FORCE_U32, FORCE_U64
+from .outputs cimport allocate_outputs
+from .recipe cimport (
+    AS_DIVISOR,
+    AS_LAYOUT,
+    AS_SCALAR,
+    BOUND_SHIFT,
+    CHECKED,
+    WALK_SHIFT,
+    WIDE,
+    BufferStep,
+    ExtentCheck,
+    NumberStep,
+    Recipe,
+    SharedArray,
+    Variant,
+    extent_in,
+)
+from .refusals cimport refuse_extent, refuse_no_geometry, refuse_requirement, refuse_u32
+from .signature cimport LAYOUT
+from .walks cimport Walk
+
+
+cdef int execute(Call* call, Signature signature, const Options* options, bint ahead) except -1:
+    read_arguments(call, signature)
+    cdef int device = AHEAD if ahead else HOST if call.arrays.device == NO_DEVICE else call.arrays.device
+    call.key[signature.slot_count] = device
+    cdef PyObject* recipe = signature.latest  # Cython lends a local without counting a reference
+    if recipe == NULL or not same_words(call.key, (<Recipe>recipe).key.data(), signature.slot_count + 1):
+        recipe = signature.latest = recipe_for(call, signature, device)
+    call.recipe, call.scope.axes = recipe, (<Recipe>recipe).axes.data()
+
+    check_extents(call, <Recipe>recipe)
+    if not (<Recipe>recipe).outputs.empty():
+        allocate_outputs(call, signature, <Recipe>recipe)
+    call.arrays.device = device
+    if signature.has_requirements:
+        check_requirements(call, signature)
+    cdef PyObject* walk = <PyObject*>signature.walk
+    cdef int64_t work = (<Walk>walk).measure(call, (<Recipe>recipe).lanes)
+    check_overlap(&call.arrays)
+    set_geometry(call, signature, options, work, (<Walk>walk).covers_work)
+    call.launch.shared_bytes = 0 if (<Recipe>recipe).shared.empty() else shared_bytes(call, <Recipe>recipe)
+
+    cdef size_t form = (
+        WIDE * needs_u64(call, signature, options, work) | CHECKED * options.checked | call.walk_form << WALK_SHIFT
+    )
+    if options.knows_block:
+        form |= (launch_bound(block_size(&call.launch)) // BOUND_STEP - 1) << BOUND_SHIFT
+    if form >= (<Recipe>recipe).by_form.size() or (<Recipe>recipe).by_form[form] == NULL:
+        add_variant(<Recipe>recipe, form)
+    cdef PyObject* variant = (<Recipe>recipe).by_form[form]
+    call.variant = variant
+    return pack(call, signature, <Variant>variant)
+
+
+cdef PyObject* recipe_for(const Call* call, Signature signature, int device) except NULL:
+    cdef size_t length = signature.slot_count + 1
+    cdef PyObject* known = signature.recipes.find(call.key, length)
+    if known != NULL:
+        return known
+    recipe = <Recipe?>signature.recipe(None if device == AHEAD else device, facts_of(call, signature))
+    recipe.key.assign(call.key, call.key + length)
+    return signature.recipes.add(call.key, length, recipe)
+
+
+cdef int add_variant(Recipe recipe, size_t form) except -1:
+    cdef size_t steps = (form & ((1 << WALK_SHIFT) - 1)) >> BOUND_SHIFT
+    threads = (steps + 1) * BOUND_STEP if steps else None
+    variant = <Variant?>recipe.variant(form & WIDE != 0, form & CHECKED != 0, threads, form >> WALK_SHIFT)
+    recipe.by_form.resize(max(recipe.by_form.size(), form + 1))
+    if recipe.by_form[form] == NULL:  # another thread may be using the one already here
+        recipe.kept.append(variant)
+        recipe.by_form[form] = <PyObject*>variant
+    return 0
+
+
+cdef inline int check_extents(const Call* call, Recipe recipe) except -1:
+    cdef const ExtentCheck* check = recipe.checks.data()
+    cdef const ExtentCheck* end = check + recipe.checks.size()
+    while check != end:
+        if call.values[check.got.slot].view.shape[check.got.axis] != extent_in(call.values, &check.expected):
+            return refuse_extent(call, recipe, check)
+        check += 1
+    return 0
+
+
+cdef int check_requirements(const Call* call, Signature signature) except -1:
+    for requirement in signature.requirements:
+        if not (<Expression>requirement).evaluate(&call.scope):
+            refuse_requirement(call, <Expression>requirement)
+    return 0
+
+
+cdef inline int set_geometry(
+    Call* call, Signature signature, const Options* options, int64_t work, bint covers_work
+) except -1:
+    cdef Launch* launch = &call.launch
+    cdef int64_t extents[3]
+    cdef int64_t cluster[3]
+    cdef uint64_t threads
+    cdef PyObject* name = <PyObject*>signature.name
+    evaluate_extents(&options.block, &call.scope, extents)
+    set_block(launch, extents, <object>name)
+    launch.cooperative = options.cooperative
+    launch.cluster[0] = 0
+    if options.has_cluster:
+        evaluate_extents(&options.cluster, &call.scope, cluster)
+    if options.has_grid:
+        evaluate_extents(&options.grid, &call.scope, extents)
+    elif covers_work:
+        threads = extents[0] * extents[1] * extents[2]
+        extents[0] = extents[1] = extents[2] = 1
+        if <uint64_t>work > threads:
+            extents[0] = (work + threads - 1) // threads
+        if options.has_cluster and cluster[0] > 0:
+            extents[0] += (cluster[0] - extents[0] % cluster[0]) % cluster[0]
+    else:
+        return refuse_no_geometry(signature)
+    set_grid(launch, extents, <object>name)
+    if options.has_cluster:
+        set_cluster(launch, cluster, <object>name)
+    if work == 0 and covers_work:
+        launch.grid[0] = 0
+    return 0
+
+
+cdef int64_t shared_bytes(const Call* call, Recipe recipe) except -1:
+    cdef int64_t total = 0, size = 0
+    cdef SharedArray array
+    for array in recipe.shared:
+        if (
+            add_overflows(total, (array.alignment - total % array.alignment) % array.alignment, &total)
+            or mul_overflows(extent_of(<Expression>array.rows, &call.scope), array.row_bytes, &size)
+            or add_overflows(total, size, &total)
+        ):
+            return INT64_MAX
+    return total
+
+
+cdef inline bint needs_u64(const Call* call, Signature signature, const Options* options, int64_t work) except -1:
+    if (call.arrays.magnitude | work | bounded_thread_count(&call.launch)) < SMALL:
+        return options.address == FORCE_U64
+    return large_needs_u64(call, signature, options, work)
+
+
+cdef bint large_needs_u64(const Call* call, Signature signature, const Options* options, int64_t work) except -1:
+    cdef int64_t longest = work
+    cdef size_t k
+    for k in range(signature.slot_count):
+        if call.values[k].view != NULL:
+            longest = max(longest, call.values[k].view.size)
+        elif signature.slots[k].kind == LAYOUT:
+            longest = max(longest, (<LayoutValues>call.leaves[k]).length)
+    if call.arrays.magnitude >> 31 == 0 and threads_fit_u32(&call.launch, longest):
+        return options.address == FORCE_U64
+    if options.address == FORCE_U32:
+        refuse_u32(call, signature, longest)
+    return True
+
+
+cdef inline int pack(Call* call, Signature signature, Variant variant) except -1:
+    cdef char* info = <char*>call.room
+    if variant.size > sizeof(call.room):
+        call.spill = allocate(variant.size)
+        info = <char*>call.spill
+    call.info = info
+    memcpy(info, variant.blank.data(), variant.size)
+    if variant.wide:
+        pack_buffers(call, variant, <uint64_t*>info)
+    else:
+        pack_buffers(call, variant, <uint32_t*>info)
+    return pack_numbers(call, signature, variant, info)
+
+
+cdef inline void pack_buffers(Call* call, Variant variant, word_t* info) noexcept:
+    cdef const BufferStep* step = variant.buffers.data()
+    cdef const BufferStep* end = step + variant.buffers.size()
+    cdef void** param = call.launch.params
+    cdef const View* view
+    while step != end:
+        view = call.values[step.slot].view
+        param[0] = <void*>&view.pointer
+        if step.walked:
+            fill_buffer(
+                info, &step.place, view.span, call.space.size, call.space.rank, call.space.shape,
+                call.space.strides + (view - call.arrays.views) * MAX_RANK,
+            )
+        else:
+            fill_buffer(
+                info, &step.place, view.span >> step.width_shift, view.size >> step.width_shift,
+                view.rank, view.shape, view.strides,
+            )
+        step, param = step + 1, param + 1
+    param[0] = info
+
+
+cdef inline int pack_numbers(const Call* call, Signature signature, Variant variant, char* info) except -1:
+    cdef const NumberStep* step = variant.numbers.data()
+    cdef const NumberStep* end = step + variant.numbers.size()
+    cdef PyObject* label
+    cdef uint64_t bits[2]
+    while step != end:
+        if step.form == AS_SCALAR:
+            label = signature.slots[step.slot].label
+            encode_number(&call.values[step.slot].number, step.code, bits, <object>label)
+            write_scalar(info + step.at, step.code, bits)
+        elif step.form == AS_LAYOUT:
+            write_layout(info + step.at, info + step.shift_at, <LayoutValues>call.leaves[step.slot], variant.wide)
+        else:
+            if step.form == AS_DIVISOR:
+                label = signature.slots[step.slot].label
+                bits[0] = divisor_of(&call.values[step.slot].number, step.code, <object>label)
+            else:
+                bits[0] = call.space.shape[step.slot]
+            write_divisor(info + step.at, info + step.shift_at, bits[0], step.code == U64)
+        step += 1
+    return 0

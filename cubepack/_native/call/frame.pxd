@@ -1,0 +1,48 @@
+# One call's working state. Everything else that the executor reads is constant.
+from cpython.object cimport PyObject
+from libc.stdint cimport int64_t, uint64_t
+
+from ..arrays.group cimport Arrays
+from ..launch.executable cimport Launch
+from ..launch.expression cimport Scope, Value
+from ..launch.geometry cimport Extents
+from ..values.limits cimport MAX_RANK
+
+
+cdef enum Address:
+    AUTOMATIC
+    FORCE_U32
+    FORCE_U64
+
+# What `using` can change.
+cdef struct Options:
+    Extents grid, block, cluster
+    bint has_grid, has_cluster, cooperative, checked
+    bint knows_block  # it was declared, and no size or scalar enters it, so the code may count on it
+    Address address
+
+# The shape that a walk gives to the arrays of which the body sees single elements.
+cdef struct Space:
+    int rank
+    bint uniform  # every array has this shape already
+    int64_t size
+    int64_t* strides  # MAX_RANK for each of the launch's views
+    int64_t shape[MAX_RANK]
+
+cdef enum:
+    ROOM_WORDS = 256
+
+cdef struct Call:
+    PyObject** leaves  # by slot, as are the next two
+    Value* values
+    uint64_t* key  # and last the device
+    Scope scope
+    Arrays arrays
+    Launch launch
+    PyObject* recipe  # borrowed from the signature, as is the next
+    PyObject* variant
+    size_t walk_form  # which of its loops the walk needs
+    char* info
+    void* spill  # owned: Info, if it does not fit `room`
+    Space space
+    uint64_t room[ROOM_WORDS]

@@ -1,0 +1,8 @@
+from typing import Any, final
+
+from ..launch.bound import Prepared
+
+@final
+class PreparedCall(Prepared):
+    def __init__(self) -> None: ...
+    def snapshot(self) -> tuple[Any, tuple[int, ...], tuple[int, ...], list[int], bytes]: ...

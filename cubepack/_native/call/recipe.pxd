@@ -1,0 +1,77 @@
+from cpython.object cimport PyObject
+from libc.stdint cimport int64_t, uint32_t, uint64_t
+from libcpp.vector cimport vector
+
+from ..launch.executable cimport Executable
+from ..launch.expression cimport AxisSource, Value
+from ..values.packer cimport BufferPlace
+
+
+# An axis of a slot's array, or with a negative slot, the number in `axis` itself.
+cdef struct Extent:
+    int slot
+    int64_t axis
+
+cdef struct ExtentCheck:
+    Extent got, expected
+
+# An output to allocate. Its shape is a run of the recipe's `extents`, or with a negative rank the walk's.
+cdef struct NewArray:
+    int slot, code, first, rank
+
+cdef struct SharedArray:
+    PyObject* rows  # an Expression
+    int64_t row_bytes, alignment
+
+cdef struct BufferStep:
+    int slot
+    int width_shift  # log2 of its vectors' width
+    bint walked  # it is packed with the walk's shape and strides
+    BufferPlace place
+
+cdef enum NumberForm:
+    AS_SCALAR
+    AS_DIVISOR
+    AS_LAYOUT
+    AS_WALKED_AXIS  # a divisor, with an axis of the walk's shape in place of the slot
+
+cdef struct NumberStep:
+    NumberForm form
+    int slot, code
+    uint32_t at, shift_at  # in bytes: its first value, and its first u32
+
+
+cdef class Variant:
+    cdef vector[uint64_t] blank
+    cdef size_t size
+    cdef bint wide
+    cdef vector[BufferStep] buffers
+    cdef vector[NumberStep] numbers
+    cdef Executable executable
+    cdef list retired
+
+    cdef int load(self) except -1
+
+
+cdef class Recipe:
+    cdef vector[uint64_t] key
+    cdef vector[AxisSource] axes
+    cdef vector[ExtentCheck] checks
+    cdef vector[NewArray] outputs
+    cdef vector[Extent] extents
+    cdef vector[SharedArray] shared
+    cdef int lanes
+    cdef vector[PyObject*] by_form
+    cdef list kept  # what the tables point to
+
+
+# A variant's place in `by_form`. The walk's form is above these bits.
+cdef enum:
+    WIDE = 1
+    CHECKED = 2
+    BOUND_SHIFT = 2
+    WALK_SHIFT = 5
+
+
+cdef inline int64_t extent_in(const Value* values, const Extent* extent) noexcept:
+    return extent.axis if extent.slot < 0 else values[extent.slot].view.shape[extent.axis]

@@ -1,0 +1,69 @@
+"""Recipes: the flat tables from which the executor checks and packs a call. Python subclasses write them.
+
+Which variant a call needs is known only once it has been checked, so the variants of one key share the checks.
+"""
+
+cimport cython
+from libc.string cimport memcpy
+
+from ..launch.geometry cimport check_parameter_bytes
+from ..values.dtypes cimport type_code
+
+cdef tuple NUMBER_FORMS = ("scalar", "divisor", "layout", "axis")
+
+
+cdef class Variant:
+    """One piece of generated code, and where its values go in Info. The subclass's `build()` loads it.
+
+    `blank` is Info with only the words that never change.
+    """
+
+    def __init__(self, str name, bytes blank not None, bint wide, buffers, numbers):
+        self.size, self.wide, self.retired = len(blank), wide, []
+        check_parameter_bytes(name, 8 * len(buffers) + self.size)
+        self.blank.resize(self.size // 8 + 1)
+        memcpy(self.blank.data(), <const char*>blank, self.size)
+        for slot, width, walked, buffer_len, length, shape, strides in buffers:
+            self.buffers.push_back(
+                BufferStep(slot, width.bit_length() - 1, walked, BufferPlace(buffer_len, length, shape, strides))
+            )
+        for form, slot, dtype, at, shift_at in numbers:
+            self.numbers.push_back(
+                NumberStep(<NumberForm><int>NUMBER_FORMS.index(form), slot, type_code(dtype), at, shift_at)
+            )
+
+    def unload(self):
+        """Has the next call build it again."""
+        self.retired.append(self.executable)  # another thread may be running it
+        self.executable = None
+
+    cdef int load(self) except -1:
+        cdef Executable built = <Executable?>self.build()
+        if self.executable is None:  # another thread may be running the one already here
+            self.executable = built
+        return 0
+
+
+@cython.no_gc_clear
+cdef class Recipe:
+    """What to check and allocate for one key: the dtypes, ranks, constants and device.
+
+    The subclass's `variant(wide, checked, threads, walk_form)` makes a Variant, and its
+    `mismatch(check, got, expected)` an error.
+    """
+
+    def __init__(self, axes, checks, outputs, shared, int lanes):
+        self.lanes, self.kept = lanes, []
+        for slot, first, count in axes:
+            self.axes.push_back(AxisSource(slot, first, count))
+        for (slot, axis), (other_slot, other_axis) in checks:
+            self.checks.push_back(ExtentCheck(Extent(slot, axis), Extent(other_slot, other_axis)))
+        for slot, dtype, shape in outputs:
+            self.outputs.push_back(
+                NewArray(slot, type_code(dtype), self.extents.size(), -1 if shape is None else len(shape))
+            )
+            for source, axis in shape or ():
+                self.extents.push_back(Extent(source, axis))
+        for rows, row_bytes, alignment in shared:
+            self.kept.append(rows)
+            self.shared.push_back(SharedArray(<PyObject*>rows, row_bytes, alignment))

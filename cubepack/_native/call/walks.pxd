@@ -1,0 +1,13 @@
+from libc.stdint cimport int64_t
+
+from .frame cimport Call
+
+
+cdef class Walk:
+    cdef readonly bint covers_work  # it loops over its work in any grid, and so needs none given
+    cdef size_t words_per_array  # of `Space.strides`
+
+    # The threads that would each have one step to do. `lanes` is the recipe's.
+    cdef int64_t measure(self, Call* call, int lanes) except -1
+    # Sets the shape of the call's space, for outputs that are to be allocated in it.
+    cdef int find_shape(self, Call* call) except -1

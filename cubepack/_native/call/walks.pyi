@@ -1,0 +1,19 @@
+from collections.abc import Iterable
+from typing import final
+
+from typing_extensions import disjoint_base
+
+from ..launch.expression import Expression
+
+@disjoint_base
+class Walk:
+    @property
+    def covers_work(self) -> bool: ...
+
+@final
+class OverWalk(Walk):
+    def __init__(self, extents: Iterable[Expression]) -> None: ...
+
+@final
+class ElementWalk(Walk):
+    def __init__(self) -> None: ...

@@ -1,0 +1,6 @@
+from typing import final
+
+from .executable import Replay
+
+@final
+class Graph(Replay): ...

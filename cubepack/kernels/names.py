@@ -1,0 +1,79 @@
+"""The names that a kernel's expressions may use, and what each is to the executor and in C++."""
+
+from collections.abc import Sequence
+from typing import SupportsIndex, TypeAlias, TypeVar
+
+from .._native.launch.expression import Expression
+from ..codegen.expressions import Formula, parse
+from ..elements import INTEGERS
+from .params.base import Leaf
+from .params.lowering import Lowering
+from .params.planning import Planning
+from .params.tensor import Tensor
+
+Term: TypeAlias = SupportsIndex | str
+Terms: TypeAlias = Term | Sequence[Term]
+
+
+def listed(terms: Terms) -> list[Term]:
+    return list(terms) if isinstance(terms, tuple | list) else [terms]  # type: ignore[list-item]
+
+
+class Names:
+    def __init__(self, kernel: str, leaves: Sequence[Leaf]) -> None:
+        self.kernel, self.leaves = kernel, leaves
+        self.by_path = {leaf.path: leaf for leaf in leaves}
+        named = (axis for leaf in leaves if isinstance(leaf, Tensor) for axis in leaf.axis_names())
+        self.axes = {axis: k for k, axis in enumerate(dict.fromkeys(named))}
+
+    def formula(self, term: Term, option: str) -> Formula:
+        formula = parse(term, f"{self.kernel}(): {option}")
+        for name in formula.names():
+            try:
+                self.resolve(name)
+            except ValueError as error:
+                raise ValueError(f"{formula.label} {error}") from None
+        return formula
+
+    def expression(self, term: Term, option: str) -> Expression:
+        return self.formula(term, option).native(self.resolve)
+
+    def resolve(self, name: str) -> tuple[str, int]:
+        """The native leaf for a name in an expression."""
+        if name in self.axes:
+            return "axis", self.axes[name]
+        if (leaf := self.by_path.get(name)) and _is_integer(leaf):
+            return "number", leaf.slot
+        if name.endswith(".size") and (leaf := self.by_path.get(name[:-5])) and leaf.access:
+            return "size", leaf.slot
+        raise ValueError(f"uses {name}, which is not an axis, an integer scalar or constant, or an array's .size")
+
+    def is_constant(self, formula: Formula) -> bool:
+        return all(name in self.by_path and self.by_path[name].kind in ("int", "bool") for name in formula.names())
+
+    def constant(self, formula: Formula, planning: Planning) -> int:
+        """0 if it varies by launch."""
+        if not self.is_constant(formula):
+            return 0
+        return formula.native(lambda name: ("literal", int(planning.fact(self.by_path[name]).value))).constant()
+
+    def cpp(self, formula: Formula, lowering: Lowering) -> str:
+        def spell(name: str) -> str:
+            kind, slot = self.resolve(name)
+            if kind == "axis":
+                return lowering.axis(name)
+            leaf = self.leaves[slot]
+            if kind == "size":
+                return f"{lowering.places[leaf].length} * {leaf.width}" if leaf in lowering.places else "0"
+            if leaf.kind == "scalar" and (ty := leaf.packed_type(lowering.planning)) not in INTEGERS:
+                raise TypeError(f"{formula.label} uses {name}, which is {ty} here, but must be an integer")
+            return leaf.declare(lowering).value + ".divisor" * (leaf.kind == "divisor")
+
+        return formula.cpp(spell)
+
+
+def _is_integer(leaf: Leaf) -> bool:
+    """A type variable may turn out to be one; if not, the call is refused."""
+    if leaf.kind == "scalar":
+        return isinstance(leaf.element, TypeVar) or leaf.element in INTEGERS
+    return leaf.kind in ("int", "bool", "divisor")

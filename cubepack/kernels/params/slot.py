@@ -1,0 +1,55 @@
+"""Where a parameter is declared, and how the executor reads it."""
+
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from ...elements import name_of
+
+ElementType = str | TypeVar  # a short name, or a variable that the arguments bind
+
+
+@dataclass(frozen=True)
+class Site:
+    """Where a parameter or a struct's field is declared."""
+
+    kernel: str
+    path: str  # "x", or "p.x" for a field
+    allocated: bool = False  # its default is NEW
+
+    @property
+    def label(self) -> str:
+        return f"{self.kernel}(): {self.path}"
+
+
+class Slot:
+    """One argument, or one field of a struct argument. The attributes are the native slot's."""
+
+    site: Site
+    path: str
+    kind: str
+    slot: int  # set by the signature
+    access = ""
+    order = ""
+    width = 1
+    optional = False
+    may_allocate = False
+    keyed_by_type = False
+    cls: type | None = None
+    element: ElementType | None = None
+
+
+def element_type(annotation: Any, site: Site) -> ElementType:
+    if isinstance(annotation, TypeVar):
+        return annotation
+    if annotation is int or annotation is bool:
+        return "i64" if annotation is int else "bool_"
+    if annotation is float or annotation is complex:
+        choices = "f32 or f64" if annotation is float else "c64 or c128"
+        raise TypeError(
+            f"{site.label} uses {annotation.__name__}, whose width Python and C++ disagree on; "
+            f"say {choices}, as in Scalar[{choices[:3]}]"
+        )
+    try:
+        return name_of(annotation)
+    except TypeError as error:
+        raise TypeError(f"{site.label}: {error}") from None

@@ -1,0 +1,167 @@
+"""Writing the executor's tables: a Signature for a definition, a Recipe for a key, a Variant for a form."""
+
+import itertools
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from .._native.call.recipe import Recipe, Variant
+from .._native.call.signature import Signature
+from .._native.launch.executable import Executable
+from .._native.values.builder import InfoBuilder
+from ..backends import backend_for
+from ..backends.base import Backend
+from ..backends.cache.includes import headers_digest
+from ..backends.kernels import load_kernel
+from ..elements import dtype_named, name_of, scalar_group
+from .definition import Definition
+from .generator import Generator
+from .params.base import planned
+from .params.lowering import Form
+from .params.planning import Fact, Planning
+from .params.struct import shape_of
+from .params.tensor import Tensor
+
+
+class KernelSignature(Signature):
+    def __init__(self, definition: Definition) -> None:
+        self.definition = definition
+        self.last_built: dict[str, str] = {}
+        self._loaded: set[Variant] = set()
+        self._headers = ""  # the digest of those that the loaded variants saw
+        sizes = (sum(1 for _ in param.leaves()) for param in definition.params)
+        super().__init__(
+            definition.name,
+            definition.source.parameters,
+            [shape_of(param) for param in definition.params],
+            list(itertools.accumulate(sizes, initial=0)),
+            definition.leaves,
+            definition.walk.native(),
+            [each.native(definition.names.resolve) for each in definition.requirements],
+        )
+
+    def note_loading(self, variant: Variant) -> None:
+        """A warm call cannot look at files. But once one variant has an edited header, all must have it."""
+        source = self.definition.source
+        code, folders = f"{source.preamble}\n{source.body}", [*map(Path, source.include_dirs)]
+        if (headers := headers_digest(code, source.options, folders)[0]) != self._headers:
+            stale, self._loaded, self._headers = self._loaded, set(), headers
+            for each in stale:
+                each.unload()
+        self._loaded.add(variant)
+
+    def recipe(self, device: int | None, facts: Sequence[tuple[str, str, int, Any]]) -> "KernelRecipe":
+        """With no device, it is for compiling ahead: the code is the same for every architecture."""
+        backend = backend_for("sm_90" if device is None else device)
+        return KernelRecipe(self, backend, planned(self.definition.leaves, [Fact(*fact) for fact in facts]))
+
+
+class KernelRecipe(Recipe):
+    def __init__(self, signature: KernelSignature, backend: Backend, planning: Planning) -> None:
+        self.signature, self.backend, self.planning = signature, backend, planning
+        definition = signature.definition
+        self.generator = Generator(definition, planning, backend)
+        sources = map(planning.axes.get, definition.names.axes)
+        super().__init__(
+            [(source.leaf.slot, source.first, source.folded) if source else (-1, 0, 0) for source in sources],
+            [((c.leaf.slot, c.axis), (c.other.slot if c.other else -1, c.expected)) for c in planning.checks],
+            [
+                (
+                    leaf.slot,
+                    dtype_named(planning.type_of(leaf.element)),
+                    leaf.new_shape(planning) if isinstance(leaf, Tensor) else None,
+                )
+                for leaf in definition.leaves
+                if planning.fact(leaf).state == "new"
+            ],
+            [
+                (array.extents[0].native(definition.names.resolve), min(memory.row_bytes, 2**62), memory.alignment)
+                for array, memory in zip(definition.shared, self.generator.shared, strict=True)
+            ],
+            self.generator.lanes,
+        )
+
+    def mismatch(self, check: int, got: int, expected: int) -> Exception:
+        leaf, axis, other, other_axis, name = self.planning.checks[check]
+        wanted = f"{name} is {expected} from {other.path}.shape[{other_axis}]" if other else f"must be {expected}"
+        if other and self.planning.axes[name].folded > 1:
+            wanted = f"{name} has {expected} there, from {other.path}.shape[{other_axis}]"
+        return ValueError(f"{leaf.site.label}.shape[{axis}] is {got}, but {wanted}")
+
+    def variant(self, wide: bool, checked: bool, threads: int | None, walk_form: int) -> "KernelVariant":
+        return KernelVariant(self, self.signature.definition.walk.shaped(Form(wide, checked, threads), walk_form))
+
+
+class KernelVariant(Variant):
+    def __init__(self, recipe: KernelRecipe, form: Form) -> None:
+        self.recipe, self.form, self.name = recipe, form, recipe.signature.name
+        self.kernel, self.lowering = recipe.generator.generate(form)
+        super().__init__(self.name, self._blank(), form.wide, list(self._buffer_steps()), self._number_steps())
+
+    def _blank(self) -> bytes:
+        builder = InfoBuilder(self.kernel.info.address_type)
+        for group in self.kernel.info.scalars:
+            for _ in range(group.size):
+                builder.push_scalar(0, group.ty)
+        for buffer in self.lowering.buffers.values():
+            zeros = (0,) * (buffer.binding.rank or 0)
+            builder.register_tensor(0, 0, zeros, zeros)
+        return builder.finish()
+
+    def _buffer_steps(self) -> Iterator[tuple[int, int, bool, int, int, int, int]]:
+        info, planning = self.kernel.info, self.recipe.planning
+        if info.sized_meta is None:
+            return
+        word = info.sized_meta.ty.itemsize
+        sized, shape = info.sized_meta.offset // word, info.dynamic_meta_offset // word
+        axes = sum(buffer.binding.rank or 0 for buffer in self.lowering.buffers.values())
+        for k, (leaf, buffer) in enumerate(self.lowering.buffers.items()):
+            walked = self.recipe.signature.definition.leaves[leaf.slot].is_walked(planning)
+            lengths = sized + info.metadata.buffer_len_index(k), sized + info.metadata.len_index(k)
+            yield leaf.slot, leaf.width, walked, *lengths, shape, shape + axes
+            shape += buffer.binding.rank or 0
+
+    def _number_steps(self) -> Iterator[tuple[str, int, np.dtype[Any], int, int]]:
+        starts = {name_of(group.ty): group.offset for group in self.kernel.info.scalars}
+        for form, source, ty, before, u32_before in self.lowering.steps:
+            group = scalar_group(ty)
+            at = starts[group] + before * dtype_named(group).itemsize
+            yield form, source, dtype_named(ty), at, starts.get("u32", 0) + 4 * u32_before
+
+    def build(self) -> Executable:
+        self.recipe.signature.note_loading(self)
+        return load_kernel(self.recipe.backend, self.kernel, self.name, self.reason())
+
+    def traits(self) -> dict[str, str]:
+        """What sets this variant apart, in words."""
+        planning, definition = self.recipe.planning, self.recipe.signature.definition
+        traits = dict(planning.types)
+        for leaf in definition.leaves:
+            state, _, rank, value = planning.fact(leaf)
+            if leaf.kind == "tensor":
+                traits[leaf.path] = f"rank {rank}" if state == "array" else state
+            elif leaf.kind == "element" and state == "number":
+                traits[leaf.path] = state
+            elif state == "constant":
+                traits[leaf.path] = type(value.chosen).__name__ if leaf.kind == "layout" else str(value)
+        traits |= definition.walk.traits(self.form)
+        traits["threads"] = f"up to {self.form.threads}" if self.form.threads else "any"
+        traits["address"] = self.kernel.info.address_type.name
+        traits["checked"] = str(self.form.checked)
+        traits["device"] = self.recipe.backend.name
+        return traits
+
+    def reason(self) -> str:
+        """Why it is being compiled: how it differs from the variant compiled before it."""
+        signature, traits = self.recipe.signature, self.traits()
+        before, signature.last_built = signature.last_built, traits
+        changes = [
+            f"{name} changed from {before.get(name, 'array')} to {traits.get(name, 'array')}"
+            for name in {**before, **traits}
+            if before.get(name) != traits.get(name)
+        ]
+        if before and changes:
+            return ", ".join(changes)
+        return "first use, with " + ", ".join(f"{name} = {value}" for name, value in traits.items())

@@ -1,0 +1,1 @@
+"""How a kernel's threads cover its work, one way to a file."""
