@@ -1,0 +1,1 @@
+"""What helps to check, tune and ship a kernel. Each is imported on first use."""
