@@ -5,6 +5,7 @@ They import CuPy, so they are imported by name once the session has chosen a dri
 
 NAMES = (
     "launch",
+    "call_kinds",
     "elementwise",
     "raw",
     "peers",

@@ -16,6 +16,8 @@ cdef extern from "Python.h":
     uint64_t PyThreadState_GetID(PyThreadState* thread)
     Py_ssize_t Py_REFCNT(PyObject* instance)
     bint Py_IsFinalizing()
+    PyObject* PyList_GET_ITEM(PyObject* items, Py_ssize_t at)
+    Py_ssize_t PyLong_AsSsize_t(PyObject* number) except? -1
 
 ctypedef intptr_t (*StreamOnDevice)(int) except? -1
 ctypedef intptr_t (*StreamOnCurrentDevice)() except? -1
@@ -39,9 +41,8 @@ cdef class CupyStream:
 
     cdef intptr_t current(self, int device) except? -1:
         cdef intptr_t stream
-        if has_table(self):
-            stream = self.table[device]
-            return stream or self.default_stream
+        if has_table(self) and device < len(self.table):
+            return PyLong_AsSsize_t(PyList_GET_ITEM(<PyObject*>self.table, device)) or self.default_stream
         stream = ask(self, device)  # which also sets up the thread's table
         if self.find_tables is not None and not Py_IsFinalizing():
             adopt_table(self, device)

@@ -2,6 +2,7 @@ from cpython.object cimport PyObject
 from cpython.ref cimport Py_XDECREF
 from libc.stdint cimport int64_t, uint64_t
 
+from ..values.arithmetic cimport likely, unlikely
 from ..values.limits cimport MAX_RANK
 from .readers cimport Reader, read_view
 from .view cimport NO_DEVICE, Role, View, is_written
@@ -24,7 +25,7 @@ cdef struct CachedReader:
     PyObject* cls
     PyObject* reader
 
-cdef CachedReader* cache
+cdef CachedReader cache[CACHED_TYPES]
 
 cdef void* allocate(size_t size) except NULL
 cdef reader_of_class(cls)
@@ -63,30 +64,38 @@ cdef inline PyObject* reader_for(source) except NULL:
     """Borrowed; None for a number's type."""
     cdef PyObject* cls = <PyObject*>(<PyObject*>source).ob_type
     cdef CachedReader* entry = &cache[(<size_t>cls * 0x9E3779B97F4A7C15ULL) >> 58]
-    if entry.cls != cls:
+    if unlikely(entry.cls != cls):
         remember_reader(entry, <object>cls)
     return entry.reader
 
 
 cdef inline View* add_array(Arrays* arrays, source, PyObject* reader, label, Role role) except NULL:
-    if reader == <PyObject*>None:
+    if unlikely(reader == <PyObject*>None):
         refuse_number(source, label)
     cdef View* view = &arrays.views[arrays.count]
-    view.shape = arrays.free_words
-    view.source, view.label, view.reader = <PyObject*>source, <PyObject*>label, reader
+    read_into(arrays, view, <PyObject*>source, reader, <PyObject*>label, role)
+    return view
+
+
+cdef inline int read_into(
+    Arrays* arrays, View* view, PyObject* source, PyObject* reader, PyObject* label, Role role
+) except -1:
+    """`view` is the next free one, and `reader` is not None."""
+    view.shape, view.source, view.label, view.reader = arrays.free_words, source, label, reader
     view.loan = NULL
     view.role = role
-    read_view(reader, <PyObject*>source, view)
-    arrays.free_words += 2 * view.rank
+    read_view(reader, source, view)
+    arrays.free_words = view.strides + view.rank
     arrays.magnitude |= view.magnitude
     arrays.count += 1
-    if arrays.count == 1:
-        reader = view.reader  # a reader may hand the view on to another
-        arrays.reader, arrays.device, arrays.unstable = reader, view.device, not (<Reader>reader).stable
-    if reader != arrays.reader or view.device != arrays.device or view.loan != NULL:
-        note_source(arrays, view)
+    # A reader may have handed the view on to another.
+    if view.reader != arrays.reader or unlikely(view.device != arrays.device) or unlikely(view.loan != NULL):
+        if likely(arrays.count == 1 and view.loan == NULL):
+            arrays.reader, arrays.device, arrays.unstable = view.reader, view.device, not (<Reader>view.reader).stable
+        else:
+            note_source(arrays, view)
     if is_written(view):
         arrays.written += 1
-        if not view.writable:
-            refuse_read_only(label)
-    return view
+        if unlikely(not view.writable):
+            refuse_read_only(<object>view.label)
+    return 0

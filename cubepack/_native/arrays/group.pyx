@@ -8,8 +8,6 @@ from ..values.dtypes cimport size_shift
 from .view cimport HOST, READS, name_of, words_of
 
 
-cdef CachedReader cached_readers[CACHED_TYPES]
-cache = cached_readers
 # By address, since a metaclass may redefine equality. It keeps the types alive, so that none is reused.
 cdef dict readers = {}
 cdef set immortal = set()  # views borrow their reader
@@ -52,6 +50,8 @@ cdef int remember_reader(CachedReader* entry, cls) except -1:
 
 
 cdef int note_source(Arrays* arrays, const View* view) except -1:
+    if arrays.count == 1:
+        arrays.reader, arrays.device = view.reader, view.device
     arrays.mixed |= view.loan != NULL or view.reader != arrays.reader
     arrays.unstable |= not (<Reader>view.reader).stable
     if view.device != arrays.device:

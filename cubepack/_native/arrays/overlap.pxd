@@ -1,5 +1,6 @@
 from libc.stdint cimport int64_t
 
+from ..values.arithmetic cimport unlikely
 from .group cimport Arrays
 from .view cimport WRITES, View, is_written
 
@@ -17,22 +18,25 @@ cdef inline int check_overlap(const Arrays* arrays) except -1:
 
 
 cdef inline bint bounds_cross(const View* a, const View* b) noexcept:
-    return b.start < a.stop and a.start < b.stop and a != b
+    return a != b and b.start < a.stop and a.start < b.stop
 
 
 cdef inline bint plainly_apart(const Arrays* arrays) noexcept:
     """Whether bounds and strides alone show that the output rules hold."""
-    cdef const View* output = arrays.views
-    cdef const View* end = output + arrays.count
+    cdef const View* end = arrays.views + arrays.count
+    cdef const View* output = end
     cdef const View* other
-    while output != end:
-        if is_written(output):
-            if not output.contiguous and not axes_nest(output):
+    cdef int unseen = arrays.written
+    while unseen:  # from the end, where outputs mostly are
+        output -= 1
+        if not is_written(output):
+            continue
+        unseen -= 1
+        if not output.contiguous and not axes_nest(output):
+            return False
+        other = <const View*>arrays.views if output.role >= WRITES else end
+        while other != end:
+            if unlikely(bounds_cross(output, other)):
                 return False
-            other = arrays.views
-            while other != end and output.role >= WRITES:
-                if bounds_cross(output, other):
-                    return False
-                other += 1
-        output += 1
+            other += 1
     return True

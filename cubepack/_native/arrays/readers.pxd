@@ -1,6 +1,7 @@
 from cpython.object cimport PyObject
 from libc.stdint cimport int64_t, intptr_t
 
+from ..values.arithmetic cimport likely, unlikely
 from ..values.dtypes cimport NUMPY_TYPES, UNSUPPORTED, by_number, size_shift
 from .allocators cimport Allocator
 from .fields cimport Fields, read_cupy_fields, read_numpy_fields, type_number
@@ -37,13 +38,18 @@ cdef int set_type(View* view, dtype) except -1
 
 cdef inline int read_view(PyObject* reader, PyObject* source, View* view) except -1:
     cdef Fields fields
-    if (<Reader>reader).array_struct == NUMPY_STRUCT:
+    if likely((<Reader>reader).array_struct == CUPY_STRUCT and read_cupy_fields(&fields, source)):
+        pass
+    elif likely((<Reader>reader).array_struct == NUMPY_STRUCT):
         read_numpy_fields(&fields, source)
-    elif (<Reader>reader).array_struct != CUPY_STRUCT or not read_cupy_fields(&fields, source):
+    else:
         return (<Reader>reader).read(<object>source, view)
-    cdef unsigned number = type_number(fields.dtype)
-    view.code = by_number[number] if number < NUMPY_TYPES else UNSUPPORTED
-    if view.code == UNSUPPORTED:
-        set_type(view, <object>fields.dtype)
     view.pointer, view.rank, view.device, view.writable = fields.pointer, fields.rank, fields.device, fields.writable
-    return measure(view, fields.shape, fields.strides, size_shift(view.code))
+    cdef unsigned number = type_number(fields.dtype)
+    cdef int shift = by_number[number].shift if likely(number < NUMPY_TYPES) else UNSUPPORTED
+    if unlikely(shift == UNSUPPORTED):
+        set_type(view, <object>fields.dtype)
+        shift = size_shift(view.code)
+    else:
+        view.code = by_number[number].code
+    return measure(view, fields.shape, fields.strides, shift, shift)

@@ -53,9 +53,9 @@ cdef class Reader:
             shape[d] = loan.shape[d]
             strides[d] = 0 if loan.strides is None else loan.strides[d]
         if loan.strides is None:
-            measure(view, shape, NULL, 0)
+            measure(view, shape, NULL, 0, size_shift(view.code))
         else:
-            measure(view, shape, strides, size_shift(view.code))
+            measure(view, shape, strides, size_shift(view.code), size_shift(view.code))
         if loan.stream is not None or loan.keepalive is not None:
             Py_INCREF(loan)
             view.loan = <PyObject*>loan

@@ -127,7 +127,7 @@ cdef inline bint exchange(TorchReader reader, source, DLTensor* tensor, View* vi
     if address >> OFFSET_BITS == 0 and address == source.storage_offset() << size_shift(view.code):
         return False
     view.pointer, view.rank, view.writable = tensor.data + tensor.byte_offset, tensor.ndim, True
-    measure(view, tensor.shape, tensor.strides, 0)
+    measure(view, tensor.shape, tensor.strides, 0, size_shift(view.code))
     return True
 
 

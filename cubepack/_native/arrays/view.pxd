@@ -2,7 +2,7 @@
 from cpython.object cimport PyObject
 from libc.stdint cimport int64_t, uint64_t
 
-from ..values.dtypes cimport size_shift
+from ..values.arithmetic cimport likely, unlikely
 from ..values.limits cimport MAX_RANK
 
 
@@ -45,48 +45,49 @@ cdef inline bint is_written(const View* view) noexcept nogil:
     return view.role >= UPDATES
 
 
-cdef inline int measure(View* view, const int64_t* shape, const int64_t* strides, int shift) except -1:
+cdef inline int measure(View* view, const int64_t* shape, const int64_t* strides, int shift, int item_shift) except -1:
     """Fills in the geometry, given `pointer`, `rank` and `code`. Refuses a misaligned view, and too high a rank.
 
-    `strides` count bytes if `shift` is the type's `size_shift`, and elements if it is 0. NULL means C order.
+    `strides` count bytes if `shift` is `item_shift`, the type's `size_shift`, and elements if it is 0. NULL is C order.
     """
-    cdef int item_shift = shift or size_shift(view.code)
-    cdef bint done
     # The commonest ranks get code with no loop.
-    if view.rank == 2 and strides != NULL:
-        done = measure_ordinary(view, 2, shape, strides, shift, item_shift)
-    elif view.rank == 1 and strides != NULL:
-        done = measure_ordinary(view, 1, shape, strides, shift, item_shift)
-    elif view.rank > MAX_RANK:
-        return refuse_rank(view)
-    else:
-        done = strides != NULL and measure_ordinary(view, view.rank, shape, strides, shift, item_shift)
-    return 0 if done else measure_any(view, shape, strides, shift)
+    if unlikely(strides == NULL):
+        pass
+    elif likely(view.rank == 2):
+        return measure_forwards(view, 2, shape, strides, shift, item_shift)
+    elif likely(view.rank == 1):
+        return measure_forwards(view, 1, shape, strides, shift, item_shift)
+    elif view.rank <= MAX_RANK:
+        return measure_forwards(view, view.rank, shape, strides, shift, item_shift)
+    return measure_any(view, shape, strides, shift)
 
 
-cdef inline bint measure_ordinary(
+cdef inline int measure_forwards(
     View* view, int rank, const int64_t* shape, const int64_t* strides, int shift, int item_shift
-) noexcept nogil:
-    """False unless the view is aligned, not empty, runs forwards, and is so small that nothing can overflow."""
-    cdef uint64_t extent, step, stride, size = 1, span = 1, steps = 0, gaps = 0, magnitude = 0
+) except -1:
+    """Hands on a view that is misaligned, empty, runs backwards, or is so large that something might overflow."""
+    cdef uint64_t extent, step, stride, size = 1, span = 1, steps = 0, magnitude = 0
     cdef int64_t* words = view.shape
     cdef int d
+    view.strides, view.contiguous = words + rank, True
     for d in range(rank - 1, -1, -1):
         extent, step = shape[d], strides[d]
         stride = step >> shift
         words[d], words[rank + d] = extent, stride
-        if extent != 1:
-            gaps |= stride ^ size
+        if stride != size and extent != 1:
+            view.contiguous = False
         size *= extent
         span += (extent - 1) * stride
         steps |= step
-        magnitude |= (extent - 1) | size
+        magnitude |= (extent - 1) | (size if rank > 2 or d == 0 else 0)
     magnitude |= steps | span
-    view.strides = words + rank
-    view.size, view.span, view.contiguous, view.magnitude = size, span, gaps == 0, magnitude
+    view.size, view.span, view.magnitude = size, span, magnitude
     view.start = <size_t>view.pointer
     view.stop = view.start + (span << item_shift)
-    return magnitude < SMALL and ((steps if shift else 0) | view.start) & ((1 << item_shift) - 1) == 0
+    steps = (steps if shift == item_shift else 0) | view.start
+    if unlikely(magnitude >= SMALL) or unlikely(steps >> item_shift << item_shift != steps):
+        return measure_any(view, shape, strides, shift)
+    return 0
 
 
 cdef inline tuple words_of(const int64_t* words, int count):

@@ -3,7 +3,7 @@
 from libc.stdint cimport INT64_MAX, INT64_MIN
 
 from ..values.arithmetic cimport add_overflows, magnitude_of, mul_overflows
-from ..values.dtypes cimport type_name
+from ..values.dtypes cimport size_shift, type_name
 
 
 cdef int measure_any(View* view, const int64_t* shape, const int64_t* strides, int shift) except -1:
@@ -11,6 +11,8 @@ cdef int measure_any(View* view, const int64_t* shape, const int64_t* strides, i
     cdef uint64_t magnitude = 0
     cdef bint empty = False, overflows = False
     cdef int d, item_shift = size_shift(view.code)
+    if view.rank > MAX_RANK:
+        return refuse_rank(view)
     view.strides = view.shape + view.rank
     for d in range(view.rank - 1, -1, -1):
         extent = shape[d]

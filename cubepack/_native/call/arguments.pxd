@@ -1,9 +1,10 @@
 from cpython.object cimport PyObject
 from libc.stdint cimport int64_t, uint64_t
 
-from ..arrays.group cimport add_array, reader_for
+from ..arrays.group cimport read_into, reader_for, refuse_number
 from ..arrays.view cimport READS_ELEMENT, View
 from ..launch.expression cimport Value
+from ..values.arithmetic cimport likely, unlikely
 from ..values.numbers cimport read_number
 from .frame cimport Call
 from .signature cimport DIVISOR, ELEMENT, LAYOUT, Signature, Slot, new_marker
@@ -25,24 +26,21 @@ cdef list facts_of(const Call* call, Signature signature)
 cdef inline int read_arguments(Call* call, Signature signature) except -1:
     """Fills the call's values and key."""
     cdef const Slot* slot = signature.slots.data()
-    cdef const Slot* end = slot + signature.slot_count
     cdef Value* value = call.values
-    cdef PyObject** leaf = call.leaves
-    cdef uint64_t* key = call.key
-    cdef PyObject* given
-    while slot != end:
-        given = leaf[0]
-        if slot.kind <= ELEMENT:
-            key[0] = read_array(call, slot, value, given)
+    cdef View* free_view = call.arrays.views
+    cdef size_t k
+    for k in range(signature.slot_count):
+        if likely(slot.kind <= ELEMENT):
+            free_view = read_array(call, slot, value, call.leaves[k], free_view, call.key + k)
         else:
             value.view = NULL
-            if slot.kind <= DIVISOR:
-                key[0] = read_scalar(slot, value, given)
+            if likely(slot.kind <= DIVISOR):
+                call.key[k] = read_scalar(slot, value, call.leaves[k])
             elif slot.kind == LAYOUT:
-                key[0] = read_layout(call, slot, <object>given)
+                call.key[k] = read_layout(call, slot, <object>call.leaves[k])
             else:
-                read_constant(slot, value, <object>given, key)
-        slot, value, leaf, key = slot + 1, value + 1, leaf + 1, key + 1
+                read_constant(slot, value, <object>call.leaves[k], call.key + k)
+        slot, value = slot + 1, value + 1
     return 0
 
 
@@ -52,20 +50,25 @@ cdef inline int64_t read_scalar(const Slot* slot, Value* value, PyObject* leaf) 
     return value.number.own_type if slot.keyed_by_type else 0
 
 
-cdef inline int64_t read_array(Call* call, const Slot* slot, Value* value, PyObject* leaf) except -1:
-    cdef PyObject* label = slot.label
-    if slot.may_be_missing:
-        value.view = NULL
-        if leaf == <PyObject*>None and slot.optional:
-            return ABSENT
-        if leaf == new_marker and slot.may_allocate:
-            return TO_ALLOCATE
+cdef inline View* read_array(
+    Call* call, const Slot* slot, Value* value, PyObject* leaf, View* view, uint64_t* key
+) except NULL:
+    """Takes the next free view, and returns the one that is free afterwards."""
+    if unlikely(slot.may_be_missing):
+        if (leaf == <PyObject*>None and slot.optional) or (leaf == new_marker and slot.may_allocate):
+            value.view = NULL
+            key[0] = ABSENT if leaf == <PyObject*>None else TO_ALLOCATE
+            return view
     cdef PyObject* reader = reader_for(<object>leaf)
-    if reader == <PyObject*>None and slot.role == READS_ELEMENT:
+    if unlikely(reader == <PyObject*>None):
+        if slot.role != READS_ELEMENT:
+            refuse_number(<object>leaf, <object>slot.label)
         value.view = NULL
-        return IS_NUMBER + read_scalar(slot, value, leaf)
-    cdef View* view = add_array(&call.arrays, <object>leaf, reader, <object>label, slot.role)
+        key[0] = IS_NUMBER + read_scalar(slot, value, leaf)
+        return view
     value.view = view
-    if slot.is_arranged:
+    read_into(&call.arrays, view, leaf, reader, slot.label, slot.role)
+    key[0] = IS_ARRAY | <unsigned>view.code | <unsigned>view.rank * slot.rank_weight
+    if unlikely(slot.is_arranged):
         check_arrangement(slot, view)
-    return <uint64_t>(IS_ARRAY | <unsigned>view.code | <unsigned>view.rank * slot.rank_weight) & 0xFFFFFFFFU
+    return view + 1

@@ -8,7 +8,7 @@ from ..arrays.group cimport allocate
 from ..launch.bound cimport bind_prepared
 from ..launch.executable cimport Executable, is_empty, submit
 from ..launch.geometry cimport read_extents, read_plain_extents
-from ..launch.vectorcall cimport FastCallable, PyVectorcall_NARGS, enable_vectorcall
+from ..launch.vectorcall cimport FastCallable, PySequence_Fast_ITEMS, PyVectorcall_NARGS, enable_vectorcall
 from ..values.arithmetic cimport alloca
 from ..values.info cimport is_wide
 from .executor cimport execute
@@ -20,7 +20,6 @@ from .signature cimport Signature, finish_call, start_call
 
 
 cdef extern from "Python.h":
-    PyObject** PySequence_Fast_ITEMS(sequence)
     Py_ssize_t Py_REFCNT(PyObject* instance)
 
 cdef enum:

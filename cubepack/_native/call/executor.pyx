@@ -6,13 +6,13 @@ Each argument is read once, since reading may run the user's code. Uncommon work
 
 from cpython.object cimport PyObject
 from libc.stdint cimport INT64_MAX, int64_t, uint32_t, uint64_t
-from libc.string cimport memcpy
+from libc.string cimport memcmp, memcpy
 
 from ..arrays.group cimport allocate
 from ..arrays.overlap cimport check_overlap
 from ..arrays.view cimport AHEAD, HOST, NO_DEVICE, SMALL, View
 from ..launch.executable cimport Launch, block_size
-from ..launch.expression cimport Expression, extent_of
+from ..launch.expression cimport Expression, Value, extent_of
 from ..launch.geometry cimport (
     BOUND_STEP,
     bounded_thread_count,
@@ -23,20 +23,21 @@ from ..launch.geometry cimport (
     set_grid,
     threads_fit_u32,
 )
-from ..values.arithmetic cimport add_overflows, mul_overflows
-from ..values.dtypes cimport U64
+from ..values.arithmetic cimport add_overflows, likely, mul_overflows, unlikely
+from ..values.dtypes cimport F32, U64
 from ..values.layout_values cimport LayoutValues, write_layout
 from ..values.limits cimport MAX_RANK
 from ..values.numbers cimport divisor_of, encode_number
 from ..values.packer cimport fill_buffer, word_t, write_divisor, write_scalar
-from ..values.table cimport same_words
 from .arguments cimport facts_of, read_arguments
 from .frame cimport FORCE_U32, FORCE_U64
 from .outputs cimport allocate_outputs
 from .recipe cimport (
     AS_DIVISOR,
+    AS_IT_IS,
     AS_LAYOUT,
     AS_SCALAR,
+    AS_WALKED,
     BOUND_SHIFT,
     CHECKED,
     WALK_SHIFT,
@@ -59,15 +60,15 @@ cdef int execute(Call* call, Signature signature, const Options* options, bint a
     cdef int device = AHEAD if ahead else HOST if call.arrays.device == NO_DEVICE else call.arrays.device
     call.key[signature.slot_count] = device
     cdef PyObject* recipe = signature.latest  # Cython lends a local without counting a reference
-    if recipe == NULL or not same_words(call.key, (<Recipe>recipe).key.data(), signature.slot_count + 1):
+    if unlikely(recipe == NULL or memcmp(call.key, (<Recipe>recipe).key.data(), 8 * (signature.slot_count + 1))):
         recipe = signature.latest = recipe_for(call, signature, device)
     call.recipe, call.scope.axes = recipe, (<Recipe>recipe).axes.data()
 
     check_extents(call, <Recipe>recipe)
-    if not (<Recipe>recipe).outputs.empty():
+    if unlikely(not (<Recipe>recipe).outputs.empty()):
         allocate_outputs(call, signature, <Recipe>recipe)
     call.arrays.device = device
-    if signature.has_requirements:
+    if unlikely(signature.has_requirements):
         check_requirements(call, signature)
     cdef PyObject* walk = <PyObject*>signature.walk
     cdef int64_t work = (<Walk>walk).measure(call, (<Recipe>recipe).lanes)
@@ -80,7 +81,7 @@ cdef int execute(Call* call, Signature signature, const Options* options, bint a
     )
     if options.knows_block:
         form |= (launch_bound(block_size(&call.launch)) // BOUND_STEP - 1) << BOUND_SHIFT
-    if form >= (<Recipe>recipe).by_form.size() or (<Recipe>recipe).by_form[form] == NULL:
+    if unlikely(form >= (<Recipe>recipe).by_form.size()) or unlikely((<Recipe>recipe).by_form[form] == NULL):
         add_variant(<Recipe>recipe, form)
     cdef PyObject* variant = (<Recipe>recipe).by_form[form]
     call.variant = variant
@@ -111,8 +112,9 @@ cdef int add_variant(Recipe recipe, size_t form) except -1:
 cdef inline int check_extents(const Call* call, Recipe recipe) except -1:
     cdef const ExtentCheck* check = recipe.checks.data()
     cdef const ExtentCheck* end = check + recipe.checks.size()
+    cdef const Value* values = call.values
     while check != end:
-        if call.values[check.got.slot].view.shape[check.got.axis] != extent_in(call.values, &check.expected):
+        if unlikely(values[check.got.slot].view.shape[check.got.axis] != extent_in(values, &check.expected)):
             return refuse_extent(call, recipe, check)
         check += 1
     return 0
@@ -137,7 +139,7 @@ cdef inline int set_geometry(
     set_block(launch, extents, <object>name)
     launch.cooperative = options.cooperative
     launch.cluster[0] = 0
-    if options.has_cluster:
+    if unlikely(options.has_cluster):
         evaluate_extents(&options.cluster, &call.scope, cluster)
     if options.has_grid:
         evaluate_extents(&options.grid, &call.scope, extents)
@@ -146,12 +148,12 @@ cdef inline int set_geometry(
         extents[0] = extents[1] = extents[2] = 1
         if <uint64_t>work > threads:
             extents[0] = (work + threads - 1) // threads
-        if options.has_cluster and cluster[0] > 0:
+        if unlikely(options.has_cluster) and cluster[0] > 0:
             extents[0] += (cluster[0] - extents[0] % cluster[0]) % cluster[0]
     else:
         return refuse_no_geometry(signature)
     set_grid(launch, extents, <object>name)
-    if options.has_cluster:
+    if unlikely(options.has_cluster):
         set_cluster(launch, cluster, <object>name)
     if work == 0 and covers_work:
         launch.grid[0] = 0
@@ -172,7 +174,7 @@ cdef int64_t shared_bytes(const Call* call, Recipe recipe) except -1:
 
 
 cdef inline bint needs_u64(const Call* call, Signature signature, const Options* options, int64_t work) except -1:
-    if (call.arrays.magnitude | work | bounded_thread_count(&call.launch)) < SMALL:
+    if likely((call.arrays.magnitude | work | bounded_thread_count(&call.launch)) < SMALL):
         return options.address == FORCE_U64
     return large_needs_u64(call, signature, options, work)
 
@@ -194,12 +196,12 @@ cdef bint large_needs_u64(const Call* call, Signature signature, const Options* 
 
 cdef inline int pack(Call* call, Signature signature, Variant variant) except -1:
     cdef char* info = <char*>call.room
-    if variant.size > sizeof(call.room):
+    if unlikely(variant.size > sizeof(call.room)):
         call.spill = allocate(variant.size)
         info = <char*>call.spill
     call.info = info
     memcpy(info, variant.blank.data(), variant.size)
-    if variant.wide:
+    if unlikely(variant.wide):
         pack_buffers(call, variant, <uint64_t*>info)
     else:
         pack_buffers(call, variant, <uint32_t*>info)
@@ -210,11 +212,14 @@ cdef inline void pack_buffers(Call* call, Variant variant, word_t* info) noexcep
     cdef const BufferStep* step = variant.buffers.data()
     cdef const BufferStep* end = step + variant.buffers.size()
     cdef void** param = call.launch.params
+    cdef const Value* values = call.values
     cdef const View* view
     while step != end:
-        view = call.values[step.slot].view
+        view = values[step.slot].view
         param[0] = <void*>&view.pointer
-        if step.walked:
+        if likely(step.form == AS_IT_IS):
+            fill_buffer(info, &step.place, view.span, view.size, view.rank, view.shape, view.strides)
+        elif step.form == AS_WALKED:
             fill_buffer(
                 info, &step.place, view.span, call.space.size, call.space.rank, call.space.shape,
                 call.space.strides + (view - call.arrays.views) * MAX_RANK,
@@ -228,16 +233,25 @@ cdef inline void pack_buffers(Call* call, Variant variant, word_t* info) noexcep
     param[0] = info
 
 
+cdef inline int pack_scalar(const Call* call, Signature signature, const NumberStep* step, int code, char* info) except -1:
+    cdef PyObject* label = signature.slots[step.slot].label
+    cdef uint64_t bits[2]
+    encode_number(&call.values[step.slot].number, code, bits, <object>label)
+    write_scalar(info + step.at, code, bits)
+    return 0
+
+
 cdef inline int pack_numbers(const Call* call, Signature signature, Variant variant, char* info) except -1:
     cdef const NumberStep* step = variant.numbers.data()
     cdef const NumberStep* end = step + variant.numbers.size()
     cdef PyObject* label
     cdef uint64_t bits[2]
     while step != end:
-        if step.form == AS_SCALAR:
-            label = signature.slots[step.slot].label
-            encode_number(&call.values[step.slot].number, step.code, bits, <object>label)
-            write_scalar(info + step.at, step.code, bits)
+        if likely(step.form == AS_SCALAR):
+            if likely(step.code == F32):  # the same, with the type's cases folded away
+                pack_scalar(call, signature, step, F32, info)
+            else:
+                pack_scalar(call, signature, step, step.code, info)
         elif step.form == AS_LAYOUT:
             write_layout(info + step.at, info + step.shift_at, <LayoutValues>call.leaves[step.slot], variant.wide)
         else:

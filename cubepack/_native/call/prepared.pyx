@@ -23,7 +23,10 @@ cdef class PreparedCall(Prepared):
     def __dealloc__(self):
         if self.call != NULL:
             finish_call(self.call, self.signature, self.leaves is None)
-            PyMem_Free(self.call)
+            if self.signature.spare_frame == NULL:
+                self.signature.spare_frame = self.call
+            else:
+                PyMem_Free(self.call)
 
     cdef int complete(self, bint ahead) except -1:
         cdef size_t k
@@ -43,15 +46,15 @@ cdef class PreparedCall(Prepared):
         self.executable = variant.executable
         return ready_for(self.executable, self.launch)
 
-    cdef Prepared updated(self, dict changes):
+    cdef Prepared updated(self, tuple names, PyObject** arguments):
         cdef PreparedCall fresh = start_prepared(self.signature, self.kernel, self.options)
         cdef PyObject* leaf
         cdef size_t k
         for k in range(self.signature.slot_count):
             leaf = fresh.call.leaves[k] = self.call.leaves[k]
             Py_INCREF(<object>leaf)
-        for name, argument in changes.items():
-            self.signature.replace(fresh.call.leaves, name, argument)
+        for k in range(<size_t>len(names)):
+            self.signature.replace(fresh.call.leaves, names[k], <object>arguments[k])
         fresh.complete(False)
         fresh.load()
         return fresh
@@ -68,7 +71,8 @@ cdef class PreparedCall(Prepared):
 
 cdef PreparedCall start_prepared(Signature signature, kernel, const Options* options):
     cdef PreparedCall prepared = PreparedCall.__new__(PreparedCall)
-    cdef Call* call = <Call*>allocate(signature.frame_bytes)
+    cdef Call* call = signature.spare_frame if signature.spare_frame != NULL else <Call*>allocate(signature.frame_bytes)
+    signature.spare_frame = NULL
     start_call(call, signature, NULL)
     prepared.signature, prepared.kernel, prepared.options, prepared.call = signature, kernel, options, call
     prepared.launch, prepared.arrays = &call.launch, &call.arrays

@@ -23,10 +23,15 @@ cdef struct SharedArray:
     PyObject* rows  # an Expression
     int64_t row_bytes, alignment
 
+cdef enum BufferForm:
+    AS_IT_IS
+    AS_WALKED  # with the walk's shape and strides
+    AS_VECTORS
+
 cdef struct BufferStep:
     int slot
+    BufferForm form
     int width_shift  # log2 of its vectors' width
-    bint walked  # it is packed with the walk's shape and strides
     BufferPlace place
 
 cdef enum NumberForm:

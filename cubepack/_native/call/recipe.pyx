@@ -19,14 +19,16 @@ cdef class Variant:
     """
 
     def __init__(self, str name, bytes blank not None, bint wide, buffers, numbers):
+        cdef BufferForm stored
+        cdef BufferPlace place
         self.size, self.wide, self.retired = len(blank), wide, []
         check_parameter_bytes(name, 8 * len(buffers) + self.size)
         self.blank.resize(self.size // 8 + 1)
         memcpy(self.blank.data(), <const char*>blank, self.size)
         for slot, width, walked, buffer_len, length, shape, strides in buffers:
-            self.buffers.push_back(
-                BufferStep(slot, width.bit_length() - 1, walked, BufferPlace(buffer_len, length, shape, strides))
-            )
+            place = BufferPlace(buffer_len, length, shape, strides)
+            stored = AS_WALKED if walked else AS_VECTORS if width > 1 else AS_IT_IS
+            self.buffers.push_back(BufferStep(slot, stored, width.bit_length() - 1, place))
         for form, slot, dtype, at, shift_at in numbers:
             self.numbers.push_back(
                 NumberStep(<NumberForm><int>NUMBER_FORMS.index(form), slot, type_code(dtype), at, shift_at)

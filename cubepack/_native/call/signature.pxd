@@ -60,6 +60,7 @@ cdef class Signature:
     cdef Walk walk
     cdef tuple requirements
     cdef WordTable recipes
+    cdef Call* spare_frame  # owned: what one update frees, the next needs
     cdef PyObject* latest  # most calls need the recipe of the one before
 
     cdef int gather(self, PyObject** leaves, PyObject** args, Py_ssize_t count, PyObject* keywords) except -1

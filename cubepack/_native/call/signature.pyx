@@ -82,6 +82,9 @@ cdef class Signature:
         plain = self.positional == len(parameters) and not self.has_structs and self.returned.empty()
         self.plain_count = self.positional if plain else -1
 
+    def __dealloc__(self):
+        PyMem_Free(self.spare_frame)
+
     cdef int gather(self, PyObject** leaves, PyObject** args, Py_ssize_t count, PyObject* keywords) except -1:
         """Binds a vectorcall's arguments as Python does, and stores a new reference for each slot."""
         cdef Py_ssize_t k, total = len(self.parameter_names)

@@ -1,3 +1,5 @@
+from cpython.object cimport PyObject
+
 from ..arrays.group cimport Arrays
 from .executable cimport Executable, Launch, submit
 from .vectorcall cimport FastCallable
@@ -9,8 +11,8 @@ cdef class Prepared:
     cdef Executable executable  # None if there is nothing to do
     cdef object result
 
-    # A new one, loaded, with the arrays read afresh and some arguments replaced.
-    cdef Prepared updated(self, dict changes)
+    # A new one, loaded, with the arrays read afresh and an argument replaced for each name.
+    cdef Prepared updated(self, tuple names, PyObject** arguments)
 
 
 cdef class BoundLaunch(FastCallable):

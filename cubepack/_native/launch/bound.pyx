@@ -3,13 +3,13 @@
 from cpython.object cimport PyObject
 
 from ..arrays.group cimport still_current
-from .vectorcall cimport PyVectorcall_NARGS, enable_vectorcall
+from .vectorcall cimport PySequence_Fast_ITEMS, PyVectorcall_NARGS, add_fast_method, enable_vectorcall
 
 
 cdef class Prepared:
     """Packed parameters and all they point to. It never changes, so a launch may outlast an update."""
 
-    cdef Prepared updated(self, dict changes):
+    cdef Prepared updated(self, tuple names, PyObject** arguments):
         raise NotImplementedError
 
 
@@ -22,17 +22,12 @@ cdef class BoundLaunch(FastCallable):
     def __init__(self):
         raise TypeError("a BoundLaunch comes from a kernel's bind()")
 
-    def update(self, by_position=None, /, **changes):
-        """Replaces arguments by name, or a RawKernel's by a dict of positions. A refusal changes nothing."""
-        cdef Prepared prepared = <Prepared?>self.prepared
-        self.prepared = prepared.updated(changes if by_position is None else {**by_position, **changes})
-
     cdef Prepared current(self):
         cdef Prepared prepared = self.prepared, fresh
         if prepared is None:
             raise TypeError("a BoundLaunch comes from a kernel's bind()")
         if prepared.arrays.unstable and not still_current(prepared.arrays):
-            fresh = prepared.updated({})
+            fresh = prepared.updated((), NULL)
             if self.prepared is prepared:  # else another thread has updated it meanwhile
                 self.prepared = fresh
             return fresh
@@ -40,6 +35,27 @@ cdef class BoundLaunch(FastCallable):
 
 
 enable_vectorcall(BoundLaunch)
+
+
+cdef update(BoundLaunch self, PyObject** args, Py_ssize_t count, PyObject* keywords):
+    cdef Prepared prepared = <Prepared?>self.prepared
+    cdef tuple names = () if keywords == NULL else <tuple>keywords
+    if count > 1:
+        raise TypeError("update() takes arguments by name, or for a RawKernel one dict of positions")
+    if count and args[0] != <PyObject*>None:
+        changes = {**<object>args[0], **{name: <object>args[k] for k, name in enumerate(names, 1)}}
+        values = tuple(changes.values())
+        self.prepared = prepared.updated(tuple(changes), PySequence_Fast_ITEMS(values))
+    else:
+        self.prepared = prepared.updated(names, args + count)
+
+
+add_fast_method(
+    BoundLaunch, "update", <void*>update,
+    "update($self, by_position=None, /, **changes)\n--\n\n"
+    "Replaces arguments by name, as in `update(a=0.5)`, or a RawKernel's by a dict of positions. "
+    "A refusal changes nothing.",
+)
 
 
 cdef BoundLaunch bind_prepared(Prepared prepared):

@@ -1,5 +1,6 @@
 """Launching on a CUDA device, in its context and on the arrays' stream."""
 
+from cpython.object cimport PyObject
 from libc.string cimport memcpy, memset
 
 from ..arrays.group cimport Arrays
@@ -49,7 +50,9 @@ cdef class CudaExecutable(Executable):
         return self.function if ordinary else NULL
 
     cdef int run(self, const Launch* launch, const Arrays* arrays) except -1:
-        cdef bint pushed = enter_context(self.context, self.name)
+        cdef PyObject* context = <PyObject*>self.context  # Cython lends a local without counting a reference
+        cdef PyObject* name = <PyObject*>self.name
+        cdef bint pushed = enter_context(<Context>context, <object>name)
         cdef void* reader = arrays.reader if arrays.reader != NULL else <void*>self.default_reader
         try:
             if arrays.mixed:
@@ -76,7 +79,7 @@ cdef inline int enqueue(CudaExecutable executable, const Launch* launch, void* s
                 launch.block[0], launch.block[1], launch.block[2],
                 launch.shared_bytes, stream, launch.params, NULL,
             )
-    return check(status, executable.name)
+    return check(status, executable.name) if status else 0
 
 
 cdef inline int run_on(CudaExecutable executable, const Launch* launch, void* stream) except -1:

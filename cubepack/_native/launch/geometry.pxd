@@ -5,6 +5,7 @@ from libc.stdint cimport int64_t, uint64_t
 
 from .executable cimport Launch
 from .expression cimport Expression, Scope
+from ..values.arithmetic cimport unlikely
 from ..values.limits cimport MAX_BLOCK_Z, MAX_GRID_X, MAX_GRID_YZ, MAX_THREADS
 
 
@@ -20,8 +21,8 @@ cdef enum:
 cdef int read_extents(Extents* extents, given, who, str what) except -1
 cdef int evaluate_varying(const Extents* extents, const Scope* scope, int64_t* out) except -1
 cdef int check_parameter_bytes(who, size) except -1
-cdef int refuse_block(const int64_t* block, who) except -1
-cdef int refuse_grid(const int64_t* grid, who) except -1
+cdef int refuse_block(int64_t x, int64_t y, int64_t z, who) except -1
+cdef int refuse_grid(int64_t x, int64_t y, int64_t z, who) except -1
 cdef int set_cluster(Launch* launch, const int64_t* cluster, who) except -1
 
 
@@ -48,8 +49,13 @@ cdef inline bint read_plain_extent(int64_t* extent, PyObject* given) noexcept:
 
 
 cdef inline int evaluate_extents(const Extents* extents, const Scope* scope, int64_t* out) except -1:
-    out[0], out[1], out[2] = extents.constants[0], extents.constants[1], extents.constants[2]
-    return evaluate_varying(extents, scope, out) if extents.varies else 0
+    cdef int64_t varying[3]  # apart from `out`, which can then stay in registers
+    cdef const int64_t* values = <const int64_t*>extents.constants
+    if unlikely(extents.varies):
+        evaluate_varying(extents, scope, varying)
+        values = varying
+    out[0], out[1], out[2] = values[0], values[1], values[2]
+    return 0
 
 
 cdef inline uint64_t launch_bound(uint64_t threads) noexcept:
@@ -79,13 +85,13 @@ cdef inline int set_block(Launch* launch, const int64_t* block, who) except -1:
         <uint64_t>block[0] - 1 >= MAX_THREADS or <uint64_t>block[1] - 1 >= MAX_THREADS
         or <uint64_t>block[2] - 1 >= MAX_BLOCK_Z or block[0] * block[1] * block[2] > MAX_THREADS
     ):
-        return refuse_block(block, who)
+        return refuse_block(block[0], block[1], block[2], who)
     launch.block[0], launch.block[1], launch.block[2] = block[0], block[1], block[2]
     return 0
 
 
 cdef inline int set_grid(Launch* launch, const int64_t* grid, who) except -1:
     if <uint64_t>grid[0] > MAX_GRID_X or <uint64_t>grid[1] > MAX_GRID_YZ or <uint64_t>grid[2] > MAX_GRID_YZ:
-        return refuse_grid(grid, who)
+        return refuse_grid(grid[0], grid[1], grid[2], who)
     launch.grid[0], launch.grid[1], launch.grid[2] = grid[0], grid[1], grid[2]
     return 0

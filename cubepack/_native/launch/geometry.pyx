@@ -38,7 +38,9 @@ cdef int read_extent(Extents* extents, Py_ssize_t d, given, who, str what) excep
 cdef int evaluate_varying(const Extents* extents, const Scope* scope, int64_t* out) except -1:
     cdef int d
     for d in range(3):
-        if extents.expressions[d] != NULL:
+        if extents.expressions[d] == NULL:
+            out[d] = extents.constants[d]
+        else:
             out[d] = (<Expression>extents.expressions[d]).evaluate(scope)
     return 0
 
@@ -75,18 +77,13 @@ cdef int check_extent(who, str what, int d, int64_t value, int64_t least, int64_
     raise ValueError(f"{who}(): {what}.{'xyz'[d]} is {value}, but {bound}")
 
 
-cdef int refuse_grid(const int64_t* grid, who) except -1:
-    cdef int d
-    for d in range(3):
-        check_extent(who, "grid", d, grid[d], 0, MAX_GRID_YZ if d else MAX_GRID_X)
+cdef int refuse_grid(int64_t x, int64_t y, int64_t z, who) except -1:
+    for d, extent in enumerate((x, y, z)):
+        check_extent(who, "grid", d, extent, 0, MAX_GRID_YZ if d else MAX_GRID_X)
     raise AssertionError("the grid is within its limits")
 
 
-cdef int refuse_block(const int64_t* block, who) except -1:
-    cdef int d
-    for d in range(3):
-        check_extent(who, "block", d, block[d], 1, MAX_BLOCK_Z if d == 2 else MAX_THREADS)
-    raise ValueError(
-        f"{who}(): block ({block[0]}, {block[1]}, {block[2]}) has {block[0] * block[1] * block[2]} threads, "
-        f"but the limit is {MAX_THREADS}"
-    )
+cdef int refuse_block(int64_t x, int64_t y, int64_t z, who) except -1:
+    for d, extent in enumerate((x, y, z)):
+        check_extent(who, "block", d, extent, 1, MAX_BLOCK_Z if d == 2 else MAX_THREADS)
+    raise ValueError(f"{who}(): block ({x}, {y}, {z}) has {x * y * z} threads, but the limit is {MAX_THREADS}")

@@ -263,7 +263,8 @@ cdef class PreparedRaw(Prepared):
         release_arrays(&self.call.arrays)
         PyMem_Free(self.storage)
 
-    cdef Prepared updated(self, dict changes):
+    cdef Prepared updated(self, tuple names, PyObject** arguments):
+        cdef dict changes = {name: <object>arguments[k] for k, name in enumerate(names)}
         cdef list inputs = list(self.inputs)
         for key, value in changes.items():
             if isinstance(key, str):

@@ -50,7 +50,7 @@ cdef class AddressReader(Reader):
                 source = source.data
             view.pointer, view.device = <char*><size_t>source.ptr, source.device_id
             view.reader = <PyObject*>cupy_reader
-        measure(view, NULL, NULL, 0)
+        measure(view, NULL, NULL, 0, 0)
         view.contiguous, view.size = contiguous, not empty
         return 0
 

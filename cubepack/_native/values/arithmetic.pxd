@@ -12,3 +12,9 @@ cdef extern from "arithmetic.h" nogil:
 
 cdef extern from "<alloca.h>" nogil:
     void* alloca(size_t size)
+
+
+# Cython's own hints. The hot loops are short of registers, and these say which side of a branch should have them.
+cdef extern from * nogil:
+    bint likely(bint condition)
+    bint unlikely(bint condition)

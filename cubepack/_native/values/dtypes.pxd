@@ -6,7 +6,10 @@ cdef enum:
     UNSUPPORTED = -1
     NUMPY_TYPES = 24
 
-cdef const signed char* by_number  # codes, by NumPy's type number
+cdef struct NumpyType:
+    signed char code, shift  # both UNSUPPORTED, or neither
+
+cdef NumpyType by_number[NUMPY_TYPES]
 
 cdef int code_of_dtype(dtype) noexcept
 cdef int code_of_class(cls) noexcept

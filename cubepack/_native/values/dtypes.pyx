@@ -18,20 +18,18 @@ cdef list dtypes = [
     for spelling in (None, None, "f2", None, *"f4 f8 i1 i2 i4 i8 u1 u2 u4 u8 ? c8 c16".split())
 ]
 
-cdef signed char numpy_codes[NUMPY_TYPES]
-by_number = numpy_codes
 cdef PyObject* classes[TYPE_COUNT]
 
 
 cdef int index_numpy_types() except -1:
     for number in range(NUMPY_TYPES):
-        numpy_codes[number] = UNSUPPORTED
+        by_number[number] = NumpyType(UNSUPPORTED, UNSUPPORTED)
     for code, known in enumerate(dtypes):
         if known is not None:
             classes[code] = <PyObject*>known.type
             for letter in "?bBhHiIlLqQefdFD":  # "l" and "q" are one type under two numbers
                 if np.dtype(letter) == known:
-                    numpy_codes[np.dtype(letter).num] = code
+                    by_number[np.dtype(letter).num] = NumpyType(code, size_shift(code))
     return 0
 
 
@@ -43,7 +41,7 @@ cdef int code_of_dtype(dtype) noexcept:
     if descr.byteorder == c'>':
         return UNSUPPORTED
     if 0 <= descr.type_num < NUMPY_TYPES:
-        return by_number[descr.type_num]
+        return by_number[descr.type_num].code
     return code_of_class(<object>descr.typeobj)
 
 
