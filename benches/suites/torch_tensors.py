@@ -3,13 +3,17 @@
 import importlib.util
 from collections.abc import Iterator
 
+import numpy as np
+
 from ..kernels import axpy
-from ..results import Figure, Note, faster
+from ..operands import axpy_operands
+from ..results import Figure, Note, faster, within
 from ..session import Session
 from ..timing import Case, time_on_host
 
 OURS, DLPACK = "cubepack @kernel, torch tensors", "three calls of __dlpack__"
-TARGETS = [faster(OURS, 10, than=DLPACK)]
+ON_NUMPY = "cubepack @kernel, NumPy arrays"
+TARGETS = [faster(OURS, 10, than=DLPACK), within(OURS, 2.5, of=ON_NUMPY)]
 
 
 def run(session: Session) -> Iterator[Figure | Note]:
@@ -21,6 +25,7 @@ def run(session: Session) -> Iterator[Figure | Note]:
     names = {"axpy": axpy, "x": torch.rand(2, 2), "y": torch.rand(2, 2).T, "out": torch.empty(2, 2)}
     cases = [
         Case(OURS, "axpy(2.0, x, y, out)", names),
+        Case(ON_NUMPY, "axpy(2.0, x, y, out)", {"axpy": axpy, **axpy_operands(np, (2, 2))}),
         Case(DLPACK, "x.__dlpack__(); y.__dlpack__(); out.__dlpack__()", names),
     ]
     yield from time_on_host(session, cases)

@@ -34,13 +34,12 @@ cdef class CupyAllocator(Allocator):
         self.cupy, self.current_device = cupy, cupy.cuda.get_device_id
 
     cdef empty(self, const View* like, const int64_t* shape, int rank, int code, bint fortran):
-        arguments = words_of(shape, rank), dtype_of(code)
+        if <int>self.current_device() != like.device:
+            with self.cupy.cuda.Device(like.device):
+                return self.empty(like, shape, rank, code, fortran)
         if fortran:
-            arguments += None, None, "F"
-        if <int>self.current_device() == like.device:
-            return self.cupy.ndarray(*arguments)
-        with self.cupy.cuda.Device(like.device):
-            return self.cupy.ndarray(*arguments)
+            return self.cupy.ndarray(words_of(shape, rank), dtype_of(code), order="F")
+        return self.cupy.ndarray(words_of(shape, rank), dtype_of(code))
 
 
 @cython.final

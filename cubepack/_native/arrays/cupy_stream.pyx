@@ -11,11 +11,12 @@ cdef extern from "Python.h":
     #define Py_IsFinalizing _Py_IsFinalizing
     #endif
     """
-    ctypedef struct PyThreadState
+    ctypedef struct PyThreadState:
+        uint64_t id
     PyThreadState* PyThreadState_Get()
-    uint64_t PyThreadState_GetID(PyThreadState* thread)
     Py_ssize_t Py_REFCNT(PyObject* instance)
     bint Py_IsFinalizing()
+    Py_ssize_t PyList_GET_SIZE(PyObject* items)
     PyObject* PyList_GET_ITEM(PyObject* items, Py_ssize_t at)
     Py_ssize_t PyLong_AsSsize_t(PyObject* number) except? -1
 
@@ -41,7 +42,7 @@ cdef class CupyStream:
 
     cdef intptr_t current(self, int device) except? -1:
         cdef intptr_t stream
-        if has_table(self) and device < len(self.table):
+        if has_table(self) and device < PyList_GET_SIZE(<PyObject*>self.table):
             return PyLong_AsSsize_t(PyList_GET_ITEM(<PyObject*>self.table, device)) or self.default_stream
         stream = ask(self, device)  # which also sets up the thread's table
         if self.find_tables is not None and not Py_IsFinalizing():
@@ -51,7 +52,7 @@ cdef class CupyStream:
 
 cdef inline bint has_table(CupyStream self) noexcept:
     return (
-        PyThreadState_GetID(PyThreadState_Get()) == self.thread
+        PyThreadState_Get().id == self.thread
         and Py_REFCNT(<PyObject*>self.table) > 1  # CuPy still holds it
         and not Py_IsFinalizing()
     )
@@ -76,7 +77,7 @@ cdef int adopt_table(CupyStream self, int device) except -1:
             if ask(self, device) == MADE_UP_STREAM:
                 table[device] = 0
                 self.default_stream = ask(self, device)
-                self.table, self.thread = table, PyThreadState_GetID(PyThreadState_Get())
+                self.table, self.thread = table, PyThreadState_Get().id
         finally:
             table[device] = entry
     return 0

@@ -2,7 +2,7 @@ from cpython.object cimport PyObject
 from cpython.ref cimport Py_XDECREF
 from libc.stdint cimport int64_t, uint64_t
 
-from ..values.arithmetic cimport likely, unlikely
+from ..values.arithmetic cimport assume, likely, unlikely
 from ..values.limits cimport MAX_RANK
 from .readers cimport Reader, read_view
 from .view cimport NO_DEVICE, Role, View, is_written
@@ -19,7 +19,7 @@ cdef struct Arrays:
     bint unstable  # some array may change under us, or wants to hear of a write
 
 cdef enum:
-    CACHED_TYPES = 64
+    CACHED_TYPES = 256
 
 cdef struct CachedReader:
     PyObject* cls
@@ -44,8 +44,11 @@ cdef inline size_t storage_for(size_t capacity) noexcept:
 
 
 cdef inline void start_arrays(Arrays* arrays, void* storage, size_t capacity) noexcept:
-    arrays.views = <View*>storage
-    arrays.free_words = <int64_t*>(arrays.views + capacity)
+    start_arrays_at(arrays, <View*>storage, <int64_t*>(<View*>storage + capacity))
+
+
+cdef inline void start_arrays_at(Arrays* arrays, View* views, int64_t* words) noexcept:
+    arrays.views, arrays.free_words = views, words
     arrays.count = arrays.written = arrays.magnitude = 0
     arrays.device = NO_DEVICE
     arrays.reader = NULL
@@ -63,9 +66,10 @@ cdef inline void release_arrays(Arrays* arrays) noexcept:
 cdef inline PyObject* reader_for(source) except NULL:
     """Borrowed; None for a number's type."""
     cdef PyObject* cls = <PyObject*>(<PyObject*>source).ob_type
-    cdef CachedReader* entry = &cache[(<size_t>cls * 0x9E3779B97F4A7C15ULL) >> 58]
+    cdef CachedReader* entry = &cache[(<size_t>cls >> 4) % CACHED_TYPES]
     if unlikely(entry.cls != cls):
         remember_reader(entry, <object>cls)
+    assume(entry.reader != NULL)
     return entry.reader
 
 

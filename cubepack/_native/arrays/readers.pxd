@@ -44,7 +44,7 @@ cdef inline int read_view(PyObject* reader, PyObject* source, View* view) except
         read_numpy_fields(&fields, source)
     else:
         return (<Reader>reader).read(<object>source, view)
-    view.pointer, view.rank, view.device, view.writable = fields.pointer, fields.rank, fields.device, fields.writable
+    view.pointer, view.device, view.writable = fields.pointer, fields.device, fields.writable
     cdef unsigned number = type_number(fields.dtype)
     cdef int shift = by_number[number].shift if likely(number < NUMPY_TYPES) else UNSUPPORTED
     if unlikely(shift == UNSUPPORTED):
@@ -52,4 +52,4 @@ cdef inline int read_view(PyObject* reader, PyObject* source, View* view) except
         shift = size_shift(view.code)
     else:
         view.code = by_number[number].code
-    return measure(view, fields.shape, fields.strides, shift, shift)
+    return measure(view, fields.rank, fields.shape, fields.strides, shift, shift)

@@ -8,7 +8,7 @@ from .cupy_stream cimport CupyStream
 from ..values.dtypes cimport code_of_dtype
 from .fields cimport CupyArray, CupyMemoryPointer
 from ..values.limits cimport MAX_RANK
-from .view cimport refuse_rank, words_of
+from .view cimport measure_any, refuse_rank, words_of
 
 import math
 
@@ -53,9 +53,9 @@ cdef class Reader:
             shape[d] = loan.shape[d]
             strides[d] = 0 if loan.strides is None else loan.strides[d]
         if loan.strides is None:
-            measure(view, shape, NULL, 0, size_shift(view.code))
+            measure_any(view, view.rank, shape, NULL, 0)
         else:
-            measure(view, shape, strides, size_shift(view.code), size_shift(view.code))
+            measure_any(view, view.rank, shape, strides, size_shift(view.code))
         if loan.stream is not None or loan.keepalive is not None:
             Py_INCREF(loan)
             view.loan = <PyObject*>loan

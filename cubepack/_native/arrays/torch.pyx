@@ -120,14 +120,16 @@ cdef inline bint exchange(TorchReader reader, source, DLTensor* tensor, View* vi
         PyErr_Clear()
         return False
     view.code, view.device = code_of(tensor), device_of(tensor.device_type, tensor.device_id)
-    if tensor.data == NULL or view.code == UNSUPPORTED or view.device < HOST:
+    if tensor.data == NULL or (tensor.ndim and tensor.strides == NULL):
+        return False
+    if view.code == UNSUPPORTED or view.device < HOST:
         return False
     # A view of a tensor with no memory has its offset for an address. Real ones are seldom that low.
     cdef size_t address = <size_t>tensor.data
     if address >> OFFSET_BITS == 0 and address == source.storage_offset() << size_shift(view.code):
         return False
-    view.pointer, view.rank, view.writable = tensor.data + tensor.byte_offset, tensor.ndim, True
-    measure(view, tensor.shape, tensor.strides, 0, size_shift(view.code))
+    view.pointer, view.writable = tensor.data + tensor.byte_offset, True
+    measure(view, tensor.ndim, tensor.shape, tensor.strides, 0, size_shift(view.code))
     return True
 
 

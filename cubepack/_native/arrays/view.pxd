@@ -38,43 +38,49 @@ cdef struct View:
     PyObject* loan  # owned: what a foreign producer lent, or NULL
 
 cdef int refuse_rank(const View* view) except -1
-cdef int measure_any(View* view, const int64_t* shape, const int64_t* strides, int shift) except -1
+# The same as `measure`, for any view. NULL strides mean C order.
+cdef int measure_any(View* view, int rank, const int64_t* shape, const int64_t* strides, int shift) except -1
 
 
 cdef inline bint is_written(const View* view) noexcept nogil:
     return view.role >= UPDATES
 
 
-cdef inline int measure(View* view, const int64_t* shape, const int64_t* strides, int shift, int item_shift) except -1:
-    """Fills in the geometry, given `pointer`, `rank` and `code`. Refuses a misaligned view, and too high a rank.
-
-    `strides` count bytes if `shift` is `item_shift`, the type's `size_shift`, and elements if it is 0. NULL is C order.
-    """
-    # The commonest ranks get code with no loop.
-    if unlikely(strides == NULL):
-        pass
-    elif likely(view.rank == 2):
-        return measure_forwards(view, 2, shape, strides, shift, item_shift)
-    elif likely(view.rank == 1):
-        return measure_forwards(view, 1, shape, strides, shift, item_shift)
-    elif view.rank <= MAX_RANK:
-        return measure_forwards(view, view.rank, shape, strides, shift, item_shift)
-    return measure_any(view, shape, strides, shift)
-
-
-cdef inline int measure_forwards(
+cdef inline int measure(
     View* view, int rank, const int64_t* shape, const int64_t* strides, int shift, int item_shift
 ) except -1:
-    """Hands on a view that is misaligned, empty, runs backwards, or is so large that something might overflow."""
+    """Fills in the geometry, given `pointer` and `code`. Refuses a misaligned view, and too high a rank.
+
+    `strides` count bytes if `shift` is `item_shift`, the type's `size_shift`, and elements if it is 0.
+    """
+    cdef bint done
+    view.rank = rank
+    # The commonest ranks get code with no loop, and the commonest size code with no variable shift.
+    if likely(rank == 2 and shift == 2):
+        done = measure_forwards(view, 2, shape, strides, 2, 2)
+    elif likely(rank == 2):
+        done = measure_forwards(view, 2, shape, strides, shift, item_shift)
+    elif likely(rank == 1):
+        done = measure_forwards(view, 1, shape, strides, shift, item_shift)
+    else:
+        done = rank <= MAX_RANK and measure_forwards(view, rank, shape, strides, shift, item_shift)
+    return 0 if likely(done) else measure_any(view, rank, shape, strides, shift)
+
+
+cdef inline bint measure_forwards(
+    View* view, int rank, const int64_t* shape, const int64_t* strides, int shift, int item_shift
+) noexcept nogil:
+    """False if the view is misaligned, empty, runs backwards, or is so large that something might overflow."""
     cdef uint64_t extent, step, stride, size = 1, span = 1, steps = 0, magnitude = 0
     cdef int64_t* words = view.shape
+    cdef size_t start = <size_t>view.pointer
     cdef int d
     view.strides, view.contiguous = words + rank, True
     for d in range(rank - 1, -1, -1):
         extent, step = shape[d], strides[d]
         stride = step >> shift
         words[d], words[rank + d] = extent, stride
-        if stride != size and extent != 1:
+        if unlikely(stride != size) and extent != 1:  # the stride of an axis of one element is never used
             view.contiguous = False
         size *= extent
         span += (extent - 1) * stride
@@ -82,12 +88,9 @@ cdef inline int measure_forwards(
         magnitude |= (extent - 1) | (size if rank > 2 or d == 0 else 0)
     magnitude |= steps | span
     view.size, view.span, view.magnitude = size, span, magnitude
-    view.start = <size_t>view.pointer
-    view.stop = view.start + (span << item_shift)
-    steps = (steps if shift == item_shift else 0) | view.start
-    if unlikely(magnitude >= SMALL) or unlikely(steps >> item_shift << item_shift != steps):
-        return measure_any(view, shape, strides, shift)
-    return 0
+    view.start, view.stop = start, start + (span << item_shift)
+    steps = (steps if shift == item_shift else 0) | start
+    return likely(magnitude < SMALL) and likely(steps & ((1 << item_shift) - 1) == 0)
 
 
 cdef inline tuple words_of(const int64_t* words, int count):

@@ -6,12 +6,13 @@ from ..values.arithmetic cimport add_overflows, magnitude_of, mul_overflows
 from ..values.dtypes cimport size_shift, type_name
 
 
-cdef int measure_any(View* view, const int64_t* shape, const int64_t* strides, int shift) except -1:
+cdef int measure_any(View* view, int rank, const int64_t* shape, const int64_t* strides, int shift) except -1:
     cdef int64_t extent, step, stride, reach = 0, size = 1, low = 0, span = 1, stray = 0, gaps = 0
     cdef uint64_t magnitude = 0
     cdef bint empty = False, overflows = False
     cdef int d, item_shift = size_shift(view.code)
-    if view.rank > MAX_RANK:
+    view.rank = rank
+    if rank > MAX_RANK:
         return refuse_rank(view)
     view.strides = view.shape + view.rank
     for d in range(view.rank - 1, -1, -1):

@@ -24,23 +24,24 @@ cdef list facts_of(const Call* call, Signature signature)
 
 
 cdef inline int read_arguments(Call* call, Signature signature) except -1:
-    """Fills the call's values and key."""
+    """Fills the call's values."""
     cdef const Slot* slot = signature.slots.data()
+    cdef const Slot* end = slot + signature.slot_count
     cdef Value* value = call.values
+    cdef PyObject** leaf = call.leaves
     cdef View* free_view = call.arrays.views
-    cdef size_t k
-    for k in range(signature.slot_count):
+    while slot != end:
         if likely(slot.kind <= ELEMENT):
-            free_view = read_array(call, slot, value, call.leaves[k], free_view, call.key + k)
+            free_view = read_array(call, slot, value, leaf[0], free_view)
         else:
             value.view = NULL
             if likely(slot.kind <= DIVISOR):
-                call.key[k] = read_scalar(slot, value, call.leaves[k])
+                value.key = read_scalar(slot, value, leaf[0])
             elif slot.kind == LAYOUT:
-                call.key[k] = read_layout(call, slot, <object>call.leaves[k])
+                value.key = read_layout(call, slot, <object>leaf[0])
             else:
-                read_constant(slot, value, <object>call.leaves[k], call.key + k)
-        slot, value = slot + 1, value + 1
+                read_constant(slot, value, <object>leaf[0], &value.key)
+        slot, value, leaf = slot + 1, value + 1, leaf + 1
     return 0
 
 
@@ -50,25 +51,23 @@ cdef inline int64_t read_scalar(const Slot* slot, Value* value, PyObject* leaf) 
     return value.number.own_type if slot.keyed_by_type else 0
 
 
-cdef inline View* read_array(
-    Call* call, const Slot* slot, Value* value, PyObject* leaf, View* view, uint64_t* key
-) except NULL:
+cdef inline View* read_array(Call* call, const Slot* slot, Value* value, PyObject* leaf, View* view) except NULL:
     """Takes the next free view, and returns the one that is free afterwards."""
     if unlikely(slot.may_be_missing):
         if (leaf == <PyObject*>None and slot.optional) or (leaf == new_marker and slot.may_allocate):
             value.view = NULL
-            key[0] = ABSENT if leaf == <PyObject*>None else TO_ALLOCATE
+            value.key = ABSENT if leaf == <PyObject*>None else TO_ALLOCATE
             return view
     cdef PyObject* reader = reader_for(<object>leaf)
     if unlikely(reader == <PyObject*>None):
         if slot.role != READS_ELEMENT:
             refuse_number(<object>leaf, <object>slot.label)
         value.view = NULL
-        key[0] = IS_NUMBER + read_scalar(slot, value, leaf)
+        value.key = IS_NUMBER + read_scalar(slot, value, leaf)
         return view
     value.view = view
     read_into(&call.arrays, view, leaf, reader, slot.label, slot.role)
-    key[0] = IS_ARRAY | <unsigned>view.code | <unsigned>view.rank * slot.rank_weight
+    value.key = IS_ARRAY | <unsigned>view.code | <unsigned>view.rank * slot.rank_weight
     if unlikely(slot.is_arranged):
         check_arrangement(slot, view)
     return view + 1

@@ -60,7 +60,7 @@ cdef list facts_of(const Call* call, Signature signature):
     cdef size_t k
     facts = []
     for k in range(signature.slot_count):
-        slot, word = &signature.slots[k], call.key[k]
+        slot, word = &signature.slots[k], call.values[k].key
         if slot.kind <= ELEMENT and word >= IS_ARRAY:
             facts.append(("array", type_name(word & 255), word >> 8 & 255, None))
         elif slot.kind <= ELEMENT and word < IS_NUMBER:

@@ -123,19 +123,22 @@ cdef call_kernel(PyObject* self, PyObject** args, size_t count, PyObject* keywor
         signature_of(<Dispatcher>self)
     cdef size_t size = (<Signature>signature).frame_bytes
     cdef Call* call = <Call*>(alloca(size) if size <= STACK_BYTES else allocate(size))
-    cdef bint plain = (
-        PyVectorcall_NARGS(count) == (<Signature>signature).plain_count and keywords == NULL and args != NULL
-    )
-    start_call(call, <Signature>signature, args if plain else NULL)
+    cdef bint borrows = (<Signature>signature).borrows
+    cdef PyObject** leaves = <PyObject**>(call + 1)
+    if PyVectorcall_NARGS(count) == (<Signature>signature).plain_count and keywords == NULL and args != NULL:
+        leaves = args
+    start_call(call, <Signature>signature, leaves if borrows else NULL)
     try:
-        if not plain:
-            (<Signature>signature).gather(call.leaves, args, PyVectorcall_NARGS(count), keywords)
+        if not borrows:
+            (<Signature>signature).gather(leaves, args, PyVectorcall_NARGS(count), keywords)
+        elif leaves != args:
+            (<Signature>signature).match(leaves, args, PyVectorcall_NARGS(count), keywords)
         execute(call, <Signature>signature, &(<Dispatcher>self).options, False)
         if not is_empty(&call.launch):
             launch(call, call.variant)
-        return None if plain else outputs_of(call, <Signature>signature)
+        return None if borrows else outputs_of(call, <Signature>signature)
     finally:
-        finish_call(call, <Signature>signature, not plain)
+        finish_call(call, <Signature>signature, not borrows)
         if size > STACK_BYTES:
             PyMem_Free(call)
 

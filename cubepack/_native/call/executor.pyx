@@ -6,7 +6,7 @@ Each argument is read once, since reading may run the user's code. Uncommon work
 
 from cpython.object cimport PyObject
 from libc.stdint cimport INT64_MAX, int64_t, uint32_t, uint64_t
-from libc.string cimport memcmp, memcpy
+from libc.string cimport memcpy
 
 from ..arrays.group cimport allocate
 from ..arrays.overlap cimport check_overlap
@@ -23,11 +23,11 @@ from ..launch.geometry cimport (
     set_grid,
     threads_fit_u32,
 )
-from ..values.arithmetic cimport add_overflows, likely, mul_overflows, unlikely
+from ..values.arithmetic cimport add_overflows, alloca, likely, mul_overflows, unlikely
 from ..values.dtypes cimport F32, U64
 from ..values.layout_values cimport LayoutValues, write_layout
-from ..values.limits cimport MAX_RANK
-from ..values.numbers cimport divisor_of, encode_number
+from ..values.limits cimport DEFAULT_BLOCK, MAX_RANK
+from ..values.numbers cimport divisor_of, encode_any_number, encode_plain_float
 from ..values.packer cimport fill_buffer, word_t, write_divisor, write_scalar
 from .arguments cimport facts_of, read_arguments
 from .frame cimport FORCE_U32, FORCE_U64
@@ -40,15 +40,15 @@ from .recipe cimport (
     AS_WALKED,
     BOUND_SHIFT,
     CHECKED,
+    SHORT_INFO,
     WALK_SHIFT,
     WIDE,
     BufferStep,
-    ExtentCheck,
+    ExtentRun,
     NumberStep,
     Recipe,
     SharedArray,
     Variant,
-    extent_in,
 )
 from .refusals cimport refuse_extent, refuse_no_geometry, refuse_requirement, refuse_u32
 from .signature cimport LAYOUT
@@ -58,9 +58,8 @@ from .walks cimport Walk
 cdef int execute(Call* call, Signature signature, const Options* options, bint ahead) except -1:
     read_arguments(call, signature)
     cdef int device = AHEAD if ahead else HOST if call.arrays.device == NO_DEVICE else call.arrays.device
-    call.key[signature.slot_count] = device
     cdef PyObject* recipe = signature.latest  # Cython lends a local without counting a reference
-    if unlikely(recipe == NULL or memcmp(call.key, (<Recipe>recipe).key.data(), 8 * (signature.slot_count + 1))):
+    if unlikely(recipe == NULL or not has_key(call, <Recipe>recipe, signature.slot_count, device)):
         recipe = signature.latest = recipe_for(call, signature, device)
     call.recipe, call.scope.axes = recipe, (<Recipe>recipe).axes.data()
 
@@ -88,14 +87,29 @@ cdef int execute(Call* call, Signature signature, const Options* options, bint a
     return pack(call, signature, <Variant>variant)
 
 
-cdef PyObject* recipe_for(const Call* call, Signature signature, int device) except NULL:
-    cdef size_t length = signature.slot_count + 1
-    cdef PyObject* known = signature.recipes.find(call.key, length)
+cdef inline bint has_key(const Call* call, Recipe recipe, size_t slots, int64_t device) noexcept:
+    cdef const uint64_t* word = recipe.key.data()
+    cdef const uint64_t* end = word + slots
+    cdef const Value* value = call.values
+    while word != end:
+        if unlikely(word[0] != value.key):
+            return False
+        word, value = word + 1, value + 1
+    return word[0] == <uint64_t>device
+
+
+cdef PyObject* recipe_for(const Call* call, Signature signature, int64_t device) except NULL:
+    cdef size_t k, length = signature.slot_count + 1
+    cdef uint64_t* key = <uint64_t*>alloca(8 * length)
+    for k in range(signature.slot_count):
+        key[k] = call.values[k].key
+    key[length - 1] = device
+    cdef PyObject* known = signature.recipes.find(key, length)
     if known != NULL:
         return known
     recipe = <Recipe?>signature.recipe(None if device == AHEAD else device, facts_of(call, signature))
-    recipe.key.assign(call.key, call.key + length)
-    return signature.recipes.add(call.key, length, recipe)
+    recipe.key.assign(key, key + length)
+    return signature.recipes.add(key, length, recipe)
 
 
 cdef int add_variant(Recipe recipe, size_t form) except -1:
@@ -110,13 +124,18 @@ cdef int add_variant(Recipe recipe, size_t form) except -1:
 
 
 cdef inline int check_extents(const Call* call, Recipe recipe) except -1:
-    cdef const ExtentCheck* check = recipe.checks.data()
-    cdef const ExtentCheck* end = check + recipe.checks.size()
-    cdef const Value* values = call.values
-    while check != end:
-        if unlikely(values[check.got.slot].view.shape[check.got.axis] != extent_in(values, &check.expected)):
-            return refuse_extent(call, recipe, check)
-        check += 1
+    cdef const ExtentRun* run = recipe.runs.data()
+    cdef const ExtentRun* end = run + recipe.runs.size()
+    cdef const int64_t* got
+    cdef const int64_t* expected
+    while run != end:
+        got = call.values[run.got.slot].view.shape + run.got.axis
+        expected = &run.expected.axis
+        if run.expected.slot >= 0:
+            expected = call.values[run.expected.slot].view.shape + run.expected.axis
+        if unlikely(got[0] != expected[0] or got[run.more] != expected[run.more]):
+            return refuse_extent(call, recipe)
+        run += 1
     return 0
 
 
@@ -145,8 +164,10 @@ cdef inline int set_geometry(
         evaluate_extents(&options.grid, &call.scope, extents)
     elif covers_work:
         threads = extents[0] * extents[1] * extents[2]
-        extents[0] = extents[1] = extents[2] = 1
-        if <uint64_t>work > threads:
+        extents[1] = extents[2] = 1
+        if likely(threads == DEFAULT_BLOCK):  # which needs no division
+            extents[0] = (work + <uint64_t>DEFAULT_BLOCK - 1) // <uint64_t>DEFAULT_BLOCK
+        else:
             extents[0] = (work + threads - 1) // threads
         if unlikely(options.has_cluster) and cluster[0] > 0:
             extents[0] += (cluster[0] - extents[0] % cluster[0]) % cluster[0]
@@ -200,7 +221,10 @@ cdef inline int pack(Call* call, Signature signature, Variant variant) except -1
         call.spill = allocate(variant.size)
         info = <char*>call.spill
     call.info = info
-    memcpy(info, variant.blank.data(), variant.size)
+    if likely(variant.size <= SHORT_INFO):  # a fixed size needs no call
+        memcpy(info, variant.blank.data(), SHORT_INFO)
+    else:
+        memcpy(info, variant.blank.data(), variant.size)
     if unlikely(variant.wide):
         pack_buffers(call, variant, <uint64_t*>info)
     else:
@@ -212,6 +236,7 @@ cdef inline void pack_buffers(Call* call, Variant variant, word_t* info) noexcep
     cdef const BufferStep* step = variant.buffers.data()
     cdef const BufferStep* end = step + variant.buffers.size()
     cdef void** param = call.launch.params
+    param[variant.buffer_count] = info
     cdef const Value* values = call.values
     cdef const View* view
     while step != end:
@@ -230,13 +255,14 @@ cdef inline void pack_buffers(Call* call, Variant variant, word_t* info) noexcep
                 view.rank, view.shape, view.strides,
             )
         step, param = step + 1, param + 1
-    param[0] = info
 
 
-cdef inline int pack_scalar(const Call* call, Signature signature, const NumberStep* step, int code, char* info) except -1:
-    cdef PyObject* label = signature.slots[step.slot].label
+cdef inline int pack_scalar(
+    const Call* call, Signature signature, const NumberStep* step, int code, char* info
+) except -1:
     cdef uint64_t bits[2]
-    encode_number(&call.values[step.slot].number, code, bits, <object>label)
+    if unlikely(not encode_plain_float(&call.values[step.slot].number, code, bits)):
+        encode_any_number(&call.values[step.slot].number, code, bits, <object>signature.slots[step.slot].label)
     write_scalar(info + step.at, code, bits)
     return 0
 

@@ -33,9 +33,8 @@ cdef enum:
     ROOM_WORDS = 256
 
 cdef struct Call:
-    PyObject** leaves  # by slot, as are the next two
+    PyObject** leaves  # by slot, as is the next
     Value* values
-    uint64_t* key  # and last the device
     Scope scope
     Arrays arrays
     Launch launch

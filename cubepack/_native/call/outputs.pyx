@@ -2,7 +2,7 @@
 
 from cpython.object cimport PyObject
 from cpython.ref cimport Py_INCREF, Py_XDECREF
-from libc.stdint cimport int64_t, uint64_t
+from libc.stdint cimport int64_t
 
 from ..arrays.allocators cimport Allocator
 from ..arrays.readers cimport Reader
@@ -20,7 +20,6 @@ cdef int allocate_outputs(Call* call, Signature signature, Recipe recipe) except
     cdef NewArray new
     cdef int64_t extents[MAX_RANK]
     cdef const int64_t* shape
-    cdef uint64_t key  # the call keeps the one that found its recipe
     cdef int d
     for new in recipe.outputs:
         slot, shape = &signature.slots[new.slot], &extents[0]
@@ -33,7 +32,7 @@ cdef int allocate_outputs(Call* call, Signature signature, Recipe recipe) except
         Py_INCREF(output)
         Py_XDECREF(call.leaves[new.slot])
         call.leaves[new.slot] = <PyObject*>output
-        read_array(call, slot, &call.values[new.slot], <PyObject*>output, call.arrays.views + call.arrays.count, &key)
+        read_array(call, slot, &call.values[new.slot], <PyObject*>output, call.arrays.views + call.arrays.count)
     return 0
 
 

@@ -3,7 +3,7 @@
 cimport cython
 from cpython.mem cimport PyMem_Free
 from cpython.ref cimport Py_INCREF
-from cpython.tuple cimport PyTuple_New, PyTuple_SET_ITEM
+from cpython.tuple cimport PyTuple_GET_ITEM, PyTuple_New, PyTuple_SET_ITEM
 
 from ..arrays.group cimport allocate
 from ..launch.executable cimport is_empty, ready_for
@@ -12,6 +12,10 @@ from .executor cimport execute
 from .outputs cimport outputs_of
 from .recipe cimport Recipe, SharedArray, Variant
 from .signature cimport finish_call, start_call
+
+
+cdef enum:
+    SPARE_BYTES = 4 << 20  # for each kernel; freeing a batch's frames would hand their pages back each time
 
 
 @cython.final
@@ -23,8 +27,8 @@ cdef class PreparedCall(Prepared):
     def __dealloc__(self):
         if self.call != NULL:
             finish_call(self.call, self.signature, self.leaves is None)
-            if self.signature.spare_frame == NULL:
-                self.signature.spare_frame = self.call
+            if (self.signature.spare_frames.size() + 1) * self.signature.frame_bytes <= SPARE_BYTES:
+                self.signature.spare_frames.push_back(self.call)
             else:
                 PyMem_Free(self.call)
 
@@ -54,7 +58,7 @@ cdef class PreparedCall(Prepared):
             leaf = fresh.call.leaves[k] = self.call.leaves[k]
             Py_INCREF(<object>leaf)
         for k in range(<size_t>len(names)):
-            self.signature.replace(fresh.call.leaves, names[k], <object>arguments[k])
+            self.signature.replace(fresh.call.leaves, <object>PyTuple_GET_ITEM(names, k), <object>arguments[k])
         fresh.complete(False)
         fresh.load()
         return fresh
@@ -71,8 +75,12 @@ cdef class PreparedCall(Prepared):
 
 cdef PreparedCall start_prepared(Signature signature, kernel, const Options* options):
     cdef PreparedCall prepared = PreparedCall.__new__(PreparedCall)
-    cdef Call* call = signature.spare_frame if signature.spare_frame != NULL else <Call*>allocate(signature.frame_bytes)
-    signature.spare_frame = NULL
+    cdef Call* call
+    if signature.spare_frames.empty():
+        call = <Call*>allocate(signature.frame_bytes)
+    else:
+        call = signature.spare_frames.back()
+        signature.spare_frames.pop_back()
     start_call(call, signature, NULL)
     prepared.signature, prepared.kernel, prepared.options, prepared.call = signature, kernel, options, call
     prepared.launch, prepared.arrays = &call.launch, &call.arrays

@@ -15,6 +15,11 @@ cdef struct Extent:
 cdef struct ExtentCheck:
     Extent got, expected
 
+# One check, or two of neighbouring axes, which share the way to their arrays.
+cdef struct ExtentRun:
+    Extent got, expected
+    size_t more
+
 # An output to allocate. Its shape is a run of the recipe's `extents`, or with a negative rank the walk's.
 cdef struct NewArray:
     int slot, code, first, rank
@@ -46,9 +51,13 @@ cdef struct NumberStep:
     uint32_t at, shift_at  # in bytes: its first value, and its first u32
 
 
+cdef enum:
+    SHORT_INFO = 128  # bytes, which every blank has at least
+
+
 cdef class Variant:
     cdef vector[uint64_t] blank
-    cdef size_t size
+    cdef size_t size, buffer_count
     cdef bint wide
     cdef vector[BufferStep] buffers
     cdef vector[NumberStep] numbers
@@ -62,6 +71,7 @@ cdef class Recipe:
     cdef vector[uint64_t] key
     cdef vector[AxisSource] axes
     cdef vector[ExtentCheck] checks
+    cdef vector[ExtentRun] runs  # the same
     cdef vector[NewArray] outputs
     cdef vector[Extent] extents
     cdef vector[SharedArray] shared

@@ -21,9 +21,9 @@ cdef class Variant:
     def __init__(self, str name, bytes blank not None, bint wide, buffers, numbers):
         cdef BufferForm stored
         cdef BufferPlace place
-        self.size, self.wide, self.retired = len(blank), wide, []
+        self.size, self.buffer_count, self.wide, self.retired = len(blank), len(buffers), wide, []
         check_parameter_bytes(name, 8 * len(buffers) + self.size)
-        self.blank.resize(self.size // 8 + 1)
+        self.blank.resize(max(self.size, <size_t>SHORT_INFO) // 8 + 1)
         memcpy(self.blank.data(), <const char*>blank, self.size)
         for slot, width, walked, buffer_len, length, shape, strides in buffers:
             place = BufferPlace(buffer_len, length, shape, strides)
@@ -58,8 +58,14 @@ cdef class Recipe:
         self.lanes, self.kept = lanes, []
         for slot, first, count in axes:
             self.axes.push_back(AxisSource(slot, first, count))
+        following = None  # the check that would join the last run
         for (slot, axis), (other_slot, other_axis) in checks:
             self.checks.push_back(ExtentCheck(Extent(slot, axis), Extent(other_slot, other_axis)))
+            if following == (slot, axis, other_slot, other_axis):
+                self.runs.back().more, following = 1, None
+            else:
+                self.runs.push_back(ExtentRun(self.checks.back().got, self.checks.back().expected, 0))
+                following = (slot, axis + 1, other_slot, other_axis + 1) if other_slot >= 0 else None
         for slot, dtype, shape in outputs:
             self.outputs.push_back(
                 NewArray(slot, type_code(dtype), self.extents.size(), -1 if shape is None else len(shape))

@@ -7,10 +7,14 @@ from .recipe cimport extent_in
 from .signature cimport LAYOUT
 
 
-cdef int refuse_extent(const Call* call, Recipe recipe, const ExtentCheck* check) except -1:
-    raise recipe.mismatch(
-        check - recipe.checks.data(), extent_in(call.values, &check.got), extent_in(call.values, &check.expected)
-    )
+cdef int refuse_extent(const Call* call, Recipe recipe) except -1:
+    cdef size_t k
+    for k in range(recipe.checks.size()):
+        got = extent_in(call.values, &recipe.checks[k].got)
+        expected = extent_in(call.values, &recipe.checks[k].expected)
+        if got != expected:
+            raise recipe.mismatch(k, got, expected)
+    raise AssertionError("the extents agree")
 
 
 cdef int refuse_requirement(const Call* call, Expression requirement) except -1:

@@ -1,12 +1,12 @@
 from cpython.mem cimport PyMem_Free
 from cpython.object cimport PyObject
 from cpython.ref cimport Py_XDECREF
-from libc.stdint cimport int64_t, uint64_t
+from libc.stdint cimport int64_t
 from libc.string cimport memset
 from libcpp.vector cimport vector
 
-from ..arrays.group cimport release_arrays, start_arrays
-from ..arrays.view cimport Role
+from ..arrays.group cimport release_arrays, start_arrays_at
+from ..arrays.view cimport Role, View
 from ..launch.expression cimport Value
 from ..values.table cimport WordTable
 from .frame cimport Call
@@ -39,6 +39,11 @@ cdef struct Slot:
     PyObject* cls  # of a constant enum
 
 
+# Where a call's arrays of variable length lie, in bytes from its start.
+cdef struct FrameLayout:
+    size_t values, params, strides, views, words
+
+
 cdef class StructShape:
     cdef object cls, label
     cdef tuple names, fields  # a field is a StructShape, or None for a slot
@@ -50,19 +55,21 @@ cdef class Signature:
     cdef dict places  # of the parameters, by name
     cdef Py_ssize_t positional, positional_only
     cdef Py_ssize_t plain_count  # so many positional arguments are the leaves as they stand; or -1
+    cdef bint borrows  # the leaves are the arguments and defaults themselves, which outlast a call
     cdef bint has_structs, has_requirements
     cdef vector[Slot] slots
     cdef vector[int] first_slots  # by parameter
     cdef vector[int] returned  # slots
     cdef list kept  # what the slots point to
     cdef size_t slot_count, array_count, frame_bytes
-    cdef size_t walk_words
     cdef Walk walk
     cdef tuple requirements
     cdef WordTable recipes
-    cdef Call* spare_frame  # owned: what one update frees, the next needs
+    cdef vector[Call*] spare_frames  # owned: what one round of updates frees, the next needs
     cdef PyObject* latest  # most calls need the recipe of the one before
+    cdef FrameLayout frame
 
+    cdef int match(self, PyObject** bound, PyObject** args, Py_ssize_t count, PyObject* keywords) except -1
     cdef int gather(self, PyObject** leaves, PyObject** args, Py_ssize_t count, PyObject* keywords) except -1
     cdef int replace(self, PyObject** leaves, name, argument) except -1
 
@@ -71,16 +78,16 @@ cdef PyObject* new_marker
 
 cdef inline void start_call(Call* call, Signature signature, PyObject** borrowed) noexcept:
     """`call` has `frame_bytes`. Unless it borrows its leaves, they start as NULL, and it owns them."""
-    cdef size_t slots = signature.slot_count
-    cdef PyObject** leaves = <PyObject**>(call + 1)
-    cdef uint64_t* key = <uint64_t*>(leaves + slots)
-    cdef Value* values = <Value*>(key + slots + 1)
-    cdef void** params = <void**>(values + slots)
-    cdef int64_t* strides = <int64_t*>(params + signature.array_count + 1)
-    call.key, call.values, call.scope.values = key, values, values
-    call.launch.params, call.space.strides, call.walk_form, call.spill = params, strides, 0, NULL
-    start_arrays(&call.arrays, strides + signature.walk_words, signature.array_count)
-    call.leaves = borrowed if borrowed != NULL else <PyObject**>memset(leaves, 0, slots * sizeof(PyObject*))
+    cdef char* start = <char*>call
+    cdef const FrameLayout* at = &signature.frame
+    call.scope.values = call.values = <Value*>(start + at.values)
+    call.launch.params, call.space.strides = <void**>(start + at.params), <int64_t*>(start + at.strides)
+    call.walk_form = 0
+    call.spill = NULL
+    start_arrays_at(&call.arrays, <View*>(start + at.views), <int64_t*>(start + at.words))
+    call.leaves = borrowed
+    if borrowed == NULL:
+        call.leaves = <PyObject**>memset(call + 1, 0, signature.slot_count * sizeof(PyObject*))
 
 
 cdef inline void finish_call(Call* call, Signature signature, bint owns_leaves) noexcept:

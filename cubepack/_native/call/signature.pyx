@@ -2,7 +2,7 @@
 
 cimport cython
 from cpython.ref cimport Py_INCREF
-from cpython.tuple cimport PyTuple_GET_ITEM
+from cpython.tuple cimport PyTuple_GET_ITEM, PyTuple_GET_SIZE
 
 from ..arrays.group cimport storage_for
 from ..arrays.view cimport READS, READS_ELEMENT, UPDATES, WRITES, WRITES_ELEMENT
@@ -74,24 +74,49 @@ cdef class Signature:
         self.returned = [at for at, spec in enumerate(slots) if spec.may_allocate]
         self.walk, self.requirements, self.recipes = walk, tuple(requirements), WordTable()
         self.has_requirements = bool(self.requirements)
-        self.slot_count, self.walk_words = self.slots.size(), self.array_count * walk.words_per_array
-        self.frame_bytes = (  # as `start_call` divides it
-            sizeof(Call) + self.slot_count * sizeof(Value) + storage_for(self.array_count)
-            + 8 * (2 * self.slot_count + self.array_count + 2 + self.walk_words)
-        )
-        plain = self.positional == len(parameters) and not self.has_structs and self.returned.empty()
-        self.plain_count = self.positional if plain else -1
+        self.slot_count = self.slots.size()
+        self.frame.values = sizeof(Call) + 8 * self.slot_count  # after the leaves
+        self.frame.params = self.frame.values + sizeof(Value) * self.slot_count
+        self.frame.strides = self.frame.params + 8 * (self.array_count + 1)
+        self.frame.views = self.frame.strides + 8 * self.array_count * walk.words_per_array
+        self.frame.words = self.frame.views + sizeof(View) * self.array_count
+        self.frame_bytes = self.frame.views + storage_for(self.array_count)
+        self.borrows = not self.has_structs and self.returned.empty()
+        self.plain_count = self.positional if self.borrows and self.positional == len(parameters) else -1
 
     def __dealloc__(self):
-        PyMem_Free(self.spare_frame)
+        for frame in self.spare_frames:
+            PyMem_Free(frame)
+
+    cdef int match(self, PyObject** bound, PyObject** args, Py_ssize_t count, PyObject* keywords) except -1:
+        """Binds a vectorcall's arguments as Python does, and stores a borrowed reference for each parameter."""
+        cdef Py_ssize_t k, at, total = PyTuple_GET_SIZE(self.parameter_names)
+        if count > self.positional:
+            raise TypeError(f"{self.name}() takes {self.positional} positional arguments but {count} were given")
+        for k in range(total):
+            bound[k] = args[k] if k < count else NULL
+        for k in range(0 if keywords == NULL else PyTuple_GET_SIZE(<tuple>keywords)):
+            name = (<tuple>keywords)[k]
+            at = self.places.get(name, -1)
+            if at < self.positional_only:
+                raise TypeError(f"{self.name}() got an unexpected keyword argument {name!r}")
+            if bound[at] != NULL:
+                raise TypeError(f"{self.name}() got multiple values for argument {name!r}")
+            bound[at] = args[count + k]
+        for k in range(count, total):
+            if bound[k] == NULL:
+                bound[k] = PyTuple_GET_ITEM(self.defaults, k)
+                if bound[k] == <PyObject*>REQUIRED:
+                    raise TypeError(f"{self.name}() missing required argument {self.parameter_names[k]!r}")
+        return 0
 
     cdef int gather(self, PyObject** leaves, PyObject** args, Py_ssize_t count, PyObject* keywords) except -1:
-        """Binds a vectorcall's arguments as Python does, and stores a new reference for each slot."""
+        """The same, but stores a new reference for each slot."""
         cdef Py_ssize_t k, total = len(self.parameter_names)
         cdef PyObject** bound = args
         if count != total or count > self.positional or keywords != NULL:
             bound = <PyObject**>alloca(total * sizeof(PyObject*))
-            bind_by_name(self, bound, args, count, () if keywords == NULL else <tuple>keywords)
+            self.match(bound, args, count, keywords)
         if self.has_structs:
             for k in range(total):
                 spread(leaves + self.first_slots[k], self.shapes[k], <object>bound[k])
@@ -122,29 +147,3 @@ cdef PyObject** spread(PyObject** leaves, StructShape shape, argument) except NU
     for k in range(len(shape.names)):
         leaves = spread(leaves, <StructShape>shape.fields[k], getattr(argument, shape.names[k]))
     return leaves
-
-
-cdef int bind_by_name(
-    Signature signature, PyObject** bound, PyObject** args, Py_ssize_t count, tuple keywords
-) except -1:
-    cdef Py_ssize_t k, at, total = len(signature.parameter_names)
-    if count > signature.positional:
-        raise TypeError(
-            f"{signature.name}() takes {signature.positional} positional arguments but {count} were given"
-        )
-    memset(bound, 0, total * sizeof(PyObject*))
-    for k in range(count):
-        bound[k] = args[k]
-    for k in range(len(keywords)):
-        at = signature.places.get(keywords[k], -1)
-        if at < signature.positional_only:
-            raise TypeError(f"{signature.name}() got an unexpected keyword argument {keywords[k]!r}")
-        if bound[at] != NULL:
-            raise TypeError(f"{signature.name}() got multiple values for argument {keywords[k]!r}")
-        bound[at] = args[count + k]
-    for k in range(count, total):
-        if bound[k] == NULL:
-            bound[k] = PyTuple_GET_ITEM(signature.defaults, k)
-            if <object>bound[k] is REQUIRED:
-                raise TypeError(f"{signature.name}() missing required argument {signature.parameter_names[k]!r}")
-    return 0

@@ -1,4 +1,4 @@
-from libc.stdint cimport int64_t
+from libc.stdint cimport int64_t, uint64_t
 from libcpp.vector cimport vector
 
 from ..values.numbers cimport Number
@@ -9,6 +9,7 @@ from ..arrays.view cimport View
 cdef struct Value:
     Number number
     View* view  # NULL unless it is an array
+    uint64_t key  # what it adds to the key of its call
 
 # An axis is the product of `count` extents of a slot's array, or 0 if `slot` is negative.
 cdef struct AxisSource:

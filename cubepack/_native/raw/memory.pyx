@@ -7,7 +7,7 @@ from libc.string cimport memset
 
 from ..arrays.group cimport reader_for, reader_of_class
 from ..values.dtypes cimport U8, UNSUPPORTED, code_of_dtype
-from ..arrays.view cimport HOST, UPDATES, View, measure
+from ..arrays.view cimport HOST, UPDATES, View, measure_any
 
 import sys
 
@@ -50,7 +50,7 @@ cdef class AddressReader(Reader):
                 source = source.data
             view.pointer, view.device = <char*><size_t>source.ptr, source.device_id
             view.reader = <PyObject*>cupy_reader
-        measure(view, NULL, NULL, 0, 0)
+        measure_any(view, 0, NULL, NULL, 0)
         view.contiguous, view.size = contiguous, not empty
         return 0
 

@@ -14,7 +14,11 @@ cdef extern from "<alloca.h>" nogil:
     void* alloca(size_t size)
 
 
-# Cython's own hints. The hot loops are short of registers, and these say which side of a branch should have them.
+# The hot loops are short of registers, and these say which side of a branch should have them.
 cdef extern from * nogil:
+    """
+    #define assume(condition) ((condition) ? (void)0 : __builtin_unreachable())
+    """
+    void assume(bint condition)
     bint likely(bint condition)
     bint unlikely(bint condition)

@@ -1,5 +1,6 @@
 # What every CUDA device allows. The CPU back end applies the same limits.
 cdef enum:
+    DEFAULT_BLOCK = 256
     MAX_RANK = 64
     MAX_THREADS = 1024
     MAX_BLOCK_Z = 64

@@ -43,12 +43,17 @@ cdef inline uint32_t bits_of(float value) noexcept nogil:
     return bits
 
 
-cdef inline int encode_number(const Number* number, int code, uint64_t* bits, label) except -1:
-    """Writes the number's bits at a type: one word, or two for a complex type."""
+cdef inline bint encode_plain_float(const Number* number, int code, uint64_t* bits) noexcept:
+    """Takes only a float that fits f32 or f64."""
     if code == F32 and number.kind == REAL and fabs(number.real) <= FLT_MAX:
         bits[0] = bits_of(<float>number.real)
-        return 0
+        return True
     if code == F64 and number.kind == REAL:
         memcpy(bits, &number.real, 8)
-        return 0
-    return encode_any_number(number, code, bits, label)
+        return True
+    return False
+
+
+cdef inline int encode_number(const Number* number, int code, uint64_t* bits, label) except -1:
+    """Writes the number's bits at a type: one word, or two for a complex type."""
+    return 0 if encode_plain_float(number, code, bits) else encode_any_number(number, code, bits, label)
