@@ -2,11 +2,11 @@
 
 import sys
 
-from ._native.values import info, layout_values
+from ._native.call import launcher
+from ._native.launch import batch, bound
+from ._native.values import builder, info, layout_values
 from .kernels import structs
 
-sys.modules |= {
-    "cubepack._native.info": info,
-    "cubepack._native.layout_values": layout_values,
-    "cubepack.structs": structs,
-}
+for _module in (batch, bound, builder, info, launcher, layout_values):
+    sys.modules[f"cubepack._native.{_module.__name__.rpartition('.')[2]}"] = _module
+sys.modules["cubepack.structs"] = structs
