@@ -21,6 +21,14 @@ class _Refusal(Reader):
         raise TypeError(f"{label} {self.cause}")
 
 
+class _StandIns(Reader):
+    """A Loan stands for an array that does not exist yet, as while JAX traces. Such a call is never submitted."""
+
+    def describe(self, array: Loan, label: str) -> Loan:
+        return array
+
+
+_STAND_INS = _StandIns(None, True)
 _NUMPY = NumpyReader(NumpyAllocator())
 _MASKED = _Refusal("is a masked array, whose mask a kernel would ignore; pass its .filled() or its .data")
 
@@ -42,6 +50,8 @@ def _choose_reader(cls: type) -> Reader | None:
         return _MASKED if _derives_from(cls, "numpy.ma", "MaskedArray") else _NUMPY
     if issubclass(cls, int | float | complex | np.generic):
         return None
+    if cls is Loan:
+        return _STAND_INS
     if _derives_from(cls, "cupy", "ndarray"):
         with importing:
             from .cupy_arrays import cupy_reader

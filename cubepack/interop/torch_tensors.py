@@ -11,14 +11,19 @@ from .._native.arrays.torch import TorchReader
 from ..elements import dtype_named
 from ..switches import is_on
 
-_TORCH_NAMES = {
+TORCH_NAMES = {
     "e4m3": "float8_e4m3fn", "e5m2": "float8_e5m2", "f16": "float16", "bf16": "bfloat16", "f32": "float32",
     "f64": "float64", "i8": "int8", "i16": "int16", "i32": "int32", "i64": "int64", "u8": "uint8",
     "u16": "uint16", "u32": "uint32", "u64": "uint64", "bool_": "bool", "c64": "complex64",
     "c128": "complex128",
 }  # fmt: skip
-_SHORT_NAMES = {f"torch.{long}": short for short, long in _TORCH_NAMES.items()}
+_SHORT_NAMES = {f"torch.{long}": short for short, long in TORCH_NAMES.items()}
 _BUMP_VERSION = "_ZN5torch8autograd4impl12bump_versionERKN2at6TensorE"  # takes a const at::Tensor&
+
+
+def type_of(tensor: Any) -> str | None:
+    """The short name of its dtype, if that is an element type."""
+    return _SHORT_NAMES.get(str(tensor.dtype))
 
 
 class _Reader(TorchReader):
@@ -29,7 +34,7 @@ class _Reader(TorchReader):
         if exchange_api is not None:  # the public function only wraps this one, and takes twice as long
             raise_version = getattr(torch._C, "_increment_version", raise_version)
         super().__init__(
-            TorchAllocator(torch.empty, lambda name: getattr(torch, _TORCH_NAMES[name])),
+            TorchAllocator(torch.empty, lambda name: getattr(torch, TORCH_NAMES[name])),
             exchange_api,
             torch.Tensor.is_neg,
             torch.Tensor.is_conj,
@@ -79,7 +84,7 @@ class _Reader(TorchReader):
 
     def _refusal(self, tensor: Any) -> str | None:
         if any(cls.__name__ == "FakeTensor" for cls in type(tensor).__mro__):
-            return "is a fake tensor, which has no memory; under torch.compile, call the kernel in a custom op"
+            return "is a fake tensor, which has no memory; under torch.compile, call the kernel's torch_op"
         if tensor.is_meta:
             return "is a meta tensor, which has no memory"
         if tensor.is_nested:
@@ -88,7 +93,7 @@ class _Reader(TorchReader):
             return f"is a sparse or opaque tensor ({tensor.layout}); call .to_dense()"
         if tensor.device.type not in ("cpu", "cuda") or (self.torch.version.hip and tensor.is_cuda):
             return f"is on {tensor.device}, which is neither the CPU nor an NVIDIA GPU"
-        if str(tensor.dtype) not in _SHORT_NAMES:
+        if not type_of(tensor):
             return f"has dtype {tensor.dtype}, which is not an element type"
         try:
             has_memory = not tensor.numel() or tensor.untyped_storage().data_ptr()
@@ -97,7 +102,7 @@ class _Reader(TorchReader):
         if has_memory:
             return None
         if type(tensor) is self.torch.Tensor and self.torch._C._functorch.is_functorch_wrapped_tensor(tensor):
-            return "is wrapped by a torch.func transform such as vmap; call the kernel in a custom op"
+            return "is wrapped by a torch.func transform such as vmap; call the kernel's torch_op"
         return f"is a {type(tensor).__name__} with no memory of its own: a wrapper, or its storage was freed"
 
 

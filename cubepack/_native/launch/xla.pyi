@@ -1,0 +1,6 @@
+from collections.abc import Sequence
+
+from ..call.prepared import PreparedCall
+
+def plan_of(prepared: PreparedCall, digest: int, bindings: Sequence[tuple[int, int, int]], info: bytes) -> bytes: ...
+def handlers() -> dict[str, object]: ...

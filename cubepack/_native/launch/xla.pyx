@@ -1,0 +1,296 @@
+"""XLA's handlers. They never take the GIL: the executor has checked and packed the call when it was lowered.
+
+That launch travels in the XLA program, as the call's one attribute:
+
+    Plan | a Binding for each buffer | Info
+
+It names its code by a digest and holds no address, so XLA's compilation cache may keep it.
+"""
+
+from cpython.object cimport PyObject
+from cpython.pycapsule cimport PyCapsule_New
+from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
+from libc.stdio cimport snprintf
+from libc.string cimport memcpy, memset
+from libcpp.mutex cimport mutex
+from libcpp.unordered_map cimport unordered_map
+
+from ..arrays.view cimport HOST
+from ..call.prepared cimport PreparedCall
+from ..values.arithmetic cimport alloca
+from .executable cimport Launch
+
+
+cdef extern from "xla_ffi.h" nogil:
+    enum:
+        XLA_MAJOR, XLA_OLDEST_MINOR, XLA_MINOR
+        XLA_METADATA_EXTENSION, XLA_STRING_ATTRIBUTE, XLA_MAY_BE_CAPTURED
+        XLA_FAILED_PRECONDITION, XLA_INTERNAL
+
+    struct XlaError
+    struct XlaExtension:
+        int type
+
+    struct XlaHeader:
+        size_t struct_size
+        XlaExtension* extension
+
+    struct XlaVersion:
+        XlaHeader header
+        int major, minor
+
+    struct XlaMetadata:
+        XlaVersion version
+        uint32_t traits
+
+    struct XlaMetadataExtension:
+        XlaMetadata* metadata
+
+    struct XlaBuffer:
+        void* data
+        int64_t rank
+        int64_t* dims
+
+    struct XlaBuffers:
+        int64_t size
+        XlaBuffer** buffers
+
+    struct XlaBytes:
+        const char* data
+        size_t size
+
+    struct XlaAttributes:
+        int64_t size
+        int* types
+        void** values
+
+    struct XlaErrorRequest:
+        XlaHeader header
+        const char* message
+        int code
+
+    struct XlaStreamRequest:
+        XlaHeader header
+        void* context
+        void* stream
+
+    struct XlaDeviceRequest:
+        XlaHeader header
+        void* context
+        int32_t ordinal
+
+    struct XlaApi:
+        XlaHeader header
+        XlaVersion version
+        XlaError* (*create_error)(XlaErrorRequest*) noexcept nogil
+        XlaError* (*get_stream)(XlaStreamRequest*) noexcept nogil
+        XlaError* (*get_device)(XlaDeviceRequest*) noexcept nogil
+
+    struct XlaCallFrame:
+        XlaHeader header
+        const XlaApi* api
+        void* context
+        XlaBuffers operands, results
+        XlaAttributes attributes
+
+cdef extern from "<fenv.h>" nogil:
+    ctypedef struct fenv_t:
+        pass
+
+    const fenv_t* FE_DFL_ENV
+    int fegetenv(fenv_t* environment)
+    int fesetenv(const fenv_t* environment)
+
+cdef enum:
+    MESSAGE_BYTES = 1024
+
+# What an executable's `detached_entry()` gives. Unless it returns 0, it has written the message.
+ctypedef int (*DetachedEntry)(PyObject* executable, const Launch*, void* stream, char*, size_t) noexcept nogil
+
+cdef struct Code:
+    DetachedEntry entry
+    PyObject* executable
+    const char* name
+
+cdef struct Plan:
+    uint64_t digest  # 0 if there is nothing to launch
+    uint64_t buffer_count, info_bytes
+    Launch launch
+
+cdef struct Binding:
+    uint64_t index  # among the operands and then the results
+    uint64_t size, alignment  # in elements, and in bytes
+
+cdef mutex codes_lock
+cdef unordered_map[uint64_t, Code] codes  # by digest plus device
+cdef dict kept = {}  # what `codes` points to; a compiled XLA program may run at any later time
+
+
+def plan_of(PreparedCall prepared not None, uint64_t digest, bindings, bytes info not None):
+    """Loads the call's code for the handlers, and gives the attribute with which they launch it."""
+    cdef Plan plan
+    cdef Binding binding
+    cdef Launch launch = prepared.launch[0]
+    memset(&plan, 0, sizeof(plan))  # its padding too, since XLA's cache looks at the bytes
+    prepared.load()
+    if prepared.executable is not None:
+        plan.digest = digest
+        offer(prepared.executable, digest + prepared.arrays.device)
+    plan.buffer_count, plan.info_bytes = len(bindings), len(info)
+    plan.launch.grid, plan.launch.block = launch.grid, launch.block
+    plan.launch.shared_bytes, plan.launch.cooperative = launch.shared_bytes, launch.cooperative
+    if launch.cluster[0]:
+        plan.launch.cluster = launch.cluster
+    parts = [(<char*>&plan)[:sizeof(plan)]]
+    for index, size, alignment in bindings:
+        binding = Binding(index, size, alignment)
+        parts.append((<char*>&binding)[:sizeof(binding)])
+    return b"".join(parts) + info
+
+
+cdef int offer(executable, uint64_t key) except -1:
+    cdef Code code
+    cdef bytes name
+    executable, name = kept.setdefault(executable, (executable, executable.name.encode()))
+    code = Code(<DetachedEntry><size_t>executable.detached_entry(), <PyObject*>executable, name)
+    codes_lock.lock()
+    try:
+        codes[key] = code
+    finally:
+        codes_lock.unlock()
+    return 0
+
+
+def handlers():
+    """A capsule for each of JAX's platforms."""
+    return {"cpu": PyCapsule_New(<void*>on_cpu, NULL, NULL), "CUDA": PyCapsule_New(<void*>on_cuda, NULL, NULL)}
+
+
+cdef XlaError* on_cpu(XlaCallFrame* frame) noexcept nogil:
+    cdef fenv_t theirs
+    if answers_query(frame, 0):
+        return NULL
+    cdef XlaError* error = version_error(frame.api)
+    if error == NULL:
+        # XLA's threads flush subnormal numbers to zero, and a pool that started here would inherit that.
+        fegetenv(&theirs)
+        fesetenv(FE_DFL_ENV)
+        error = run_plan(frame, HOST, NULL)
+        fesetenv(&theirs)
+    return error
+
+
+cdef XlaError* on_cuda(XlaCallFrame* frame) noexcept nogil:
+    cdef XlaStreamRequest stream = XlaStreamRequest(XlaHeader(sizeof(XlaStreamRequest), NULL), frame.context, NULL)
+    cdef XlaDeviceRequest device = XlaDeviceRequest(XlaHeader(sizeof(XlaDeviceRequest), NULL), frame.context, 0)
+    if answers_query(frame, XLA_MAY_BE_CAPTURED):
+        return NULL
+    cdef XlaError* error = version_error(frame.api)
+    if error == NULL:
+        error = frame.api.get_stream(&stream)
+    if error == NULL:
+        error = frame.api.get_device(&device)
+    return run_plan(frame, device.ordinal, stream.stream) if error == NULL else error
+
+
+cdef bint answers_query(XlaCallFrame* frame, uint32_t traits) noexcept nogil:
+    """XLA asks for a handler's version when it is registered, and refuses one that it does not support."""
+    if frame.header.extension == NULL or frame.header.extension.type != XLA_METADATA_EXTENSION:
+        return False
+    cdef XlaMetadata* metadata = (<XlaMetadataExtension*>frame.header.extension).metadata
+    cdef int minor = XLA_OLDEST_MINOR if frame.api == NULL else frame.api.version.minor
+    metadata.version = XlaVersion(XlaHeader(sizeof(XlaVersion), NULL), XLA_MAJOR, min(minor, <int>XLA_MINOR))
+    metadata.traits = traits
+    return True
+
+
+cdef XlaError* version_error(const XlaApi* api) noexcept nogil:
+    cdef char message[MESSAGE_BYTES]
+    if api.version.major == XLA_MAJOR and api.header.struct_size >= sizeof(XlaApi):
+        return NULL
+    snprintf(
+        message, sizeof(message), "the handler is for version %d.%d of XLA's FFI, but this jaxlib has %d.%d",
+        <int>XLA_MAJOR, <int>XLA_MINOR, api.version.major, api.version.minor,
+    )
+    return new_error(api, XLA_FAILED_PRECONDITION, "jax_op", message)
+
+
+cdef XlaError* run_plan(const XlaCallFrame* frame, int device, void* stream) noexcept nogil:
+    cdef char message[MESSAGE_BYTES]
+    cdef Plan plan
+    cdef Code code
+    cdef Binding binding
+    cdef const XlaBuffer* buffer
+    cdef size_t k
+    cdef const char* rest = read_plan(&frame.attributes, &plan)
+    if rest != NULL and plan.digest == 0:
+        return NULL
+    if rest == NULL or not find_code(plan.digest + device, &code):
+        return new_error(
+            frame.api, XLA_FAILED_PRECONDITION, "jax_op",
+            "this program's kernel is not loaded on this device; lower the function in this process first",
+        )
+    plan.launch.params = <void**>alloca((plan.buffer_count + 1) * sizeof(void*))
+    for k in range(plan.buffer_count):
+        memcpy(&binding, rest, sizeof(binding))
+        rest += sizeof(binding)
+        buffer = buffer_at(frame, binding.index)
+        if buffer == NULL or size_of(buffer) != binding.size or <size_t>buffer.data % binding.alignment:
+            snprintf(
+                message, sizeof(message), "XLA's buffer %zu must have %zu elements and be aligned to %zu bytes",
+                <size_t>binding.index, <size_t>binding.size, <size_t>binding.alignment,
+            )
+            return new_error(frame.api, XLA_FAILED_PRECONDITION, code.name, message)
+        plan.launch.params[k] = <void*>&buffer.data
+    cdef void* info = alloca(plan.info_bytes)  # a string's bytes are not aligned
+    plan.launch.params[plan.buffer_count] = memcpy(info, rest, plan.info_bytes)
+    if code.entry(code.executable, &plan.launch, stream, message, sizeof(message)):
+        return new_error(frame.api, XLA_INTERNAL, code.name, message)
+    return NULL
+
+
+cdef const char* read_plan(const XlaAttributes* attributes, Plan* plan) noexcept nogil:
+    """Gives what follows the Plan, or NULL if the attribute is not one."""
+    if attributes.size != 1 or attributes.types[0] != XLA_STRING_ATTRIBUTE:
+        return NULL
+    cdef const XlaBytes* text = <const XlaBytes*>attributes.values[0]
+    if text.size < sizeof(Plan):
+        return NULL
+    memcpy(plan, text.data, sizeof(Plan))
+    if (
+        max(plan.buffer_count, plan.info_bytes) > text.size
+        or sizeof(Plan) + plan.buffer_count * sizeof(Binding) + plan.info_bytes != text.size
+    ):
+        return NULL
+    return text.data + sizeof(Plan)
+
+
+cdef bint find_code(uint64_t key, Code* code) noexcept nogil:
+    codes_lock.lock()
+    cdef bint found = codes.count(key)
+    if found:
+        code[0] = codes[key]
+    codes_lock.unlock()
+    return found
+
+
+cdef const XlaBuffer* buffer_at(const XlaCallFrame* frame, uint64_t index) noexcept nogil:
+    if index < <uint64_t>frame.operands.size:
+        return frame.operands.buffers[index]
+    index -= frame.operands.size
+    return frame.results.buffers[index] if index < <uint64_t>frame.results.size else NULL
+
+
+cdef uint64_t size_of(const XlaBuffer* buffer) noexcept nogil:
+    cdef uint64_t size = 1
+    cdef int64_t d
+    for d in range(buffer.rank):
+        size *= buffer.dims[d]
+    return size
+
+
+cdef XlaError* new_error(const XlaApi* api, int code, const char* who, const char* cause) noexcept nogil:
+    cdef char message[2 * MESSAGE_BYTES]
+    cdef XlaErrorRequest request = XlaErrorRequest(XlaHeader(sizeof(XlaErrorRequest), NULL), &message[0], code)
+    snprintf(message, sizeof(message), "%s(): %s", who, cause)
+    return api.create_error(&request)

@@ -1,0 +1,184 @@
+"""A kernel as a JAX primitive, which is lowered to one call of our XLA handler."""
+
+import functools
+import re
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, field
+from importlib import import_module
+from typing import Any
+
+import numpy as np
+
+from .._native.launch.xla import handlers
+from ..backends import HOST
+from ..elements import dtype_named, name_of
+from ..kernels.kernel import Kernel
+from ..kernels.params.base import Leaf
+from .parameters import Parameters, is_written
+from .shapes import Array, output_shapes
+from .xla_launch import launch_plan
+
+jax = import_module("jax")
+_TARGET = "cubepack_launch"
+
+
+class JaxOperator:
+    def __init__(self, kernel: Kernel) -> None:
+        self._parameters = Parameters(kernel, "jax_op")
+        self.__name__, self.__doc__, self.__signature__ = kernel.__name__, kernel.__doc__, self._parameters.signature
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        parameters = self._parameters
+        try:
+            values = parameters.by_slot(parameters.signature.bind(*args, **kwargs).arguments)
+        except TypeError as error:
+            raise TypeError(f"{parameters.name}(): {error}") from None
+        operands = tuple(leaf for leaf in parameters.taken if _is_operand(leaf, values[leaf.slot]))
+        fixed = tuple(None if leaf in operands else values[leaf.slot] for leaf in parameters.leaves)
+        call = _Call(parameters, operands, fixed, tuple((type(value), repr(value)) for value in fixed))
+        results = dict(zip(call.results, _launch(call, *(values[leaf.slot] for leaf in operands)), strict=True))
+        written = tuple(results.get(leaf) for leaf in parameters.leaves if is_written(leaf))
+        return written[0] if len(written) == 1 else written
+
+    def __repr__(self) -> str:
+        return f"<JAX operator {self.__name__}({', '.join(self.__signature__.parameters)})>"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Kernel.jax_op, (self._parameters.kernel,)
+
+
+def _is_operand(leaf: Leaf, value: Any) -> bool:
+    if not isinstance(value, jax.Array | np.ndarray):
+        if not isinstance(value, Hashable):
+            raise TypeError(f"{leaf.site.label} cannot be a {type(value).__name__}")
+        return False
+    if not leaf.access:
+        raise TypeError(
+            f"{leaf.site.label} is fixed when the call is traced, so it cannot be an array or a traced value; "
+            "make it a static argument of jax.jit, or declare it In[...] and read it in the kernel"
+        )
+    return True
+
+
+@dataclass(frozen=True)
+class _Call:
+    """All of a call but its arrays. JAX compiles once for each that differs."""
+
+    parameters: Parameters
+    operands: tuple[Leaf, ...]
+    fixed: tuple[Any, ...]  # by slot
+    spellings: tuple[tuple[type, str], ...] = field(repr=False)  # 1 and 1.0 are equal, as are 0.0 and -0.0
+
+    def __repr__(self) -> str:
+        return self.parameters.name
+
+    @property
+    def results(self) -> list[Leaf]:
+        leaves = self.parameters.leaves
+        return [leaf for leaf in leaves if leaf.may_allocate or (is_written(leaf) and leaf in self.operands)]
+
+    def values(self, operands: Sequence[Any]) -> list[Any]:
+        """By slot, with an `Array` for each operand and each result."""
+        values = list(self.fixed)
+        for leaf, operand in zip(self.operands, operands, strict=True):
+            if not all(isinstance(extent, int) for extent in operand.shape):
+                raise TypeError(f"{leaf.site.label} has the symbolic shape {operand.shape}, but sizes must be known")
+            try:
+                values[leaf.slot] = Array(name_of(operand.dtype), operand.shape)
+            except TypeError:
+                raise TypeError(f"{leaf.site.label} has dtype {operand.dtype}, which is not an element type") from None
+        for leaf, array in zip(self.parameters.made, output_shapes(self.parameters, values, bool), strict=True):
+            if jax.dtypes.canonicalize_dtype(dtype := dtype_named(array.type)) != dtype:
+                raise TypeError(f"{leaf.site.label} is {array.type}, which JAX has only with jax_enable_x64")
+            values[leaf.slot] = array
+        return values
+
+
+@functools.partial(jax.jit, static_argnums=0, inline=True)  # type: ignore[untyped-decorator]
+def _launch(call: _Call, *operands: Any) -> Any:
+    return _primitive.bind(*operands, call=call)
+
+
+def _run_eagerly(*operands: Any, call: _Call) -> Any:
+    with jax.disable_jit(False):
+        return _launch(call, *operands)
+
+
+def _result_types(*operands: Any, call: _Call) -> list[Any]:
+    values = call.values(operands)
+    # Inside shard_map, a result varies over each axis of the mesh that any operand does, as this one would.
+    (scalar,) = jax.make_jaxpr(lambda *arrays: sum(map(jax.numpy.any, arrays)))(*operands).out_avals
+    arrays = (values[leaf.slot] for leaf in call.results)
+    return [scalar.update(shape=array.shape, dtype=dtype_named(array.type), weak_type=False) for array in arrays]
+
+
+def _lower(platform: str, context: Any, *operands: Any, call: _Call) -> Any:
+    values, results = call.values(context.avals_in), call.results
+    indices = {leaf.slot: index for index, leaf in enumerate((*call.operands, *results))}
+    # Which of the GPUs will run the program is not known yet. The plan is the same for all.
+    devices = [HOST] if platform == "cpu" else [each.local_hardware_id for each in jax.local_devices(backend=platform)]
+    plans = [launch_plan(call.parameters, values, indices, device) for device in devices]
+
+    def layouts(leaves: Sequence[Leaf]) -> list[tuple[int, ...]]:
+        """From the minor axis to the major one."""
+        return [tuple(range(len(values[leaf.slot].shape)))[:: 1 if leaf.order == "F" else -1] for leaf in leaves]
+
+    rule = jax.ffi.ffi_lowering(
+        _TARGET,
+        operand_layouts=layouts(call.operands),
+        result_layouts=layouts(results),
+        operand_output_aliases={at: results.index(leaf) for at, leaf in enumerate(call.operands) if leaf in results},
+    )
+    return rule(context, *operands, plan=plans[0])
+
+
+def _batch(operands: Sequence[Any], axes: Sequence[int | None], *, call: _Call) -> tuple[Any, list[int]]:
+    batched = {at: jax.numpy.moveaxis(operands[at], axis, 0) for at, axis in enumerate(axes) if axis is not None}
+
+    def launch(members: dict[int, Any]) -> Any:
+        return _launch(call, *(members.get(at, operand) for at, operand in enumerate(operands)))
+
+    if not _is_one_more_axis(call, [call.operands[at] for at in batched]):
+        return jax.lax.map(launch, batched), [0] * len(call.results)
+    size = len(next(iter(batched.values())))
+    # The members must pass as they stand, and broadcasting might forgive them.
+    jax.eval_shape(launch, {at: jax.ShapeDtypeStruct(x.shape[1:], x.dtype) for at, x in batched.items()})
+    elements = {at: leaf for at, leaf in enumerate(call.operands) if leaf.kind == "element"}
+    rank = max(operands[at].ndim - (at in batched) for at in elements)
+    for at, leaf in elements.items():
+        if at in batched:
+            batched[at] = jax.numpy.expand_dims(batched[at], range(1, rank + 2 - batched[at].ndim))
+        elif is_written(leaf):
+            batched[at] = jax.numpy.broadcast_to(operands[at], (size, *operands[at].shape))
+    return launch(batched), [0] * len(call.results)
+
+
+def _is_one_more_axis(call: _Call, batched: Sequence[Leaf]) -> bool:
+    """Whether one launch over the whole batch is sure to give what a launch for each member would.
+
+    Only an elementwise kernel's does, if it can see neither a size nor `i`, which a macro could hide.
+    """
+    source = call.parameters.definition.source
+    return (
+        all(leaf.kind == "element" for leaf in (*batched, *call.results))
+        and not call.parameters.definition.requirements
+        and not re.search(r"\bi\b", source.body)
+        and "#" not in source.preamble + source.body
+        and not source.options
+    )
+
+
+def _refuse_derivative(*_: Any, call: _Call) -> None:
+    raise TypeError(f"{call.parameters.name}() has no derivative; give it one with jax.custom_vjp or jax.custom_jvp")
+
+
+_primitive = import_module("jax.extend.core").Primitive(_TARGET)
+_primitive.multiple_results = True
+_primitive.def_impl(_run_eagerly)
+_primitive.def_abstract_eval(_result_types)
+jax.interpreters.batching.primitive_batchers[_primitive] = _batch
+jax.interpreters.ad.primitive_jvps[_primitive] = _refuse_derivative
+for _platform, _handler in handlers().items():
+    jax.ffi.register_ffi_target(_TARGET, _handler, platform=_platform)
+    _name = _platform.lower()
+    jax.interpreters.mlir.register_lowering(_primitive, functools.partial(_lower, _name), platform=_name)

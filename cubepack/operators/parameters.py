@@ -1,0 +1,43 @@
+"""Which of a kernel's parameters an operator takes, and which it makes."""
+
+import inspect
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from ..kernels.definition import Definition
+from ..kernels.kernel import Kernel
+from ..kernels.params.base import Leaf
+
+_KINDS = ("tensor", "element", "scalar", "divisor", "int", "bool", "float", "enum")
+
+
+def is_written(leaf: Leaf) -> bool:
+    return leaf.access in ("Out", "InOut")
+
+
+class Parameters:
+    """Each parameter is one slot here, so lists of values go by either."""
+
+    def __init__(self, kernel: Kernel, maker: str) -> None:
+        self.kernel, self.name = kernel, kernel.__name__
+        self.definition: Definition = kernel._signature.definition
+        for param in self.definition.params:
+            if not isinstance(param, Leaf) or param.kind not in _KINDS:
+                kind = param.kind if isinstance(param, Leaf) else "struct"
+                raise TypeError(f"{param.site.label} is a {kind}, but {maker} takes only arrays, numbers and enums")
+        self.leaves, self.declared = self.definition.leaves, self.definition.source.parameters
+        if not any(map(is_written, self.leaves)):
+            raise TypeError(f"{self.name}() writes no array, so {maker} would make an operator with no effect")
+        self.made = [leaf for leaf in self.leaves if leaf.may_allocate]
+        self.taken = [leaf for leaf in self.leaves if not leaf.may_allocate]
+        self.signature = inspect.Signature([self.declared[leaf.slot] for leaf in self.taken])
+
+    def by_slot(self, arguments: Mapping[str, Any]) -> list[Any]:
+        """A value for each of the kernel's parameters, with the defaults filled in."""
+        return [arguments.get(each.name, each.default) for each in self.declared]
+
+    def as_call(self, values: Sequence[Any]) -> tuple[tuple[Any, ...], dict[str, Any]]:
+        """The kernel's positional and keyword arguments."""
+        count = sum(each.kind is not each.KEYWORD_ONLY for each in self.declared)
+        names = (each.name for each in self.declared[count:])
+        return tuple(values[:count]), dict(zip(names, values[count:], strict=True))

@@ -1,0 +1,176 @@
+"""Registering a kernel with torch's dispatcher: its implementation, its fake and its place in autograd."""
+
+import functools
+import re
+from collections.abc import Callable
+from importlib import import_module
+from typing import Any, NamedTuple
+
+from ..interop.torch_tensors import TORCH_NAMES, type_of
+from ..kernels.kernel import Kernel
+from ..kernels.params.base import Leaf
+from .parameters import Parameters, is_written
+from .shapes import Array, Symbol, output_shapes
+from .torch_schema import Schema
+
+torch = import_module("torch")
+_forward_ad = torch.autograd.forward_ad
+_SYMBOLS = {torch.SymInt: "i64", torch.SymFloat: "f64", torch.SymBool: "bool_"}
+
+
+class _Defined(NamedTuple):
+    signature: str  # the kernel's name and the schema
+    definition: Any  # a Library, as is the next; what one registers lasts as long as it does
+    implementation: Any
+
+
+_defined: dict[str, _Defined] = {}
+
+
+def define(kernel: Kernel, name: str, backward: Callable[..., Any] | None) -> Callable[..., Any]:
+    schema = Schema(Parameters(kernel, "torch_op"))
+    who = f"{kernel.__name__}()"
+    if not isinstance(name, str) or not re.fullmatch(r"[A-Za-z_]\w*::[A-Za-z_]\w*", name, re.ASCII):
+        raise ValueError(f"{who}: an operator's name is written 'library::operator', not {name!r}")
+    if backward is not None and not callable(backward):
+        raise TypeError(f"{who}: backward must be a function, not {type(backward).__name__}")
+    for leaf in filter(is_written, schema.parameters.taken if backward else ()):
+        raise TypeError(f"{leaf.site.label} is written in place, so there can be no backward; give it a default of NEW")
+    namespace, short_name = name.split("::")
+    signature = kernel.__name__ + schema.text
+    # A notebook runs a cell again. The old definition must stay, since calls that were traced point to it.
+    if name not in _defined:
+        if hasattr(getattr(torch.ops, namespace), short_name):
+            raise ValueError(f"{who}: torch already has an operator {name}")
+        definition = torch.library.Library(namespace, "FRAGMENT")
+        definition.define(short_name + schema.text, tags=[torch.Tag.pt2_compliant_tag])
+    elif _defined[name].signature != signature:
+        raise ValueError(f"{who}: {name} is already {_defined[name].signature}, and cannot become {signature}")
+    else:
+        definition = _defined[name].definition
+        _defined[name].implementation._destroy()
+    library = torch.library.Library(namespace, "FRAGMENT")
+    _defined[name] = _Defined(signature, definition, library)
+    overload: Callable[..., Any] = getattr(getattr(torch.ops, namespace), short_name).default
+    operator = _Operator(schema, overload, backward)
+    library.impl(short_name, operator.launch, "CompositeExplicitAutograd")
+    library.impl(short_name, operator.autograd, "Autograd", with_keyset=True)
+    torch.library.register_fake(name, operator.fake, lib=library)
+    return overload
+
+
+class _Operator:
+    """torch passes by position all that it can, and leaves out the last arguments if they equal their defaults."""
+
+    def __init__(self, schema: Schema, overload: Any, backward: Callable[..., Any] | None) -> None:
+        self.schema, self.parameters, self.overload, self.backward = schema, schema.parameters, overload, backward
+        self.names = list(self.parameters.signature.parameters)
+        self.launch = self._launcher()
+        self.recorded = type(
+            f"{self.parameters.name}_",  # the graph's node is this and "Backward"
+            (torch.autograd.Function,),
+            {"forward": staticmethod(self._record), "backward": staticmethod(self._differentiate)},
+        )
+
+    def _launcher(self) -> Callable[..., Any]:
+        """The kernel itself, unless the operator's arguments differ from its own."""
+        parameters, kernel = self.parameters, self.parameters.kernel
+        if self.schema.respelled:
+            return self._launch_by_name
+        gaps = [(leaf.slot, parameters.declared[leaf.slot].default) for leaf in parameters.made]
+        if not gaps or gaps[0][0] >= len(parameters.taken):
+            return kernel
+
+        def launch(*args: Any, **kwargs: Any) -> Any:
+            for at, default in gaps:
+                if at < len(args):
+                    args = (*args[:at], default, *args[at:])
+            return kernel(*args, **kwargs)
+
+        return launch
+
+    def _named(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
+        return dict(zip(self.names, args, strict=False), **kwargs)
+
+    def _launch_by_name(self, /, *args: Any, **kwargs: Any) -> Any:
+        args, kwargs = self.parameters.as_call(self.schema.kernel_values(self._named(args, kwargs)))
+        return self.parameters.kernel(*args, **kwargs)
+
+    def fake(self, /, *args: Any, **kwargs: Any) -> Any:
+        parameters, values = self.parameters, self.schema.kernel_values(self._named(args, kwargs))
+        like = next(value for value in values if isinstance(value, torch.Tensor))
+        holds = import_module("torch.fx.experimental.symbolic_shapes").guard_or_false
+        arrays = output_shapes(parameters, list(map(_described, parameters.leaves, values)), holds)
+        outputs = tuple(_empty(like, array, leaf.order) for array, leaf in zip(arrays, parameters.made, strict=True))
+        return outputs[0] if len(outputs) == 1 else outputs or None
+
+    def autograd(self, keys: Any, /, *args: Any, **kwargs: Any) -> Any:
+        # In forward mode no tensor need require grad. The Function then refuses, where we would drop the tangent.
+        if (
+            torch.is_grad_enabled() and torch._C._any_requires_grad(*args, **kwargs)
+        ) or _forward_ad._current_level >= 0:
+            named = self._named(args, kwargs)
+            for leaf in filter(is_written, self.parameters.taken if torch.is_grad_enabled() else ()):
+                if getattr(named.get(leaf.path), "requires_grad", False):
+                    raise ValueError(
+                        f"{leaf.site.label} requires grad, and is written in place; call under torch.no_grad()"
+                    )
+            return self.recorded.apply(*named.values(), (keys, args, kwargs))
+        if _only_the_device_is_left(keys.raw_repr()):
+            return self.launch(*args, **kwargs)
+        return self._below_autograd(keys, args, kwargs)
+
+    def _below_autograd(self, keys: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        with torch._C._AutoDispatchBelowADInplaceOrView():
+            if _only_the_device_is_left(keys.raw_repr()):
+                return self.launch(*args, **kwargs)
+            return self.overload.redispatch(keys & torch._C._after_autograd_keyset, *args, **kwargs)
+
+    def _record(self, context: Any, *inputs: Any) -> Any:
+        keys, args, kwargs = inputs[-1]
+        if self.backward:
+            named = self._named(args, kwargs)
+            context.names = list(named)
+            context.numbers = {name: value for name, value in named.items() if not isinstance(value, torch.Tensor)}
+            context.save_for_backward(*(value for name, value in named.items() if name not in context.numbers))
+        return self._below_autograd(keys, args, kwargs)
+
+    def _differentiate(self, context: Any, *grads: Any) -> tuple[Any, ...]:
+        who, taken = f"{self.parameters.name}()", self.parameters.taken
+        if self.backward is None:
+            raise RuntimeError(f"{who}: {self.overload.name()} has no gradient; give its torch_op a backward=")
+        saved = dict(zip((n for n in context.names if n not in context.numbers), context.saved_tensors, strict=True))
+        named = {name: value for name, value in (context.numbers | saved).items() if value is not None}
+        inputs = (named[leaf.path] if leaf.path in named else self.schema.default_of(leaf) for leaf in taken)
+        found = self.backward(*grads, *inputs)
+        found = found if isinstance(found, tuple | list) else (found,)
+        arrays = [leaf.path for leaf in taken if leaf.access]
+        if len(found) != len(arrays):
+            raise TypeError(
+                f"{who}: backward returned {len(found)} gradients, but must return one for each of {', '.join(arrays)}"
+            )
+        by_name = dict(zip(arrays, found, strict=True))
+        return *(by_name[name] if name in saved else None for name in context.names), None
+
+
+@functools.cache
+def _only_the_device_is_left(raw_keys: int) -> bool:
+    """Whether the dispatcher would go from autograd straight to our implementation. That trip costs more than
+    the launch. Anything that traces, functionalizes or wraps a tensor has a key in between."""
+    left = torch._C.DispatchKeySet.from_raw_repr(raw_keys) & torch._C._after_autograd_keyset
+    return left.highestPriorityTypeId() in (torch._C.DispatchKey.CPU, torch._C.DispatchKey.CUDA)
+
+
+def _described(leaf: Leaf, value: Any) -> Any:
+    if isinstance(value, torch.Tensor):
+        if not (name := type_of(value)):
+            raise TypeError(f"{leaf.site.label} has dtype {value.dtype}, which is not an element type")
+        return Array(name, tuple(value.shape))
+    return Symbol(_SYMBOLS[type(value)], value) if type(value) in _SYMBOLS else value
+
+
+def _empty(like: Any, array: Array, order: str) -> Any:
+    dtype = getattr(torch, TORCH_NAMES[array.type])
+    if order != "F":
+        return like.new_empty(array.shape, dtype=dtype)
+    return like.new_empty(array.shape[::-1], dtype=dtype).permute(tuple(reversed(range(len(array.shape)))))

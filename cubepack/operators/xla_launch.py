@@ -1,0 +1,50 @@
+"""Running the executor on arrays that XLA has not allocated yet, to get the launch that its handler will make."""
+
+import hashlib
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from .. import __version__
+from .._native.arrays.readers import Loan
+from .._native.launch.xla import plan_of
+from ..elements import dtype_named
+from .parameters import Parameters
+from .shapes import Array
+
+_ALIGNMENT = 256  # of the stand-ins; the handler checks as much of it as the chosen variant counts on
+
+
+def launch_plan(parameters: Parameters, values: Sequence[Any], indices: Mapping[int, int], device: int) -> bytes:
+    """`values` go by slot, with an `Array` for each array, and `indices` give each of those its place in XLA's call."""
+    kernel = parameters.kernel
+    args, kwargs = parameters.as_call(list(_with_stand_ins(parameters, values, device)))
+    prepared = kernel._prepare(args, kwargs, False)
+    variant, *_, info = prepared.snapshot()
+    if variant.form.checked:
+        raise ValueError(
+            f"{parameters.name}(): a checked launch needs Python to report its misses, so XLA cannot make it; "
+            "check the kernel on NumPy or CuPy arrays"
+        )
+    kernel.bind(*args, **kwargs)  # loads the variant, and so settles which headers it saw
+    code = variant.kernel
+    identity = __version__, str(code), code.options, code.include_dirs, kernel._signature._headers
+    digest = int.from_bytes(hashlib.sha256(repr(identity).encode()).digest()[:8]) | 1 << 63
+    bindings = [
+        (indices[leaf.slot], math.prod(values[leaf.slot].shape), max(binding.item.size, binding.row_alignment))
+        for leaf, (binding, *_) in variant.lowering.buffers.items()
+    ]
+    return plan_of(prepared, digest, bindings, info)
+
+
+def _with_stand_ins(parameters: Parameters, values: Sequence[Any], device: int) -> Iterator[Any]:
+    """XLA's buffers are dense and do not overlap. These addresses are never followed."""
+    address = _ALIGNMENT
+    for leaf, value in zip(parameters.leaves, values, strict=True):
+        if not isinstance(value, Array):
+            yield value
+            continue
+        dtype, shape = dtype_named(value.type), value.shape
+        strides = [dtype.itemsize * math.prod(shape[:axis]) for axis in range(len(shape))]
+        yield Loan(address, shape, strides if leaf.order == "F" else None, dtype, device, True)
+        address += (dtype.itemsize * math.prod(shape) // _ALIGNMENT + 1) * _ALIGNMENT
