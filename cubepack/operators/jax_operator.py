@@ -94,7 +94,7 @@ class _Call:
         return values
 
 
-@functools.partial(jax.jit, static_argnums=0, inline=True)  # type: ignore[untyped-decorator]
+@functools.partial(jax.jit, static_argnums=0, inline=True)
 def _launch(call: _Call, *operands: Any) -> Any:
     return _primitive.bind(*operands, call=call)
 

@@ -15,6 +15,10 @@ from .torch_schema import Schema
 
 torch = import_module("torch")
 _forward_ad = torch.autograd.forward_ad
+_is_grad_enabled, _any_requires_grad = torch.is_grad_enabled, torch._C._any_requires_grad
+_in_torch_func = torch._C._are_functorch_transforms_active
+_SAVED = object()  # in place of a tensor, which autograd keeps
+_PLAIN = {int, float, bool, type(None)}  # asking whether these are tensors is slow
 _SYMBOLS = {torch.SymInt: "i64", torch.SymFloat: "f64", torch.SymBool: "bool_"}
 
 
@@ -66,11 +70,12 @@ class _Operator:
         self.schema, self.parameters, self.overload, self.backward = schema, schema.parameters, overload, backward
         self.names = list(self.parameters.signature.parameters)
         self.launch = self._launcher()
-        self.recorded = type(
-            f"{self.parameters.name}_",  # the graph's node is this and "Backward"
-            (torch.autograd.Function,),
-            {"forward": staticmethod(self._record), "backward": staticmethod(self._differentiate)},
-        )
+        self.written = list(filter(is_written, self.parameters.taken))
+        self.makes_views = any(leaf.order == "F" for leaf in self.parameters.made)
+        methods = {"forward": staticmethod(self._forward), "backward": staticmethod(self._backward)}
+        function = type(self.parameters.name, (torch.autograd.Function,), methods)
+        # Function.apply adds only what torch.func needs, which takes as long as the launch.
+        self.record = vars(torch._C._FunctionBase)["apply"].__get__(None, function)
 
     def _launcher(self) -> Callable[..., Any]:
         """The kernel itself, unless the operator's arguments differ from its own."""
@@ -106,41 +111,47 @@ class _Operator:
 
     def autograd(self, keys: Any, /, *args: Any, **kwargs: Any) -> Any:
         # In forward mode no tensor need require grad. The Function then refuses, where we would drop the tangent.
-        if (
-            torch.is_grad_enabled() and torch._C._any_requires_grad(*args, **kwargs)
-        ) or _forward_ad._current_level >= 0:
-            named = self._named(args, kwargs)
-            for leaf in filter(is_written, self.parameters.taken if torch.is_grad_enabled() else ()):
-                if getattr(named.get(leaf.path), "requires_grad", False):
+        if (_is_grad_enabled() and _any_requires_grad(*args, **kwargs)) or _forward_ad._current_level >= 0:
+            for leaf in self.written:
+                if _is_grad_enabled() and getattr(self._named(args, kwargs).get(leaf.path), "requires_grad", False):
                     raise ValueError(
                         f"{leaf.site.label} requires grad, and is written in place; call under torch.no_grad()"
                     )
-            return self.recorded.apply(*named.values(), (keys, args, kwargs))
+            if _in_torch_func():
+                raise RuntimeError(f"{self.parameters.name}(): torch.func cannot differentiate it; use torch.autograd")
+            return self.record(*args, *kwargs.values(), (keys, args, kwargs))
         if _only_the_device_is_left(keys.raw_repr()):
             return self.launch(*args, **kwargs)
         return self._below_autograd(keys, args, kwargs)
 
     def _below_autograd(self, keys: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         with torch._C._AutoDispatchBelowADInplaceOrView():
-            if _only_the_device_is_left(keys.raw_repr()):
-                return self.launch(*args, **kwargs)
             return self.overload.redispatch(keys & torch._C._after_autograd_keyset, *args, **kwargs)
 
-    def _record(self, context: Any, *inputs: Any) -> Any:
+    def _forward(self, context: Any, *inputs: Any) -> Any:
         keys, args, kwargs = inputs[-1]
         if self.backward:
-            named = self._named(args, kwargs)
-            context.names = list(named)
-            context.numbers = {name: value for name, value in named.items() if not isinstance(value, torch.Tensor)}
-            context.save_for_backward(*(value for name, value in named.items() if name not in context.numbers))
-        return self._below_autograd(keys, args, kwargs)
+            context.keywords, context.numbers, tensors = tuple(kwargs), [*inputs[:-1]], []
+            for at, value in enumerate(context.numbers):
+                if type(value) not in _PLAIN and isinstance(value, torch.Tensor):
+                    tensors.append(value)
+                    context.numbers[at] = _SAVED
+            context.save_for_backward(*tensors)
+        if not _only_the_device_is_left(keys.raw_repr()):
+            return self._below_autograd(keys, args, kwargs)
+        if not self.makes_views:
+            return self.launch(*args, **kwargs)
+        with torch._C._AutoDispatchBelowADInplaceOrView():  # or autograd would forbid writing to such an output
+            return self.launch(*args, **kwargs)
 
-    def _differentiate(self, context: Any, *grads: Any) -> tuple[Any, ...]:
+    def _backward(self, context: Any, *grads: Any) -> tuple[Any, ...]:
         who, taken = f"{self.parameters.name}()", self.parameters.taken
         if self.backward is None:
             raise RuntimeError(f"{who}: {self.overload.name()} has no gradient; give its torch_op a backward=")
-        saved = dict(zip((n for n in context.names if n not in context.numbers), context.saved_tensors, strict=True))
-        named = {name: value for name, value in (context.numbers | saved).items() if value is not None}
+        names = [*self.names[: len(context.numbers) - len(context.keywords)], *context.keywords]
+        tensors = iter(context.saved_tensors)
+        values = [next(tensors) if value is _SAVED else value for value in context.numbers]
+        named = {name: value for name, value in zip(names, values, strict=True) if value is not None}
         inputs = (named[leaf.path] if leaf.path in named else self.schema.default_of(leaf) for leaf in taken)
         found = self.backward(*grads, *inputs)
         found = found if isinstance(found, tuple | list) else (found,)
@@ -150,7 +161,7 @@ class _Operator:
                 f"{who}: backward returned {len(found)} gradients, but must return one for each of {', '.join(arrays)}"
             )
         by_name = dict(zip(arrays, found, strict=True))
-        return *(by_name[name] if name in saved else None for name in context.names), None
+        return *(by_name.get(name) if name in named else None for name in names), None
 
 
 @functools.cache
