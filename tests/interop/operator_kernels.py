@@ -1,0 +1,93 @@
+"""The kernels that both libraries' operators are tested on."""
+
+import enum
+import math
+from typing import Annotated, Literal
+
+from cubepack import (
+    NEW,
+    Const,
+    In,
+    InOut,
+    Layout,
+    Linear,
+    Out,
+    Scalar,
+    elementwise,
+    f32,
+    i32,
+    kernel,
+    struct,
+)
+from cubepack.symbols import H, Lead, M, N, T
+
+
+@elementwise
+def axpy(a: Scalar[T], x: In[T], y: In[T], out: Out[T] = NEW):
+    return "out = a * x + y;"
+
+
+@elementwise
+def accumulate(total: InOut[T], x: In[T]):
+    return "total += x;"
+
+
+@elementwise
+def add_index(x: In[T], out: Out[T] = NEW):
+    return "out = x + i;"
+
+
+@kernel(over="out")
+def scale(x: In[T, *Lead, H], gain: In[T, H], bias: In[T, H] | None = None, out: Out[T, *Lead, H] = NEW, by: int = 1):
+    """It has an optional array, and an output that is not its last parameter."""
+    return "auto [r, c] = pos; out(r, c) = by * x(r, c) * gain(c) + bias(c);"
+
+
+@kernel(over="flipped")
+def flip_and_sign(
+    x: Annotated[In[T, M, N], "F"], flipped: Annotated[Out[T, N, M], "F"] = NEW, signs: Out[i32, M, Literal[1]] = NEW
+):
+    """It reads and writes by address, so the order in memory shows."""
+    return "auto [n, m] = pos; flipped.data()[n + m * N] = x.data()[m + n * M]; if (!n) signs(m, 0) = x(m, 0) > 0;"
+
+
+@kernel(over="y")
+def reverse_into(x: In[T, N], y: InOut[T, N], old: Out[T, N] = NEW):
+    return "old(i) = y(i); y(i) = x(N - 1 - i);"
+
+
+class Side(enum.Enum):
+    LOW = "low"
+    HIGH = "high"
+
+
+@elementwise
+def clip(x: In[f32], out: Out[f32] = NEW, *, limit: Scalar[f32] = math.inf, SIDE: Const[Side] = Side.HIGH):
+    return "out = SIDE == Side::HIGH ? fminf(x, limit) : fmaxf(x, limit);"
+
+
+@struct
+class Pair:
+    first: In[f32, N]
+
+
+@kernel(over="out")
+def takes_a_struct(pair: Pair, out: Out[f32, N] = NEW):
+    return ""
+
+
+@kernel(over="out")
+def takes_a_layout(where: Layout[Linear], out: Out[f32, N]):
+    return ""
+
+
+@kernel(over="x")
+def writes_nothing(x: In[f32, N]):
+    return ""
+
+
+REFUSED = [
+    (takes_a_struct, r"takes_a_struct\(\): pair is a struct, but \w+_op takes only"),
+    (takes_a_layout, r"takes_a_layout\(\): where is a layout"),
+    (writes_nothing, r"writes_nothing\(\) writes no array"),
+]

@@ -1,0 +1,193 @@
+"""`k.jax_op`, on each platform that JAX finds."""
+
+import pickle
+import sys
+import threading
+import time
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from jax.sharding import PartitionSpec
+from numpy.testing import assert_allclose, assert_array_equal
+
+from cubepack import NEW, In, Out, elementwise, f32, f64, kernel
+from cubepack.symbols import N
+
+from . import operator_kernels as kernels
+
+axpy, scale, clip = kernels.axpy.jax_op(), kernels.scale.jax_op(), kernels.clip.jax_op()
+accumulate, reverse_into = kernels.accumulate.jax_op(), kernels.reverse_into.jax_op()
+
+needs_gpu = [pytest.mark.gpu, pytest.mark.skipif(jax.default_backend() != "gpu", reason="JAX finds no GPU")]
+
+
+@pytest.fixture(params=["cpu", pytest.param("cuda", marks=needs_gpu)])
+def whole(request):
+    """Makes arrays of small whole numbers, on which arithmetic is exact."""
+    rng = np.random.default_rng(0)
+    with jax.default_device(jax.devices(request.param)[0]):
+        yield lambda *shape: jnp.asarray(rng.integers(-9, 9, shape).astype(f32))
+
+
+def test_it_runs_under_jit_and_outside_it(whole):
+    x, gain, bias = whole(3, 4), whole(4), whole(4)
+    expected = 3 * np.array(x) * np.array(gain) + np.array(bias)
+    assert_array_equal(jax.jit(lambda x: scale(x.T.T, gain, bias, by=3) + 1)(x), expected + 1)
+    assert_array_equal(scale(x, gain, bias, 3), expected)
+    with jax.disable_jit():
+        assert_array_equal(pickle.loads(pickle.dumps(scale))(x, gain, bias, 3), expected)
+    assert_array_equal(scale(x, gain), np.array(x) * np.array(gain))
+    assert_array_equal(clip(x, limit=2, SIDE=kernels.Side.LOW), np.maximum(np.array(x), 2))
+    assert axpy(2, whole(0, 4), gain).shape == (0, 4)
+
+
+def test_numbers_that_are_equal_but_not_the_same_are_kept_apart(whole):
+    x = jnp.abs(whole(4))
+    assert [bool(np.signbit(axpy(a, x, -0.0)).all()) for a in (0.0, -0.0)] == [False, True]
+
+
+def test_the_program_is_one_call_with_no_copy(whole):
+    total, x = whole(4096), whole(4096)
+    expected, address = np.array(total) + np.array(x), total.unsafe_buffer_pointer()
+    for function, donated in [(lambda total, x: axpy(1, x, total), ()), (accumulate, 0)]:
+        compiled = jax.jit(function, donate_argnums=donated).lower(total, x).compile()
+        assert compiled.as_text().count("custom-call(") == 1
+        assert "copy" not in compiled.as_text().partition("ENTRY")[2]
+        assert compiled.memory_analysis().temp_size_in_bytes < 4096
+        assert_array_equal(result := compiled(total, x), expected)
+    assert result.unsafe_buffer_pointer() == address
+
+
+def test_it_runs_while_another_thread_holds_the_gil():
+    with jax.default_device(jax.devices("cpu")[0]):
+        x = jnp.ones(4096, f32)
+        loop = jax.jit(lambda x: jax.lax.fori_loop(0, 1000, lambda _, y: axpy(1, x, y), x))
+        loop(x).block_until_ready()
+        interval, finished = sys.getswitchinterval(), threading.Event()
+        worker = threading.Thread(target=lambda: (loop(x).block_until_ready(), finished.set()))
+        sys.setswitchinterval(0.05)  # so a handler that took the GIL would wait 50 s in all
+        try:
+            worker.start()
+            deadline = time.monotonic() + 20
+            while not finished.is_set() and time.monotonic() < deadline:
+                pass
+            assert finished.is_set()
+        finally:
+            sys.setswitchinterval(interval)
+            worker.join()
+
+
+def test_a_written_argument_comes_back_and_the_callers_stays_as_it_was(whole):
+    x, y = whole(1000), whole(1000)
+    before = np.array(y)
+    written, old = reverse_into(x, y)
+    assert_array_equal([written, old, y], [np.array(x)[::-1], before, before])
+    written, _ = jax.jit(lambda y: reverse_into(z := y + 1, z))(y)
+    assert_array_equal(written, before[::-1] + 1)
+
+
+def test_xla_lays_out_what_must_be_in_fortran_order(whole):
+    x = whole(3, 4)
+    flipped, signs = kernels.flip_and_sign.jax_op()(x)
+    assert_array_equal(flipped, np.array(x).T)
+    assert_array_equal(signs, np.array(x)[:, :1] > 0)
+    assert signs.dtype == np.int32
+
+
+def test_subnormal_numbers_are_kept(whole):
+    tiny = np.full(4, 1e-40, f32)
+    assert_array_equal(axpy(2, tiny, 0), 2 * tiny)
+
+
+def test_custom_vjp_with_vmap(whole):
+    @jax.custom_vjp
+    def scaled(x, gain):
+        return scale(x, gain)
+
+    scaled.defvjp(
+        lambda x, gain: (scale(x, gain), (x, gain)),
+        lambda saved, grad: (scale(grad, saved[1]), (grad * saved[0]).sum(0)),
+    )
+
+    def gradients(function):
+        return jax.jit(jax.vmap(jax.grad(lambda x, gain: jnp.sum(function(x, gain) ** 2), (0, 1)), (0, None)))
+
+    x, gain = whole(5, 3, 4), whole(4)
+    for ours, expected in zip(gradients(scaled)(x, gain), gradients(jnp.multiply)(x, gain), strict=True):
+        assert_allclose(ours, expected)
+    with pytest.raises(TypeError, match=r"scale\(\) has no derivative; give it one with jax.custom_vjp"):
+        jax.grad(lambda x: scale(x, gain).sum())(x[0])
+
+
+def test_vmap_of_an_elementwise_kernel_is_one_launch(whole):
+    x, y = whole(4, 5), whole(3, 4)
+    mapped = jax.vmap(lambda x, y: axpy(2, x, y), (1, None))
+    assert_array_equal(mapped(x, y), 2 * np.array(x).T[:, None] + np.array(y))
+    assert "while" not in jax.jit(mapped).lower(x, y).as_text()
+    assert_array_equal(jax.vmap(accumulate, (None, 0))(x[:, 0], y), np.array(x)[:, 0] + np.array(y))
+
+
+def test_vmap_gives_each_member_its_own_indices(whole):
+    x = whole(2, 3, 4)
+    assert_array_equal(jax.vmap(jax.vmap(kernels.add_index.jax_op()))(x), np.array(x) + np.arange(4))
+
+
+def test_under_shard_map_the_result_varies_as_any_operand_does():
+    mesh = jax.sharding.Mesh(jax.devices("cpu")[:1], "rows")
+
+    def shard(x, y):
+        out = axpy(2, x, y)
+        assert "rows" in str(jax.typeof(out))
+        return out
+
+    x, specs = np.ones(4, f32), (PartitionSpec(), PartitionSpec("rows"))
+    assert_array_equal(jax.jit(jax.shard_map(shard, mesh=mesh, in_specs=specs, out_specs=specs[1]))(x, x), 3 * x)
+
+
+def test_bad_arguments_are_refused_by_name(whole):
+    @kernel(over="out", require="N % 2 == 0")
+    def even(x: In[f32, N], out: Out[f32, N] = NEW):
+        return ""
+
+    @elementwise
+    def widen(x: In[f32], out: Out[f64] = NEW):
+        return "out = x;"
+
+    x = whole(3, 4)
+    for error, message, call in [
+        (ValueError, r"scale\(\): gain.shape\[0\] is 3, but H is 4", lambda: scale(x, np.ones(3, f32))),
+        (TypeError, r"axpy\(\): y has dtype i32, but T is f32", lambda: axpy(1, x, np.ones(4, "i4"))),
+        (TypeError, r"axpy\(\): x has dtype key", lambda: axpy(1, jax.random.key(0), x)),
+        (TypeError, r"axpy\(\): a is fixed when the call is traced", lambda: jax.jit(axpy)(2.0, x, x)),
+        (TypeError, r"axpy\(\): a must be a number, not str", lambda: axpy("2", x, x)),
+        (TypeError, r"axpy\(\): x cannot be a list", lambda: axpy(2, [1], x)),
+        (TypeError, r"scale\(\): x must be an array, not int", lambda: scale(1, x)),
+        (TypeError, r"axpy\(\): missing a required argument: 'y'", lambda: axpy(2, x)),
+        (ValueError, r"even\(\): require 'N % 2 == 0'", lambda: even.jax_op()(np.ones(3, f32))),
+        (TypeError, r"widen\(\): out is f64, which JAX has only with jax_enable_x64", lambda: widen.jax_op()(x)),
+        (ValueError, r"axpy\(\): a checked launch", lambda: kernels.axpy.using(checked=True).jax_op()(2, x, x)),
+    ]:
+        with pytest.raises(error, match=message):
+            call()
+    sizes = jax.ShapeDtypeStruct(jax.export.symbolic_shape("n"), f32)
+    with pytest.raises(TypeError, match=r"clip\(\): x has the symbolic shape"):
+        jax.eval_shape(clip, sizes)
+
+
+@pytest.mark.parametrize(("refused", "message"), kernels.REFUSED)
+def test_what_no_operator_can_take_is_refused(refused, message):
+    with pytest.raises(TypeError, match=message):
+        refused.jax_op()
+
+
+def test_a_fault_on_the_cpu_is_xlas_error():
+    @kernel(grid=1, block=1)
+    def trap(x: In[f32, N], out: Out[f32, N] = NEW):
+        return "__trap();"
+
+    with jax.default_device(jax.devices("cpu")[0]):
+        with pytest.raises(jax.errors.JaxRuntimeError, match=r"trap\(\): .*__trap"):
+            trap.jax_op()(np.ones(2, f32)).block_until_ready()
+        assert axpy(2, np.ones(4, f32), 1).tolist() == [3] * 4
