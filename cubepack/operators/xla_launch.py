@@ -5,13 +5,13 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from .. import __version__
 from .._native.arrays.readers import Loan
 from .._native.launch.xla import plan_of
 from ..elements import dtype_named
 from .parameters import Parameters
 from .shapes import Array
 
+_PLAN_FORMAT = 1  # of xla.pyx's structs. It enters the digest, so a plan stored by another release finds no code
 _ALIGNMENT = 256  # of the stand-ins; the handler checks as much of it as the chosen variant counts on
 
 
@@ -28,7 +28,7 @@ def launch_plan(parameters: Parameters, values: Sequence[Any], indices: Mapping[
         )
     kernel.bind(*args, **kwargs)  # loads the variant, and so settles which headers it saw
     code = variant.kernel
-    identity = __version__, str(code), code.options, code.include_dirs, kernel._signature._headers
+    identity = _PLAN_FORMAT, str(code), code.options, code.include_dirs, kernel._signature._headers
     digest = int.from_bytes(hashlib.sha256(repr(identity).encode()).digest()[:8]) | 1 << 63
     bindings = [
         (indices[leaf.slot], math.prod(values[leaf.slot].shape), max(binding.item.size, binding.row_alignment))
