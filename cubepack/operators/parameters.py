@@ -4,6 +4,7 @@ import inspect
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from .._native.call.signature import NEW
 from ..kernels.definition import Definition
 from ..kernels.kernel import Kernel
 from ..kernels.params.base import Leaf
@@ -29,6 +30,9 @@ class Parameters:
         if not any(map(is_written, self.leaves)):
             raise TypeError(f"{self.name}() writes no array, so {maker} would make an operator with no effect")
         self.made = [leaf for leaf in self.leaves if leaf.may_allocate]
+        for leaf in self.made:
+            if (default := self.declared[leaf.slot].default) is not NEW:
+                raise TypeError(f"{leaf.site.label} defaults to {default!r}, but {maker} makes only NEW outputs")
         self.taken = [leaf for leaf in self.leaves if not leaf.may_allocate]
         self.signature = inspect.Signature([self.declared[leaf.slot] for leaf in self.taken])
 
