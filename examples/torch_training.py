@@ -9,26 +9,20 @@ from cubepack.symbols import H, Lead, T
 
 STEPS, WIDTH, EPS, RATE = 40, 48, 1e-6, 1e-2
 
-WARP_TOTAL = r"""
-template <class V> __device__ V warp_total(V value) {
-    for (int distance = 16; distance; distance /= 2) value += __shfl_xor_sync(~0u, value, distance);
-    return value;
-}
-"""
 
-
-@kernel(grid="Lead", block=32, preamble=WARP_TOTAL)
+@kernel(grid="Lead", block=32)
 def rmsnorm_forward(x: In[T, *Lead, H], gain: In[T, H], eps: Scalar[T], out: Out[T, *Lead, H] = NEW) -> str:
     return r"""
     const Index row = CUBE_POS;
     Acc<T> squares = 0;
     for (Index c = UNIT_POS; c < H; c += CUBE_DIM) squares += Acc<T>(x(row, c)) * x(row, c);
-    const Acc<T> scale = rsqrt(warp_total(squares) / H + eps);
+    for (int gap = 16; gap; gap /= 2) squares += __shfl_xor_sync(~0u, squares, gap);
+    const Acc<T> scale = rsqrt(squares / H + eps);
     for (Index c = UNIT_POS; c < H; c += CUBE_DIM) out(row, c) = x(row, c) * scale * gain(c);
     """
 
 
-@kernel(grid="Lead", block=32, preamble=WARP_TOTAL)
+@kernel(grid="Lead", block=32)
 def rmsnorm_backward(
     dy: In[T, *Lead, H],
     x: In[T, *Lead, H],
@@ -45,7 +39,9 @@ def rmsnorm_backward(
         squares += value * value;
         along += value * dy(row, c) * gain(c);
     }
-    const Acc<T> scale = rsqrt(warp_total(squares) / H + eps), pull = warp_total(along) / H * scale * scale;
+    for (int gap = 16; gap; gap /= 2) squares += __shfl_xor_sync(~0u, squares, gap);
+    for (int gap = 16; gap; gap /= 2) along += __shfl_xor_sync(~0u, along, gap);
+    const Acc<T> scale = rsqrt(squares / H + eps), pull = along / H * scale * scale;
     for (Index c = UNIT_POS; c < H; c += CUBE_DIM) {
         dx(row, c) = scale * (Acc<T>(dy(row, c)) * gain(c) - pull * x(row, c));
         dgain(row, c) = scale * dy(row, c) * x(row, c);
