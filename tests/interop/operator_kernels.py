@@ -34,6 +34,7 @@ def accumulate(total: InOut[T], x: In[T]):
 
 @elementwise
 def add_index(x: In[T], out: Out[T] = NEW):
+    """Under vmap, each member must count from zero."""
     return "out = x + i;"
 
 
