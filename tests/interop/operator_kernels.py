@@ -28,11 +28,6 @@ def axpy(a: Scalar[T], x: In[T], y: In[T], out: Out[T] = NEW):
 
 
 @elementwise
-def accumulate(total: InOut[T], x: In[T]):
-    return "total += x;"
-
-
-@elementwise
 def add_index(x: In[T], out: Out[T] = NEW):
     """Under vmap, each member must count from zero."""
     return "out = x + i;"
@@ -50,6 +45,12 @@ def flip_and_sign(
 ):
     """It reads and writes by address, so the order in memory shows."""
     return "auto [n, m] = pos; flipped.data()[n + m * N] = x.data()[m + n * M]; if (!n) signs(m, 0) = x(m, 0) > 0;"
+
+
+@elementwise
+def accumulate(total: InOut[T], x: In[T]):
+    """It writes in place, and returns nothing."""
+    return "total += x;"
 
 
 @kernel(over="y")
