@@ -8,7 +8,7 @@ import cubepack
 
 from .programs import ROOT, run_python
 
-NEEDS_TORCH = "interop.md"  # tests/interop runs it
+NEEDS_TORCH = ("interop.md", "operators.md")  # tests/interop runs them
 NEEDS_GPU = "migrating.md"
 
 
@@ -24,7 +24,7 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
     [
         pytest.param(page, id=page.name, marks=[pytest.mark.gpu] * (page.name == NEEDS_GPU))
         for page in PAGES
-        if script_of(page) and page.name != NEEDS_TORCH
+        if script_of(page) and page.name not in NEEDS_TORCH
     ],
 )
 def test_its_code_runs(page):

@@ -12,6 +12,7 @@ NAMES = (
     "cpu",
     "matmul",
     "torch_tensors",
+    "torch_operators",
     "packing",
     "scaling",
     "startup",

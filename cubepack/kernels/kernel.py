@@ -3,8 +3,9 @@
 import copyreg
 import inspect
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
+from importlib import import_module
 from pathlib import Path
 from typing import Any, Self, TypedDict, Unpack
 
@@ -17,6 +18,7 @@ from ..backends.limits import DEFAULT_BLOCK
 from ..codegen.compute_kernel import ComputeKernel
 from ..codegen.parts import CubeDim
 from ..codegen.text import Origin, check_identifier, compiler_options, include_folders
+from ..lazy_imports import importing
 from ..switches import is_on
 from .definition import Definition, Source
 from .explanation import explanation
@@ -162,6 +164,34 @@ class Kernel(Dispatcher):
         variant, kernel, *_ = self._inspect(args, kwargs, ahead=arch is not None)
         backend = variant.recipe.backend if arch is None else backend_for(arch)
         return compile_kernel(backend, kernel, variant.name, variant.reason())
+
+    def torch_op(self, name: str, *, backward: Callable[..., Any] | None = None) -> Callable[..., Any]:
+        """Registers this kernel as a torch operator, which autograd, `torch.compile` and `torch.export` understand.
+
+        It takes the kernel's arguments without the outputs that have a default, and returns those. `backward` gets
+        a gradient for each output and then every argument, and returns a gradient for each array argument.
+
+            square = squares.torch_op("mylib::square", backward=lambda grad, x: (2 * x * grad,))
+        """
+        import_module("torch")  # not under the lock, since it adds fork hooks
+        with importing:
+            from ..operators.torch_operator import define
+
+        return define(self, name, backward)
+
+    def jax_op(self) -> Callable[..., Any]:
+        """This kernel as a function of JAX arrays, which XLA calls directly under `jax.jit`.
+
+        It takes the kernel's arguments without the outputs that have a default, and returns every array that the
+        kernel writes. Numbers are fixed when it is traced.
+
+            y = jax.jit(squares.jax_op())(x)
+        """
+        import_module("jax")
+        with importing:
+            from ..operators.jax_operator import JaxOperator
+
+        return JaxOperator(self)
 
     def _snapshot(
         self, args: tuple[Any, ...], kwargs: dict[str, Any], ahead: bool

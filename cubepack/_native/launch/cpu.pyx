@@ -76,6 +76,10 @@ cdef class CpuExecutable(Executable):
         self.variables.count = len(spans) // (2 * sizeof(int64_t))
         self.poisoned = &self.variables
 
+    def detached_entry(self):
+        """The address of a function that launches this with no GIL, for xla.pyx."""
+        return <size_t><void*>run_detached
+
     cdef int run(self, const Launch* launch, const Arrays* arrays) except -1:
         return run_job(self, launch) if self.watch is None else run_watched(self, launch)
 
@@ -86,15 +90,27 @@ cdef int run_watched(CpuExecutable executable, const Launch* launch) except -1:
     return 0
 
 
-cdef inline int run_job(CpuExecutable executable, const Launch* launch) except -1:
-    cdef CpuJob job
-    cdef CpuStatus status
-    cdef char message[1024]
+cdef inline void describe_job(CpuJob* job, CpuExecutable executable, const Launch* launch) noexcept nogil:
     cdef int d
     job.entry, job.uses_fibers, job.poisoned = executable.entry, executable.synchronizes, executable.poisoned
     job.params, job.shared_bytes = launch.params, launch.shared_bytes
     for d in range(3):  # word by word, as they were just written: a wider load would wait for those stores
         job.grid[d], job.block[d] = launch.grid[d], launch.block[d]
+
+
+cdef int run_detached(
+    CpuExecutable executable, const Launch* launch, void* stream, char* message, size_t size
+) noexcept nogil:
+    cdef CpuJob job
+    describe_job(&job, executable, launch)
+    return cpu_run(&job, NULL, message, size)
+
+
+cdef inline int run_job(CpuExecutable executable, const Launch* launch) except -1:
+    cdef CpuJob job
+    cdef CpuStatus status
+    cdef char message[1024]
+    describe_job(&job, executable, launch)
     if job.grid[0] | job.grid[1] | job.grid[2] == 1 and is_only_thread():
         # Handing over the GIL would cost more than a small kernel, and nobody is there to take it.
         status = cpu_run(&job, interrupted, message, sizeof(message))

@@ -1,6 +1,7 @@
 """Launching on a CUDA device, in its context and on the arrays' stream."""
 
 from cpython.object cimport PyObject
+from libc.stdio cimport snprintf
 from libc.string cimport memcpy, memset
 
 from ..arrays.group cimport Arrays
@@ -29,6 +30,10 @@ cdef class CudaExecutable(Executable):
     @staticmethod
     def is_capturing(size_t stream):
         return is_capturing(<void*>stream)
+
+    def detached_entry(self):
+        """The address of a function that launches this on a given stream with no GIL, for xla.pyx."""
+        return <size_t><void*>run_detached
 
     cdef int admit(self, const Launch* launch) except -1:
         cdef bint cluster = launch.cluster[0] != 0
@@ -71,15 +76,32 @@ cdef inline int enqueue(CudaExecutable executable, const Launch* launch, void* s
     if executable.python_route_sizes is not None and not is_special(launch):
         return enqueue_in_python(executable, launch, stream)
     with nogil:
-        if is_special(launch):
-            status = launch_with_attributes(executable.function, launch, stream)
-        else:
-            status = driver.cuLaunchKernel(
-                executable.function, launch.grid[0], launch.grid[1], launch.grid[2],
-                launch.block[0], launch.block[1], launch.block[2],
-                launch.shared_bytes, stream, launch.params, NULL,
-            )
+        status = launch_on(executable.function, launch, stream)
     return check(status, executable.name) if status else 0
+
+
+cdef inline int launch_on(void* function, const Launch* launch, void* stream) noexcept nogil:
+    if is_special(launch):
+        return launch_with_attributes(function, launch, stream)
+    return driver.cuLaunchKernel(
+        function, launch.grid[0], launch.grid[1], launch.grid[2], launch.block[0], launch.block[1], launch.block[2],
+        launch.shared_bytes, stream, launch.params, NULL,
+    )
+
+
+cdef int run_detached(
+    CudaExecutable executable, const Launch* launch, void* stream, char* message, size_t size
+) noexcept nogil:
+    cdef const char* name = NULL
+    cdef void* popped
+    cdef int status = driver.cuCtxPushCurrent_v2(executable.context.handle)
+    if status == 0:
+        status = launch_on(executable.function, launch, stream)
+        driver.cuCtxPopCurrent_v2(&popped)
+    if status:
+        driver.cuGetErrorName(status, &name)
+        snprintf(message, size, "%s (%d)", name if name != NULL else <const char*>"CUDA error", status)
+    return status
 
 
 cdef inline int run_on(CudaExecutable executable, const Launch* launch, void* stream) except -1:
