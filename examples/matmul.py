@@ -1,4 +1,4 @@
-"""A matrix product through tiles in shared memory."""
+"""A matrix product through tiles in shared memory, with the tile's size tuned for the device."""
 
 import numpy as np
 from device import best_device
@@ -24,12 +24,18 @@ def matmul(a: In[T, M, K], b: In[T, K, N], c: Out[T, M, N] = NEW, TILE: Const[in
     """
 
 
+tuned_matmul = matmul.autotune({"TILE": (8, 16, 32)}, key=("M", "N", "K"))
+
+
 def main() -> None:
     device, rng = best_device(), np.random.default_rng(0)
     a, b = rng.standard_normal((100, 70), f32), rng.standard_normal((90, 70), f32)
-    c = matmul(device.put(a), device.put(b).T)  # the transpose is a view, and is read in place
+    operands = device.put(a), device.put(b).T  # the transpose is a view, and is read in place
+    c = tuned_matmul(*operands)  # the first call times the candidates, unless the cache has the choice
     np.testing.assert_allclose(device.get(c), a @ b.T, atol=1e-4)
     print(f"matmul on {device.name}: {c.shape} matches NumPy")
+    times = ", ".join(f"{1e6 * matmul.time(*operands, TILE=tile):.0f} us at {tile}" for tile in (8, 16, 32))
+    print(f"tuning chose {tuned_matmul.best(*operands)}; a launch takes {times}")
 
 
 if __name__ == "__main__":

@@ -2,25 +2,30 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import Any, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from .._native.launch.executable import Executable
 from ..codegen.dialect import Dialect
 from ..codegen.raw_parameters import Parameter
 from ..codegen.raw_source import RawSource
+from ..lazy_imports import importing
+
+if TYPE_CHECKING:
+    from .workbench import Workbench
 
 # CUfunction_attribute
 MAX_THREADS, STATIC_SHARED, REGISTERS, MAX_DYNAMIC_SHARED, CARVEOUT = 0, 1, 4, 8, 9
 
 
 class Unit(NamedTuple):
-    """Source to compile. `name` and `reason` are only for messages."""
+    """Source to compile. `name`, `reason` and `variant` are only for messages."""
 
     name: str
     source: str
     options: tuple[str, ...] = ()
     include_dirs: tuple[str, ...] = ()
     reason: str = "first call"
+    variant: str = ""
 
 
 class Artifact(NamedTuple):
@@ -90,3 +95,10 @@ class Backend(ABC):
     @abstractmethod
     def raw_program(self, source: RawSource, who: str) -> RawProgram:
         """Compiles nothing yet."""
+
+    def workbench(self, streams: Sequence[int]) -> "Workbench":
+        """For timing a launch whose arrays belong to these streams."""
+        with importing:
+            from .workbench import Workbench
+
+        return Workbench()

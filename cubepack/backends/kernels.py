@@ -1,38 +1,116 @@
 """From a ComputeKernel to compiled or loaded code, on any back end."""
 
-from typing import NamedTuple
+import math
+import operator
+import re
+from collections.abc import Sequence
+from typing import Any, NamedTuple, SupportsIndex
 
 from .._native.launch.executable import Executable
 from ..codegen.compute_kernel import ComputeKernel
 from ..codegen.text import split_capital_macros
 from ..errors import CompileError
+from ..lazy_imports import importing
 from .base import Backend, Unit
+from .cuda import usage
 from .diagnostics import BARRIER_ADVICE
 from .limits import H100_SHARED_BYTES, check_shared_memory
 
+# By binary, since a Compiled stays three fields to those who unpack it, and in its pickles.
+_facts: dict[bytes, dict[str, Any]] = {}
+
 
 class Compiled(NamedTuple):
-    """One variant's code. `binary` is a cubin, or for the CPU, which has no `ptx`, a shared library."""
+    """One variant's code. `binary` is a cubin, or for the CPU, which has no `ptx`, a shared library.
+
+    Its figures need no GPU: `k.compile("sm_90", x, out).registers`.
+    """
 
     kernel: ComputeKernel
     binary: bytes
     ptx: str | None
 
+    @property
+    def registers(self) -> int | None:
+        """Of each thread. None on the CPU."""
+        return None if self.ptx is None else _usage_of(self).registers
+
+    @property
+    def spill_bytes(self) -> int | None:
+        """Of the stores by which a thread moves registers to local memory. None on the CPU."""
+        return None if self.ptx is None else _usage_of(self).spill_bytes
+
+    @property
+    def shared_bytes(self) -> int:
+        """Of each block: its `__shared__` variables, and its `shared=` arrays at the sizes of the compiled call."""
+        static = _facts_of(self)["static_shared_bytes"] if self.ptx is None else _usage_of(self).static_shared_bytes
+        return int(static) + self.kernel.shared_memory_size()
+
+    @property
+    def log(self) -> str:
+        """The compiler's warnings, and for a GPU the assembler's report."""
+        log, report = (str(_facts_of(self).get(part, "")) for part in ("log", "report"))
+        return log if log.endswith(report) else f"{log}\n{report}".strip()
+
+    def occupancy(self, block: SupportsIndex | Sequence[SupportsIndex] | None = None) -> float | None:
+        """The fraction of a multiprocessor's warps that blocks of this size fill, as in `occupancy((16, 16))`.
+
+        The block is by default the compiled call's. One that cannot launch gives 0.0, and the CPU gives None.
+        """
+        given = tuple(self.kernel.cube_dim) if block is None else block
+        extents = [operator.index(each) for each in (given if isinstance(given, Sequence) else [given])]
+        if not 1 <= len(extents) <= 3 or min(extents) < 1:
+            raise ValueError(f"{self.kernel.kernel_name}(): block is {block}, but must be one to three positive sizes")
+        if self.ptx is None:
+            return None
+        threads = math.prod(extents)
+        if threads > (usage.launch_bound_in(self.ptx, self.kernel.kernel_name) or threads):
+            return 0.0
+        capability = int(_target_in(self.ptx).strip("sm_af"))
+        return usage.occupancy(capability, threads, _usage_of(self).registers, self.shared_bytes)
+
+
+def _usage_of(compiled: Compiled) -> usage.Usage:
+    return usage.usage_in(_facts_of(compiled)["report"], compiled.kernel.kernel_name)
+
+
+def _facts_of(compiled: Compiled) -> dict[str, Any]:
+    kernel, binary, ptx = compiled
+    if binary not in _facts or (ptx is not None and "report" not in _facts[binary]):
+        # It was pickled in another process, or cached by a release that asked for no report.
+        with importing:
+            from . import HOST, backend_for
+
+        unit = unit_of(kernel, kernel.kernel_name, "for its figures")
+        if ptx is not None:
+            unit = unit._replace(options=(*unit.options, usage.VERBOSE))  # which no such entry has
+        _facts[binary] = backend_for(HOST if ptx is None else _target_in(ptx)).compile(unit).facts
+    return _facts[binary]
+
+
+def _target_in(ptx: str) -> str:
+    if named := re.search(r"(?m)^\.target (sm_\w+)", ptx):
+        return named[1]
+    raise ValueError("this PTX names no architecture")
+
 
 def compile_kernel(backend: Backend, kernel: ComputeKernel, name: str, reason: str) -> Compiled:
-    artifact = backend.compile(_unit(kernel, name, reason))
+    artifact = backend.compile(unit_of(kernel, name, reason))
     _refuse_barrier(kernel, name, artifact.facts["synchronizes"])
+    _facts[artifact.binary] = artifact.facts
     return Compiled(kernel, artifact.binary, artifact.facts.get("ptx"))
 
 
-def load_kernel(backend: Backend, kernel: ComputeKernel, name: str, reason: str) -> Executable:
+def load_kernel(backend: Backend, kernel: ComputeKernel, name: str, reason: str, variant: str = "") -> Executable:
     watched = [buffer.name for buffer in kernel._buffers()] if kernel.body.checked else None
-    executable = backend.load(_unit(kernel, name, reason), kernel.kernel_name, kernel._parameter_sizes(), watched)
+    unit = unit_of(kernel, name, reason)._replace(variant=variant)
+    executable = backend.load(unit, kernel.kernel_name, kernel._parameter_sizes(), watched)
+    executable.origin = kernel, name
     _refuse_barrier(kernel, name, executable.synchronizes)
     return executable
 
 
-def _unit(kernel: ComputeKernel, name: str, reason: str) -> Unit:
+def unit_of(kernel: ComputeKernel, name: str, reason: str) -> Unit:
     # No device has this much, and the compiler would refuse the array's type before the device could.
     if (size := max([kernel.shared_memory_size(), *(each.row_bytes for each in kernel.body.shared)])) >> 31:
         check_shared_memory(name, size, 0, H100_SHARED_BYTES)

@@ -8,6 +8,7 @@ from ..launch.vectorcall import FastCallable
 from ..values.info import AddressType
 from .prepared import PreparedCall
 from .signature import Signature
+from .steering import Steering
 
 _Extents: TypeAlias = SupportsIndex | str | Sequence[SupportsIndex | str]
 
@@ -19,6 +20,9 @@ class Dispatcher(FastCallable):
     def _settings(self) -> dict[str, Any]: ...
     @property
     def _geometry(self) -> tuple[Any, Any] | None: ...
+    @property
+    def _steering(self) -> Any: ...
+    def _steer(self, steering: Steering) -> None: ...
     def _configure(
         self,
         signature: Signature,

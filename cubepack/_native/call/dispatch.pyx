@@ -8,15 +8,15 @@ from ..arrays.group cimport allocate
 from ..launch.bound cimport bind_prepared
 from ..launch.executable cimport Executable, is_empty, submit
 from ..launch.geometry cimport read_extents, read_plain_extents
-from ..launch.vectorcall cimport FastCallable, PySequence_Fast_ITEMS, PyVectorcall_NARGS, enable_vectorcall
+from ..launch.vectorcall cimport PySequence_Fast_ITEMS, PyVectorcall_NARGS, enable_vectorcall
 from ..values.arithmetic cimport alloca
 from ..values.info cimport is_wide
 from .executor cimport execute
-from .frame cimport AUTOMATIC, FORCE_U32, FORCE_U64, Call, Options
+from .frame cimport AUTOMATIC, FORCE_U32, FORCE_U64, Call
 from .outputs cimport outputs_of
 from .prepared cimport PreparedCall, start_prepared
 from .recipe cimport Variant
-from .signature cimport Signature, finish_call, start_call
+from .signature cimport finish_call, start_call
 
 
 cdef extern from "Python.h":
@@ -28,13 +28,6 @@ cdef enum:
 
 cdef class Dispatcher(FastCallable):
     """A signature with launch options. `cubepack.Kernel` adds the cold methods."""
-
-    cdef readonly Signature _signature
-    cdef readonly dict _settings  # the options as given; see `_geometry`
-    cdef readonly tuple _geometry  # from k[grid, block]; it overrides `_settings`
-    cdef Options options
-    cdef tuple expressions  # what `options` points to
-    cdef Dispatcher twin  # the last result of k[grid, block]
 
     def __cinit__(self):
         self.vectorcall = call_kernel
@@ -54,6 +47,11 @@ cdef class Dispatcher(FastCallable):
             self.options.address = FORCE_U64 if is_wide(address_type) else FORCE_U32
         self.options.checked, self.options.cooperative, self.options.knows_block = checked, cooperative, knows_block
         self._signature, self._settings = signature, settings
+
+    def _steer(self, Steering steering not None):
+        if self._steering is not None:
+            raise TypeError("a kernel cannot be initialized twice")
+        self._steering, self.options.steering = steering, <PyObject*>steering
 
     def __getitem__(self, geometry):
         """`k[grid, block]` is `k.using(grid=grid, block=block)`."""
@@ -105,7 +103,7 @@ cdef inline Dispatcher spare_twin(Dispatcher kernel):
 cdef Dispatcher new_twin(Dispatcher kernel):
     cdef Dispatcher twin = <Dispatcher?>type(kernel).__new__(type(kernel))
     twin._signature, twin._settings = signature_of(kernel), kernel._settings
-    twin.options, twin.expressions = kernel.options, kernel.expressions
+    twin.options, twin.expressions, twin._steering = kernel.options, kernel.expressions, kernel._steering
     twin.options.has_grid = True
     kernel.twin = twin
     return twin

@@ -7,7 +7,7 @@ import functools
 import hashlib
 import os
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 from ...codegen.text import option_directives, option_folders
@@ -22,10 +22,13 @@ _DEFINES = [rf"\n[^\S\n]*#\s*define\s+\w+[^\S\n]+(?:{_NAME})"]
 _FOLDER_VARIABLES = ("CPATH", "CPLUS_INCLUDE_PATH")
 
 
-def headers_digest(source: str, options: Sequence[str], folders: Sequence[Path]) -> tuple[str, bool]:
-    """The digest, and whether it is surely complete: `#include MACRO` hides the name."""
+def headers_digest(
+    source: str, options: Sequence[str], folders: Sequence[Path | str], skip: Callable[[str], bool] = lambda _: False
+) -> tuple[str, bool]:
+    """The digest, and whether it is surely complete: `#include MACRO` hides the name. `skip` drops folders."""
     inherited = [entry for name in _FOLDER_VARIABLES for entry in os.environ.get(name, "").split(os.pathsep)]
-    walk = _Walk([*map(str, folders), *option_folders(options), *filter(None, inherited)])
+    search = [*map(str, folders), *option_folders(options), *filter(None, inherited)]
+    walk = _Walk([folder for folder in search if not skip(folder)])
     walk.pending.append((option_directives(options) + source, ""))
     while walk.pending:
         while walk.pending:

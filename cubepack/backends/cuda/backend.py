@@ -1,14 +1,19 @@
 """A CUDA device, or only its architecture, as a `Backend`."""
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from ...codegen.dialect import Dialect
 from ...codegen.raw_source import RawSource
+from ...lazy_imports import importing
 from ..base import Artifact, Backend, RawProgram, Unit
 from .device import Device, device_numbered
 from .module import CudaKernel, load_on_device
 from .nvrtc import compile_for_cuda, compile_for_target
 from .raw import program_on
+
+if TYPE_CHECKING:
+    from .workbench import CudaWorkbench
 
 
 class CudaBackend(Backend):
@@ -43,3 +48,9 @@ class CudaBackend(Backend):
 
     def raw_program(self, source: RawSource, who: str) -> RawProgram:
         return program_on(self._device, source, who)
+
+    def workbench(self, streams: Sequence[int]) -> "CudaWorkbench":
+        with importing:
+            from .workbench import CudaWorkbench
+
+        return CudaWorkbench(self._device, streams)

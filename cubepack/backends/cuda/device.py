@@ -7,7 +7,7 @@ from ..._native.launch.driver import Context, open_driver
 from ...interop.cupy_package import cupy_module
 
 # CUdevice_attribute
-_MAJOR, _MINOR, _COOPERATIVE_LAUNCH, _SHARED_OPT_IN, _CLUSTER_LAUNCH = 75, 76, 95, 97, 120
+_L2_BYTES, _MAJOR, _MINOR, _COOPERATIVE_LAUNCH, _SHARED_OPT_IN, _CLUSTER_LAUNCH = 38, 75, 76, 95, 97, 120
 
 
 def current_device() -> int:
@@ -32,6 +32,9 @@ class Device:
 
     def shared_bytes(self) -> int:
         return self._attribute(_SHARED_OPT_IN)
+
+    def l2_bytes(self) -> int:
+        return self._attribute(_L2_BYTES)
 
     def has_clusters(self) -> bool:
         return bool(self._attribute(_CLUSTER_LAUNCH))

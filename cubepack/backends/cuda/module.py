@@ -1,7 +1,5 @@
 """Loading a cubin on a device through CuPy, and the cold decisions about launching it."""
 
-import math
-import re
 from collections.abc import Sequence
 from pathlib import Path
 from types import SimpleNamespace
@@ -18,6 +16,7 @@ from ..faults import SYMBOL, FaultWatch
 from ..limits import STATIC_SHARED_BYTES, check_shared_memory
 from .device import Device
 from .nvrtc import compile_for_cuda
+from .usage import launch_bound_in
 
 _modules: dict[tuple[str, int], "CudaModule"] = {}  # never unloaded, since a graph may use them
 
@@ -33,13 +32,16 @@ def load_on_device(
 class CudaModule:
     def __init__(self, name: str, artifact: Artifact, device: Device) -> None:
         self.binary, self.facts, self.device = artifact.binary, artifact.facts, device
-        cupy = cupy_module()
+        cupy, from_ptx = cupy_module(), self.facts.get("from_ptx")
         self.handle = cupy.cuda.Module()
         try:
             with device.context:
-                self.handle.load(artifact.binary)
+                self.handle.load(self.facts["ptx"].encode() if from_ptx else artifact.binary)
         except cupy.cuda.driver.CUDADriverError as error:
-            raise LaunchError(f"{name}() could not be loaded on CUDA device {device.number}: {error}") from None
+            advice = f"; its bundle has only PTX for {device.arch}, so add that target or upgrade the driver"
+            raise LaunchError(
+                f"{name}() could not be loaded on CUDA device {device.number}: {error}{advice if from_ptx else ''}"
+            ) from None
 
     def address(self, symbol: str) -> int:
         with self.device.context:
@@ -95,8 +97,8 @@ class CudaKernel(CudaExecutable):
             raise ValueError(f"{self.name}(): {where} has no cooperative launch")
 
     def _block_limit(self) -> str:
-        bounds = re.search(rf"\.entry\s+{re.escape(self._symbol)}\([^{{]*?\.maxntid([\d, ]+)", self._ptx)
-        if bounds and math.prod(map(int, bounds[1].split(","))) <= self.threads_ready:
+        bound = launch_bound_in(self._ptx, self._symbol)
+        if bound and bound <= self.threads_ready:
             return f"the kernel's __launch_bounds__ allow {self.threads_ready}"
         return (
             f"at {self.attribute(REGISTERS)} registers a thread only {self.threads_ready} fit; use a smaller block, "

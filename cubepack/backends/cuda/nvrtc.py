@@ -11,29 +11,52 @@ from ...codegen.headers import INCLUDE_DIR
 from ...errors import BackendError, CompileError
 from ...interop.cupy_package import INSTALL
 from ...lazy_imports import imported
+from .. import bundled
 from ..base import Artifact, Unit
 from ..cache import compiled
+from .targets import TARGET, best_machine_code, best_ptx, narrower_targets
 from .toolkit import toolkit
+from .usage import VERBOSE, split_report
 
 _OWN_HEADERS = (INCLUDE_DIR, INCLUDE_DIR / "cuda_toolkit")
 _BARRIER = r"(?m)^\s*(@!?%\w+\s+)?(bar|barrier)(\.cta)?\.(sync|red|arrive)\b"
 
 
-def compile_for_target(unit: Unit, target: str) -> Artifact:
+def compile_for_target(
+    unit: Unit, target: str, name_expressions: Sequence[str] = (), library_dirs: Sequence[Path] = ()
+) -> Artifact:
     """For exactly this target, such as "sm_90" or "sm_90a"."""
-    if not re.fullmatch(r"sm_\d{2,3}[af]?", target):
+    if not re.fullmatch(TARGET, target):
         raise ValueError(f"{unit.name}(): an architecture is named like 'sm_90', not {target!r}")
-    return _cached(unit, target, (), (), _compile)[1]
+    return _cached(unit, target, name_expressions, library_dirs, _compile)[1]
 
 
 def compile_for_cuda(
     unit: Unit, arch: str, name_expressions: Sequence[str] = (), library_dirs: Sequence[Path] = ()
 ) -> tuple[str, Artifact]:
-    """For a device of this architecture. What was compiled ahead for a narrower target comes first.
+    """For a device of this architecture: a bundle's machine code, or else NVRTC's, or else a bundle's PTX.
 
     The facts hold the PTX, whether it has a barrier, and the symbol for each name expression.
     """
-    narrower = _narrower_targets(arch)
+    found = bundled.find(unit, name_expressions)
+    if target := best_machine_code(arch, found):
+        return bundled.taken(found[target], unit)
+    try:
+        return _compile_for_device(unit, arch, name_expressions, library_dirs)
+    except (BackendError, CompileError) as error:  # the second where NVRTC lacks its headers, or this architecture
+        if target := best_ptx(arch, found):
+            key, (binary, facts) = bundled.taken(found[target], unit)
+            return f"{key} as PTX", Artifact(binary, {**facts, "from_ptx": True})
+        if isinstance(error, BackendError):
+            raise bundled.lacking(error, unit, arch, found) from None
+        raise
+
+
+def _compile_for_device(
+    unit: Unit, arch: str, name_expressions: Sequence[str], library_dirs: Sequence[Path]
+) -> tuple[str, Artifact]:
+    """What was compiled ahead for a narrower target comes first."""
+    narrower = narrower_targets(arch)
     for target in narrower:
         with contextlib.suppress(_NotCached):
             return _cached(unit, target, name_expressions, library_dirs, _decline)
@@ -47,15 +70,6 @@ def compile_for_cuda(
                 if str(second).replace(narrower[0], arch) != str(error).replace(narrower[0], arch):
                     error.add_note(str(second))
         raise
-
-
-def _narrower_targets(arch: str) -> list[str]:
-    """Those whose code runs on it too, the narrowest first: `a` is one architecture, and `f` a family."""
-    number = int(arch.removeprefix("sm_"))
-    if number < 100:
-        return [f"{arch}a"] if number == 90 else []
-    family = number if number == 101 else number // 10 * 10  # sm_101 is sm_110's former name
-    return list(dict.fromkeys([f"{arch}a", f"{arch}f", f"sm_{family}f"]))
 
 
 class _NotCached(Exception):
@@ -125,8 +139,8 @@ def _compile(source: str, options: Sequence[str], name_expressions: Sequence[str
     try:
         for expression in name_expressions:
             checked(*nvrtc.nvrtcAddNameExpression(program, expression.encode()))
-        (status,) = nvrtc.nvrtcCompileProgram(program, len(options), list(map(os.fsencode, options)))
-        log = fetched("ProgramLog").rstrip(b"\0").decode(errors="replace").strip()
+        (status,) = nvrtc.nvrtcCompileProgram(program, len(options) + 1, list(map(os.fsencode, [*options, VERBOSE])))
+        log, report = split_report(fetched("ProgramLog").rstrip(b"\0").decode(errors="replace"))
         if status:
             if re.search(r'(open|find) source file "(cuda_|crt/|mma\.h|cuda/|nv/)', log):
                 log += "\nThe CUDA headers are missing for NVRTC {}.{}; {}".format(*toolkit().version, INSTALL)
@@ -141,4 +155,6 @@ def _compile(source: str, options: Sequence[str], name_expressions: Sequence[str
     finally:
         nvrtc.nvrtcDestroyProgram(program)
     facts = {"ptx": ptx, "synchronizes": bool(re.search(_BARRIER, ptx)), "symbols": symbols, "log": log}
-    return Artifact(cubin, facts)
+    if any(re.search(r"ptxas.*(-v\b|verbose)|^(-v|--verbose)$", option) for option in options):
+        facts["log"] = f"{log}\n{report}".strip()  # the user asked to see it
+    return Artifact(cubin, {**facts, "report": report})

@@ -7,27 +7,30 @@ compilation, which is never loaded, reports their parameter types.
 import contextlib
 import functools
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
 from ...codegen.raw_parameters import HEADER, Parameter, describing, parameters_in
 from ...codegen.raw_source import RawSource
 from ...codegen.text import split_capital_macros
-from ...errors import NOT_FOUND, CompileError, MissingKernelError, MissingNameError
+from ...errors import NOT_FOUND, BackendError, CompileError, MissingKernelError, MissingNameError
 from ...interop.cupy_package import cupy_module
 from ...lazy_imports import importing
-from ..base import RawProgram, Unit
+from .. import bundled
+from ..base import Artifact, RawProgram, Unit
 from ..names import same_name, source_name
 from .device import Device
 from .module import CudaKernel, CudaModule, load_on_device
-from .nvrtc import compile_for_cuda
+from .nvrtc import compile_for_cuda, compile_for_target
 
 _OLD_STANDARD = r"\s*--?std[= ]c\+\+(03|11|14)\s*"
 _NOT_NVCC = (
     "NVRTC stands in for backend='nvcc', and takes no host code. "
     "If the source needs nvcc, build it with `nvcc -cubin` and load it with RawModule(path=...)."
 )
+
+Facts = dict[str, Any]
 
 
 def _cupy_headers() -> Path:
@@ -46,6 +49,21 @@ def program_on(device: Device, source: RawSource, who: str) -> RawProgram:
         from .prebuilt import PrebuiltProgram  # seldom needed
 
     return PrebuiltProgram(source.path, device)
+
+
+def export_kernel(source: RawSource, name: str, target: str, entries: dict[tuple[str, str], bundled.Entry]) -> None:
+    """Compiles all that loading this kernel would, with no device."""
+    try:
+        library_dirs = [_cupy_headers()]
+    except BackendError:  # few sources need CuPy's headers
+        library_dirs = []
+
+    def recorded(unit: Unit, expressions: Sequence[str] = ()) -> Artifact:
+        build = functools.partial(compile_for_target, unit, target, expressions, library_dirs)
+        return bundled.record(entries, unit, expressions, target, build)[1]
+
+    facts = recorded(_unit(source, name), source.name_expressions).facts
+    _parameters(source, name, facts, _symbol(name, facts), recorded)
 
 
 class CudaRawProgram(RawProgram):
@@ -76,7 +94,7 @@ class CudaRawProgram(RawProgram):
         return str(self._module.facts.get("log", ""))
 
     def find(self, name: str) -> None:
-        _symbol(name, self._module)
+        _symbol(name, self._module.facts)
 
     def kernel(self, name: str) -> tuple[CudaKernel, tuple[Parameter, ...]]:
         return _load_kernel(self._source, name, self._module)
@@ -85,9 +103,9 @@ class CudaRawProgram(RawProgram):
         return _variable(self._module, name)
 
 
-def _symbol(name: str, module: CudaModule) -> str:
-    kernels = _kernels_in(module)
-    symbol: str = module.facts["symbols"].get(name, name)
+def _symbol(name: str, facts: Facts) -> str:
+    kernels = _kernels_in(facts)
+    symbol: str = facts["symbols"].get(name, name)
     if symbol not in kernels:
         matches = [each for each in kernels if same_name(kernels[each], name)]
         # An `extern "C"` kernel's symbol leaves out its namespace.
@@ -100,8 +118,11 @@ def _symbol(name: str, module: CudaModule) -> str:
 
 
 def _load_kernel(source: RawSource, name: str, module: CudaModule) -> tuple[CudaKernel, tuple[Parameter, ...]]:
-    symbol = _symbol(name, module)
-    parameters = _parameters(source, name, module, symbol)
+    def compiled(unit: Unit) -> Artifact:
+        return compile_for_cuda(unit, module.device.arch, (), [_cupy_headers()])[1]
+
+    symbol = _symbol(name, module.facts)
+    parameters = _parameters(source, name, module.facts, symbol, compiled)
     return _executable(module, name, symbol, tuple(each.size for each in parameters)), parameters
 
 
@@ -111,32 +132,37 @@ def _executable(module: CudaModule, name: str, symbol: str, sizes: tuple[int, ..
     return module.executable(name, symbol, sizes)
 
 
-@functools.cache
-def _kernels_in(module: CudaModule) -> dict[str, str]:
+def _kernels_in(facts: Facts) -> dict[str, str]:
     """Each one's name in C++, by its symbol."""
-    given = {symbol: expression for expression, symbol in module.facts["symbols"].items()}
-    symbols = re.findall(r"(?m)^[.\w ]*\.entry\s+([\w$]+)", module.facts["ptx"])
-    return {symbol: source_name(given.get(symbol, symbol)) for symbol in symbols}
+    return _named_entries(facts["ptx"], tuple(facts["symbols"].items()))
 
 
-def _parameters(source: RawSource, name: str, module: CudaModule, symbol: str) -> tuple[Parameter, ...]:
-    kernels = _kernels_in(module)
+@functools.cache
+def _named_entries(ptx: str, symbols: tuple[tuple[str, str], ...]) -> dict[str, str]:
+    given = {symbol: expression for expression, symbol in symbols}
+    return {each: source_name(given.get(each, each)) for each in re.findall(r"(?m)^[.\w ]*\.entry\s+([\w$]+)", ptx)}
+
+
+def _parameters(
+    source: RawSource, name: str, facts: Facts, symbol: str, compiled: Callable[[Unit], Artifact]
+) -> tuple[Parameter, ...]:
+    kernels = _kernels_in(facts)
     if len(kernels) > 1:
-        with contextlib.suppress(CompileError):  # perhaps another kernel's name is the one out of reach
-            binary = _described(source, name, module, list(kernels.values()))
+        # Perhaps another kernel's name is the one out of reach, and then no bundle has this either.
+        with contextlib.suppress(CompileError, BackendError):
+            binary = compiled(_describing(source, name, list(kernels.values()))).binary
             return parameters_in(binary, list(kernels).index(symbol), name)
     try:
-        return parameters_in(_described(source, name, module, [source_name(name)]), 0, name)
+        return parameters_in(compiled(_describing(source, name, [source_name(name)])).binary, 0, name)
     except CompileError as error:
         error.add_note("A kernel must be named with its namespace, and cannot be overloaded.")
         raise
 
 
-def _described(source: RawSource, name: str, module: CudaModule, expressions: Sequence[str]) -> bytes:
+def _describing(source: RawSource, name: str, expressions: Sequence[str]) -> Unit:
     unit = _unit(source, name, HEADER, describing(expressions))
     options = tuple(option for option in unit.options if not re.fullmatch(_OLD_STANDARD, option))
-    unit = unit._replace(options=options, reason="parameter types")
-    return compile_for_cuda(unit, module.device.arch, (), [_cupy_headers()])[1].binary
+    return unit._replace(options=options, reason="parameter types")
 
 
 def _variable(module: CudaModule, name: str) -> Any:

@@ -1,0 +1,13 @@
+from typing import Any
+
+import numpy as np
+
+from ..launch.bound import BoundLaunch
+from .prepared import PreparedCall
+
+def arrays_of(
+    prepared: PreparedCall,
+) -> list[tuple[int, str, object, bool, int, int, int, np.dtype[Any], tuple[int, ...], tuple[int, ...]]]: ...
+def streams_of(prepared: PreparedCall) -> list[int]: ...
+def load(prepared: PreparedCall) -> bool: ...
+def bind_moved(prepared: PreparedCall, distances: dict[int, int]) -> BoundLaunch: ...

@@ -1,0 +1,64 @@
+"""What a tool needs to run a prepared call on copies of its arrays."""
+
+from ..arrays.readers cimport Loan, Reader
+from ..arrays.view cimport HOST, View, is_written, name_of, words_of
+from ..launch.bound cimport bind_prepared
+from ..launch.executable cimport is_empty
+from ..values.dtypes cimport dtype_of
+from .prepared cimport PreparedCall
+
+
+cdef int check_complete(PreparedCall prepared) except -1:
+    if prepared.leaves is None:
+        raise TypeError("a PreparedCall comes from a kernel")
+    return 0
+
+
+def arrays_of(PreparedCall prepared not None):
+    """(slot, name, array, whether it is written, start, stop, pointer, dtype, shape, strides) of each."""
+    cdef const View* view
+    cdef size_t k
+    check_complete(prepared)
+    arrays = []
+    for k in range(prepared.signature.slot_count):
+        view = prepared.call.values[k].view
+        if view != NULL and view.size:
+            arrays.append((
+                k, name_of(view), prepared.leaves[k], is_written(view), view.start, view.stop, <size_t>view.pointer,
+                dtype_of(view.code), words_of(view.shape, view.rank), words_of(view.strides, view.rank),
+            ))
+    return arrays
+
+
+def streams_of(PreparedCall prepared not None):
+    """Those that its launch is ordered with."""
+    cdef const View* view
+    cdef int k
+    check_complete(prepared)
+    streams = {}
+    for k in range(prepared.arrays.count if prepared.arrays.device > HOST else 0):
+        view = &prepared.arrays.views[k]
+        stream = (<Loan>view.loan).stream if view.loan != NULL else None
+        streams[(<Reader>view.reader).stream(prepared.arrays.device) if stream is None else stream] = None
+    return list(streams)
+
+
+def load(PreparedCall prepared not None):
+    """Compiles it and checks it against the device. False if there is nothing to launch."""
+    check_complete(prepared)
+    prepared.load()
+    return not is_empty(prepared.launch)
+
+
+def bind_moved(PreparedCall prepared not None, dict distances not None):
+    """A launch in which the arrays of some slots lie so many bytes further on. Their owners hear of no write."""
+    cdef View* view
+    check_complete(prepared)
+    for slot, distance in distances.items():
+        view = prepared.call.values[<size_t>slot].view if 0 <= slot < len(prepared.leaves) else NULL
+        if view == NULL:
+            raise ValueError(f"slot {slot} has no array")
+        view.pointer += <Py_ssize_t>distance
+        view.start, view.stop = view.start + <Py_ssize_t>distance, view.stop + <Py_ssize_t>distance
+    prepared.call.arrays.unstable = False
+    return bind_prepared(prepared)

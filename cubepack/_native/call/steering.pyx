@@ -1,0 +1,16 @@
+"""The two places where a tool may step into the executor. An ordinary call meets neither."""
+
+
+cdef class Steering:
+    def __cinit__(self):
+        self.candidates = ()
+
+    cdef const Options* steer(self, Call* call, Signature signature, const Options* options, int* device) except NULL:
+        return options
+
+
+cdef class CallObserver:
+    """The subclass also has `see_executable(executable)`."""
+
+    cdef int see(self, const Call* call, Signature signature, const Options* options) except -1:
+        return 0

@@ -1,0 +1,3 @@
+from ..call.steering import CallObserver
+
+def set_observer(new: CallObserver | None) -> None: ...

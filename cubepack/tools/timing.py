@@ -1,0 +1,103 @@
+"""Timing launches. They run on copies of the arrays that they write, so the caller's never change."""
+
+import time
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._native.call import rehearsal
+from .._native.call.prepared import PreparedCall
+from .._native.launch.bound import BoundLaunch
+from ..backends.workbench import Workbench
+
+_SECONDS = 0.03  # to spend on each launch that is timed
+_FEWEST_ROUNDS, _MOST_ROUNDS = 3, 100
+_ALIGNMENT = 256  # a copy keeps its address modulo this, and with that its vector width
+
+
+class Array(NamedTuple):
+    slot: int
+    name: str
+    source: object
+    written: bool
+    start: int  # the addresses that bound it
+    stop: int
+    pointer: int
+    dtype: np.dtype[Any]
+    shape: tuple[int, ...]
+    strides: tuple[int, ...]  # in elements
+
+
+class Stage:
+    """Copies of the memory that a call writes. Arrays that overlap do so in the copies too."""
+
+    def __init__(self, bench: Workbench, prepared: PreparedCall) -> None:
+        self.bench = bench
+        self.arrays = [Array(*fields) for fields in rehearsal.arrays_of(prepared)]
+        self._distances: dict[int, int] = {}  # by slot, from an array to its copy
+        self._copies: list[tuple[int, int, int]] = []  # to, from, size
+        for group in _overlapping(self.arrays):
+            if any(array.written for array in group):
+                start, size = group[0].start, max(array.stop for array in group) - group[0].start
+                copy = bench.allocate(size + _ALIGNMENT)
+                copy += (start - copy) % _ALIGNMENT
+                self._copies.append((copy, start, size))
+                self._distances |= {array.slot: copy - start for array in group}
+
+    def bind(self, prepared: PreparedCall) -> BoundLaunch:
+        """Takes a loaded call with the same arrays."""
+        return rehearsal.bind_moved(prepared, self._distances)
+
+    def reset(self) -> None:
+        for copy in self._copies:
+            self.bench.copy(*copy)
+
+    def fill(self, array: Array, byte: int) -> None:
+        self.bench.fill(array.start + self._distances[array.slot], byte, array.stop - array.start)
+
+    def fetch(self, array: Array) -> np.ndarray:
+        """What the copy of a written array holds now."""
+        memory = self.bench.fetch(array.start + self._distances[array.slot], array.stop - array.start)
+        strides = [stride * array.dtype.itemsize for stride in array.strides]
+        return np.ndarray(array.shape, array.dtype, memory, array.pointer - array.start, strides)
+
+    def best_seconds(self, launches: Sequence[BoundLaunch]) -> list[float]:
+        """They take turns, so that a disturbance falls on all. Each run starts from the caller's values: a second
+        run on its own results could take another time, or, as when a counter gives an index, go out of bounds."""
+        best = [float("inf")] * len(launches)
+        deadline = time.monotonic() + _SECONDS * len(launches)
+        for done in range(1, _MOST_ROUNDS + 1):
+            for at, launch in enumerate(launches):
+                self.reset()
+                best[at] = min(best[at], self.bench.seconds(launch))
+            if done >= _FEWEST_ROUNDS and time.monotonic() > deadline:
+                break
+        return best
+
+
+def _overlapping(arrays: Sequence[Array]) -> list[list[Array]]:
+    groups: list[list[Array]] = []
+    stop = 0
+    for array in sorted(arrays, key=lambda array: array.start):
+        if array.start >= stop:
+            groups.append([])
+        groups[-1].append(array)
+        stop = max(stop, array.stop)
+    return groups
+
+
+def workbench_for(prepared: PreparedCall) -> Workbench:
+    bench: Workbench = prepared.snapshot()[0].recipe.backend.workbench(rehearsal.streams_of(prepared))
+    return bench
+
+
+def seconds_of(name: str, prepared: PreparedCall) -> float:
+    bench = workbench_for(prepared)
+    if bench.is_capturing():
+        raise ValueError(f"{name}(): time() waits for the device, so it cannot be called during a capture")
+    if not rehearsal.load(prepared):
+        return 0.0
+    with bench:
+        stage = Stage(bench, prepared)
+        return stage.best_seconds([stage.bind(prepared)])[0]

@@ -1,0 +1,195 @@
+"""`k.autotune(...)`: a kernel that chooses some constants, or its block, by timing them."""
+
+import hashlib
+import inspect
+import itertools
+import json
+import operator
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, NoReturn, Self, TypeAlias, Unpack
+
+from .._native.call.prepared import PreparedCall
+from .._native.call.request import Candidate, Request
+from .._native.call.tuner import MAX_SIZES, Tuner, Witness
+from .._native.launch.vectorcall import enable_vectorcall
+from ..backends.base import Artifact
+from ..backends.cache import store
+from ..backends.cache.includes import headers_digest
+from ..codegen.expressions import Formula
+from ..kernels.definition import Definition
+from ..kernels.kernel import Kernel, Settings
+from ..kernels.names import Terms, listed
+from ..kernels.params.constant import Constant
+from ..kernels.recipes import KernelSignature
+from .timing import workbench_for
+from .tuning_contest import Contest
+
+Choice: TypeAlias = dict[str, Any]
+Candidates: TypeAlias = Mapping[str, Iterable[Any]] | Iterable[Mapping[str, Any]]
+
+BLOCK = "block"
+
+
+@enable_vectorcall
+class TunedKernel(Kernel):
+    """What `k.autotune(...)` returns. It is called, bound and pickled as `k` is, without the tuned constants."""
+
+    def __init__(self, kernel: Kernel, candidates: Candidates, key: Terms = ()) -> None:
+        definition, settings = kernel._signature.definition, kernel._current_settings()
+        self._plain, self._key = kernel, tuple(listed(key))
+        self._choices = _choices_of(definition, candidates)
+        if settings["grid"] is None and not definition.walk.native().covers_work:
+            raise TypeError(f"{definition.name}(): autotune() needs a grid; give it one with grid= or using(grid=...)")
+        self._tuned = [name for name in _constants_of(definition) if name in self._choices[0]]
+        # Last and by keyword, so that they take no position. Their defaults stand in until the tuner has chosen.
+        parameters = {parameter.name: parameter for parameter in definition.source.parameters}
+        for name in self._tuned:
+            moved = parameters.pop(name)
+            parameters[name] = moved.replace(kind=moved.KEYWORD_ONLY, default=self._choices[0][name])
+        source = definition.source._replace(parameters=tuple(parameters.values()))
+        self._set_up(type(kernel._signature)(Definition(source)), settings)
+        self._steer(
+            _Tuner(self._signature, self._tuned, list(map(self._candidate, self._choices)), self._key, settings)
+        )
+        vars(self).update({name: value for name, value in vars(kernel).items() if name.startswith("__")})
+
+    def _candidate(self, choice: Choice) -> Candidate:
+        block = {BLOCK: choice[BLOCK]} if BLOCK in choice and BLOCK not in self._tuned else {}
+        leaves = self._signature.definition.names.by_path
+        return Candidate(choice, self._untuned(block), {leaves[name].slot: choice[name] for name in self._tuned})
+
+    def _untuned(self, changes: Mapping[str, Any]) -> Kernel:
+        twin = Kernel.__new__(Kernel)
+        twin._set_up(self._signature, {**self._settings, **changes})
+        return twin
+
+    def best(self, /, *args: Any, **kwargs: Any) -> Choice:
+        """The choice for this call, such as `{"TILE": 16}` from `tuned.best(a, b)`. It tunes if need be, and writes
+        no argument."""
+        twin, witness = self._untuned({}), Witness(self._steering)
+        twin._steer(witness)
+        twin._prepare(args, kwargs, ahead=False)
+        return dict(witness.winner.choice)
+
+    def using(self, **settings: Unpack[Settings]) -> Self:
+        """The same candidates with other launch options, as in `tuned.using(checked=True)`. It is tuned apart."""
+        if BLOCK in settings and BLOCK not in self._tuned and any(BLOCK in choice for choice in self._choices):
+            raise TypeError(f"{self.__name__}(): block is tuned, so using() cannot set it")
+        return type(self)(self._plain.using(**settings), self._choices, self._key)
+
+    def autotune(self, candidates: Candidates, key: Terms = ()) -> NoReturn:
+        raise TypeError(f"{self.__name__}() is tuned already; give all the candidates to one autotune()")
+
+    def __getitem__(self, geometry: object, /) -> NoReturn:
+        raise TypeError(
+            f"{self.__name__}() is tuned, so it takes no [grid, block]; give the geometry as expressions, "
+            "with using(grid=..., block=...)"
+        )
+
+    @property
+    def __signature__(self) -> inspect.Signature:
+        return inspect.Signature(
+            [p for p in self._plain.__signature__.parameters.values() if p.name not in self._tuned]
+        )
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """It names only what is public. A release with no `autotune` refuses it."""
+        return operator.methodcaller("autotune", self._choices, self._key), (self._plain,)
+
+
+def _constants_of(definition: Definition) -> list[str]:
+    return [param.path for param in definition.params if isinstance(param, Constant)]
+
+
+def _choices_of(definition: Definition, candidates: Candidates) -> list[Choice]:
+    """Each has every tuned constant."""
+    who, constants = f"{definition.name}(): autotune()", _constants_of(definition)
+    given: list[Any]
+    if isinstance(candidates, Mapping):
+        for name, values in candidates.items():
+            if isinstance(values, str) or not isinstance(values, Iterable):
+                raise TypeError(f"{who} takes a sequence of values for {name}, not {values!r}")
+        given = [dict(zip(candidates, values, strict=True)) for values in itertools.product(*candidates.values())]
+    else:
+        given = list(candidates) if isinstance(candidates, Iterable) else [candidates]
+    if not all(isinstance(choice, Mapping) for choice in given):
+        raise TypeError(f"{who} takes a dict of names to their values, or a list of dicts, not {candidates!r}")
+    if not any(given):
+        raise ValueError(f"{who} was given no candidates")
+    defaults = {parameter.name: parameter.default for parameter in definition.source.parameters}
+    choices = [dict(choice) for choice in given]
+    for name in dict.fromkeys(name for choice in given for name in choice):
+        if name not in (*constants, BLOCK):
+            raise ValueError(f"{who} cannot tune {name!r}; it can tune {', '.join([*constants, BLOCK])}")
+        for choice in choices if name in constants else ():
+            if name not in choice and defaults[name] is inspect.Parameter.empty:
+                raise ValueError(f"{who} has the candidate {choice}, which lacks {name}, and {name} has no default")
+            choice.setdefault(name, defaults[name])
+    return choices
+
+
+class _Tuner(Tuner):
+    def __init__(
+        self,
+        signature: KernelSignature,
+        tuned: Sequence[str],
+        candidates: Sequence[Candidate],
+        key: Sequence[Any],
+        settings: Mapping[str, Any],
+    ) -> None:
+        names = signature.definition.names
+        # The choice is made before an output is allocated.
+        unknown = {f"{leaf.path}.size" for leaf in names.leaves if leaf.may_allocate}
+        formulas: list[Formula] = [names.formula(term, "key") for term in key]
+        if len(formulas) > MAX_SIZES:
+            raise ValueError(f"{signature.name}(): key has {len(formulas)} expressions, but the limit is {MAX_SIZES}")
+        for formula in formulas:
+            for name in formula.names():
+                if name in tuned or name in unknown:
+                    cause = (
+                        "is tuned" if name in tuned else "may not be allocated yet; use its axes, or an input's size"
+                    )
+                    raise ValueError(f"{formula.label} uses {name}, which {cause}")
+        requirements = [
+            each.native(names.resolve)
+            for each in signature.definition.requirements
+            if not set(tuned).isdisjoint(each.names()) and unknown.isdisjoint(each.names())
+        ]
+        super().__init__(signature, tuned, candidates, [each.native(names.resolve) for each in formulas], requirements)
+        self._varying = {*tuned, "threads", "walk", "address", "device"}  # of a variant's traits
+        self._identity = repr(([candidate.choice for candidate in candidates], key, settings))
+
+    def choose(self, request: Request, device: int | None, buckets: int) -> tuple[Candidate, bool]:
+        """Also says whether the choice is final. Where nothing can be timed, it is the first that can launch."""
+        contest = Contest(request, device)
+        first, prepared = next(contest.accepting(self.candidates), (None, None))
+        if first is None or prepared is None:
+            raise contest.failure()
+        if device is None:  # it is being compiled ahead
+            return first, False
+        bench = workbench_for(prepared)
+        key = self._cache_key(prepared, bench.identity(), buckets)
+        # There are several if one did not meet the requirements at some other size in the bucket.
+        winners: list[int] = entry.facts["winners"] if (entry := store.load(key)) else []
+        for entrant in contest.entrants(self.candidates[at] for at in winners):
+            return entrant.candidate, True
+        entrants = []
+        for entrant in contest.entrants(self.candidates):
+            if bench.is_capturing() or not entrant.launches:
+                return entrant.candidate, False
+            entrants.append(entrant)
+        if not entrants:
+            raise contest.failure()
+        winner = contest.fastest(entrants, bench)
+        store.save(key, Artifact(b"", {"winners": [*winners, self.candidates.index(winner)]}))
+        return winner, True
+
+    def _cache_key(self, prepared: PreparedCall, device: str, buckets: int) -> str:
+        variant = prepared.snapshot()[0]
+        source = variant.recipe.signature.definition.source
+        traits = {name: value for name, value in variant.traits().items() if name not in self._varying}
+        headers, _ = headers_digest(f"{source.preamble}\n{source.body}", source.options, source.include_dirs)
+        code = [source.name, source.body, source.preamble, source.options, headers, source.walk.__name__]
+        shape = repr(([each.annotation for each in source.parameters], source.over, source.require, source.shared))
+        parts = ["tuned", self._identity, code, shape, traits, device, buckets]
+        return hashlib.sha256(json.dumps(parts).encode()).hexdigest()
