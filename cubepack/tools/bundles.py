@@ -1,0 +1,138 @@
+"""`export` and `load`: compiled kernels in one file, for machines that have no compiler."""
+
+import contextlib
+import functools
+import os
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from .._native.call.request import Request, RequestObserver
+from .._native.launch.executable import Executable
+from .._native.launch.observer import set_observer
+from ..backends import HOST, backend_for, bundled
+from ..backends.cuda.targets import TARGET
+from ..backends.kernels import compile_kernel, unit_of
+from ..codegen.compute_kernel import ComputeKernel
+from ..codegen.dialect import Dialect
+from ..codegen.raw_source import RawSource
+from ..errors import CompileError
+from ..lazy_imports import imported
+from . import bundle_file
+
+CPU = "cpu"
+
+
+@contextlib.contextmanager
+def export(path: str | os.PathLike[str], targets: Iterable[str] = ("sm_80", "sm_90", CPU)) -> Iterator[None]:
+    """Writes a bundle of every kernel variant that the block uses, on any thread, compiled for each target.
+
+    It needs no GPU, since NumPy arrays may stand in for device ones. If the block raises, nothing is written.
+
+        with cubepack.export("kernels.cubepack", targets=("sm_80", "sm_90", "cpu")):
+            warm_up()
+    """
+    file, gatherer = Path(path).absolute(), _Gatherer(_checked_targets(targets))
+    if file.is_dir():
+        raise IsADirectoryError(f"export(): {file} is a folder")
+    if not file.parent.is_dir():
+        raise FileNotFoundError(f"export(): the folder {file.parent} does not exist")
+    set_observer(gatherer)
+    try:
+        yield
+    finally:
+        set_observer(None)
+    if not gatherer.entries:
+        raise ValueError(f"export(): the block used no kernel, so {file} was not written")
+    bundle_file.write(file, imported("cubepack").__version__, list(gatherer.entries.values()))
+
+
+def load(path: str | os.PathLike[str]) -> None:
+    """Has kernels take their code from a bundle: `cubepack.load(Path(__file__).with_name("kernels.cubepack"))`.
+
+    That code is run, so trust a bundle as you would a module. A file that is truncated, damaged, no bundle or of a
+    newer format is a ValueError.
+    """
+    file = Path(path).absolute()
+    bundled.add(str(file), *bundle_file.read(file))
+
+
+def _checked_targets(targets: Iterable[str]) -> list[str]:
+    if isinstance(targets, str) or not isinstance(targets, Iterable):
+        raise TypeError(f"export(): targets must be a sequence such as ('sm_90', 'cpu'), not {targets!r}")
+    listed = list(targets)
+    for target in listed:
+        if not isinstance(target, str) or not re.fullmatch(f"{CPU}|{TARGET}", target):
+            raise ValueError(f"export(): a target is 'cpu', or an architecture named like 'sm_90', not {target!r}")
+    if not listed:
+        raise ValueError("export(): targets is empty")
+    return list(dict.fromkeys(listed))
+
+
+class _Gatherer(RequestObserver):
+    """It compiles as it goes, so that an error comes from the call that caused it."""
+
+    def __init__(self, targets: Sequence[str]) -> None:
+        self.entries: dict[tuple[str, str], bundled.Entry] = {}
+        self._targets = targets
+        self._done: set[object] = set()
+
+    def see_request(self, request: Request) -> None:
+        """Of a tuned kernel it takes each candidate that compiles, since the user's machine does its own tuning."""
+        alternatives = [request.given(candidate) for candidate in request.candidates] or [request]
+        for target in self._targets:
+            errors = []
+            for alternative in alternatives:
+                try:
+                    self._add_variant(alternative, target)
+                except (ValueError, OverflowError, CompileError) as error:
+                    errors.append(error)
+            if len(errors) == len(alternatives):
+                raise errors[0]
+
+    def see_executable(self, executable: Executable) -> None:
+        """For the kernels that have no variants."""
+        if executable in self._done or executable.origin is None:
+            return
+        code, name = executable.origin
+        for target in self._targets:
+            dialect = Dialect.CPU if target == CPU else Dialect.CUDA
+            if isinstance(code, RawSource) and code.path is None:  # a file of machine code needs no compiler
+                self._add_raw(code, name, target)
+            # Generated code is for one dialect, and a body of the user's own for either.
+            elif isinstance(code, ComputeKernel) and (code.dialect is dialect or code.body._scaffold is None):
+                self._add(replace(code, dialect=dialect), name, target)
+        self._done.add(executable)
+
+    def _add_variant(self, request: Request, target: str) -> None:
+        """The CPU and CUDA may need different variants for one call, so the executor is asked for each."""
+        variant = request.prepare(HOST if target == CPU else None).snapshot()[0]
+        if (variant, target) not in self._done:
+            self._add(variant.kernel, variant.name, target)
+            self._done.add((variant, target))
+
+    def _add(self, kernel: ComputeKernel, name: str, target: str) -> None:
+        backend, reason = backend_for(HOST if target == CPU else target), "export"
+        if target == CPU:
+            with self._portable():
+                compile_kernel(backend, kernel, name, reason)
+        else:
+            compile_kernel(backend, kernel, name, reason)  # which also refuses what could not be loaded
+            unit = unit_of(kernel, name, reason)
+            bundled.record(self.entries, unit, (), target, functools.partial(backend.compile, unit))
+
+    def _add_raw(self, source: RawSource, name: str, target: str) -> None:
+        if target == CPU:
+            with self._portable():
+                backend_for(HOST).raw_program(source, name).kernel(name)
+        else:
+            imported("cubepack.backends.cuda.raw").export_kernel(source, name, target, self.entries)
+
+    @contextlib.contextmanager
+    def _portable(self) -> Iterator[None]:
+        token = bundled.exported_for_cpu.set(self.entries)
+        try:
+            yield
+        finally:
+            bundled.exported_for_cpu.reset(token)

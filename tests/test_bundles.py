@@ -1,0 +1,273 @@
+"""`export` and `load`. scripts/check-wheel also runs a bundle where there truly is no compiler."""
+
+import ctypes
+import hashlib
+import os
+import pickle
+import platform
+import shutil
+import struct
+import threading
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import cubepack
+from cubepack import NEW, BackendError, Batch, In, InOut, Kernel, Out, RawKernel, RawModule, f32, f64, i32
+from cubepack.backends import bundled
+from cubepack.backends.base import Unit
+from cubepack.backends.cpu.module import load_on_cpu
+from cubepack.backends.cuda import nvrtc
+from cubepack.backends.cuda.targets import best_machine_code, best_ptx
+from cubepack.symbols import N, T
+from cubepack.tools import bundle_file
+
+FIXTURE = Path(__file__).parent / "fixtures" / "format_1.cubepack"
+# What the fixture holds, for sm_80 and x86-64-v2. They include nothing, so no change of ours moves their keys.
+FIXTURE_CUDA = Unit(
+    "seven", '#line 3 "/any/where.py"\nextern "C" __global__ void seven(int* x) { *x = N; }', ("-DN=7",)
+)
+FIXTURE_CPU = Unit("seven", 'extern "C" __attribute__((visibility("default"))) int seven() { return N; }', ("-DN=7",))
+
+
+@cubepack.elementwise
+def double(x: In[T], out: Out[T] = NEW) -> str:
+    return "out = 2 * x;"
+
+
+@cubepack.kernel(over="x")
+def bump(x: InOut[f32, N]) -> str:
+    return "x(i) += 1;"
+
+
+MODULE = """
+__device__ int offset = 5;
+template <class Value> __global__ void fill(Value* x) { x[threadIdx.x] = offset; }
+extern "C" __global__ void other(float* x) { x[0] = 1; }
+"""
+
+
+def filler():
+    return RawModule(code=MODULE, name_expressions=["fill<int>"]).get_function("fill<int>")
+
+
+def fresh(kernel):
+    """As another process would have it, with nothing loaded."""
+    return pickle.loads(pickle.dumps(kernel))
+
+
+def target_of(backend):
+    if backend.name == "cpu":
+        return "cpu"
+    import cupy
+
+    return f"sm_{cupy.cuda.Device().compute_capability}"
+
+
+def launch(backend, kernel, *args):
+    """On this back end alone: the recorded one's `run` also needs the CPU's code."""
+    arrays = [backend.array(arg) for arg in args]
+    result = kernel((1,), (2,), arrays) if isinstance(kernel, RawKernel) else kernel(*arrays)
+    return backend.numpy(arrays[0] if result is None else result).tolist()
+
+
+@pytest.fixture(autouse=True)
+def path(tmp_path, monkeypatch):
+    monkeypatch.setattr(bundled, "_entries", {})
+    monkeypatch.setattr(bundled, "_paths", {})
+    return tmp_path / "kernels.cubepack"
+
+
+@pytest.fixture
+def remove_compilers(monkeypatch):
+    def no_nvrtc():
+        raise BackendError("NVRTC could not be loaded")
+
+    def remove():
+        monkeypatch.setenv("CXX", "no-such-compiler")
+        monkeypatch.setattr(nvrtc, "toolkit", no_nvrtc)
+
+    return remove
+
+
+def test_what_numpy_arrays_warmed_up_runs_with_no_compiler(backend, path, remove_compilers):
+    # The CPU takes rows of three as dense, and CUDA cannot move them in vectors.
+    rows, x = np.arange(8, dtype=f32).reshape(2, 4), np.zeros(2, f32)
+    warm, bound, fill = fresh(double), Batch([bump.bind(x)]), filler()
+    warm(rows[:, :3])
+    with cubepack.export(path, targets=[target_of(backend)]):
+        (thread := threading.Thread(target=warm, args=(rows[:, :3],))).start()
+        thread.join()
+        bound()
+        fill((1,), (2,), (np.zeros(2, i32),))
+    assert x.tolist() == [1, 1] and os.listdir(path.parent) == [path.name]
+
+    cubepack.load(path)
+    remove_compilers()
+    results = [
+        launch(backend, fresh(double), rows[:, :3]),
+        launch(backend, fresh(bump), np.zeros(5, f32)),
+        launch(backend, filler(), np.zeros(2, i32)),
+    ]
+    assert results == [[[0, 2, 4], [8, 10, 12]], [1] * 5, [5, 5]] or not backend.executes
+    with pytest.raises(BackendError, match=r"double\(\) with T = f64, .* is not in .*kernels.cubepack.* Export again"):
+        launch(backend, fresh(double), rows.astype(f64))
+
+
+def test_device_arrays_warm_up_for_the_cpu_too(cuda, path, remove_compilers):
+    with cubepack.export(path, targets=["cpu"]):
+        bump(cuda.array(np.zeros(2, f32)))
+    cubepack.load(path)
+    fresh(bump)(cuda.array(np.zeros(2, f32)))  # what it lacks is compiled
+    remove_compilers()
+    fresh(bump)(x := np.zeros(2, f32))
+    assert x.tolist() == [1, 1]
+    with pytest.raises(BackendError, match=rf"exported only for .*; add '{target_of(cuda)}'"):
+        fresh(bump)(cuda.array(x))
+
+
+def test_a_tuned_kernel_ships_its_candidates(backend, path, remove_compilers, monkeypatch):
+    tuned = double.autotune({"block": (2048, 64, 512)})
+    with cubepack.export(path, targets=[target_of(backend)]):
+        tuned(np.zeros(2, f32))
+    cubepack.load(path)
+    remove_compilers()
+    monkeypatch.setenv("CUBEPACK_CACHE_DIR", str(path.parent / "empty"))
+    assert launch(backend, fresh(tuned), np.ones(2, f32)) == [2, 2] or not backend.executes
+    assert len(bundle_file.read(path)[1]) == 1 + (backend.name != "cpu")  # only CUDA code has launch bounds
+
+
+def test_changed_code_is_never_stale_and_moved_code_is_found(backend, path, remove_compilers):
+    def scaled(folder, body="x(i) = FACTOR;", **options):
+        given = {"include_dirs": [folder], "options": [f"-I{folder}", "-DSPARE=1"], **options}
+        return Kernel("scaled", {"x": InOut[f32, N]}, body, over="x", preamble='#include "outer.h"', **given)
+
+    (home := path.parent / "author").mkdir()
+    (home / "outer.h").write_text('#include "inner.h"\n')
+    (home / "inner.h").write_text("#define FACTOR 3\n")
+    x = np.zeros(2, f32)
+    with cubepack.export(path, targets=[target_of(backend)]):
+        scaled(home)(x)
+    cubepack.load(path)
+    remove_compilers()
+    moved = home.rename(path.parent / "user")
+    assert launch(backend, scaled(moved), x) == [3, 3] or not backend.executes
+    changed = [scaled(moved, "x(i) = FACTOR + 1;"), scaled(moved, options=[f"-I{moved}", "-DSPARE=2"])]
+    for kernel in [*changed, None]:
+        if kernel is None:
+            (moved / "inner.h").write_text("#define FACTOR 4\n")
+        with pytest.raises(BackendError, match="the source, the options, a header"):
+            launch(backend, kernel or scaled(moved), x)
+
+
+@pytest.mark.cpu
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="it asks for an extension of x86-64")
+def test_cpu_code_does_not_count_on_this_processor(path):
+    body = "#if defined(__AVX__) || !defined(__SSE4_2__)\nx(i) = 1;\n#else\nx(i) = 2;\n#endif"
+    probe, x = Kernel("probe", {"x": InOut[f32, N]}, body, over="x", options=["-march=native"]), np.zeros(1, f32)
+    with cubepack.export(path, targets=["cpu"]):
+        probe.lower(x)
+    cubepack.load(path)
+    probe(x)
+    assert x[0] == 2
+
+
+@pytest.mark.cpu
+@pytest.mark.parametrize(
+    ("arch", "machine_code", "ptx"),
+    [
+        ("sm_75", None, None),
+        ("sm_80", "sm_80", "sm_80"),
+        ("sm_87", None, "sm_86"),
+        ("sm_89", "sm_86", "sm_86"),
+        ("sm_90", "sm_90a", "sm_86"),
+        ("sm_103", "sm_100f", "sm_86"),
+        ("sm_120", None, "sm_86"),
+    ],
+)
+def test_which_code_a_card_takes(arch, machine_code, ptx):
+    targets = ["x86-64-v2", "sm_80", "sm_86", "sm_90a", "sm_100f"]
+    assert (best_machine_code(arch, targets), best_ptx(arch, targets)) == (machine_code, ptx)
+
+
+@pytest.mark.gpu
+def test_a_later_card_runs_the_ptx(cuda, path, remove_compilers):
+    with cubepack.export(path, targets=["sm_75"]):
+        bump(np.zeros(2, f32))
+        filler()((1,), (2,), (np.zeros(2, i32),))
+    cubepack.load(path)
+    remove_compilers()
+    assert launch(cuda, fresh(bump), np.zeros(2, f32)) == [1, 1]
+    assert launch(cuda, filler(), np.zeros(2, i32)) == [5, 5]
+
+
+def test_the_fixture_still_loads(remove_compilers):
+    remove_compilers()
+    cubepack.load(FIXTURE)
+    near, later = (nvrtc.compile_for_cuda(FIXTURE_CUDA, arch)[1] for arch in ("sm_86", "sm_120"))
+    assert near.binary.startswith(b"\x7fELF") and "from_ptx" not in near.facts
+    assert later.facts["from_ptx"] and ".entry seven" in later.facts["ptx"]
+    if platform.machine() == "x86_64":
+        assert ctypes.CFUNCTYPE(ctypes.c_int)(load_on_cpu(FIXTURE_CPU).address("seven"))() == 7
+
+
+@pytest.mark.cpu
+def test_a_bad_file_is_refused_and_nothing_of_it_is_kept(path):
+    whole = FIXTURE.read_bytes()
+    sealed = b"cubepack bundle 1\n" + struct.pack("<Q32s", 3, hashlib.sha256(b"[]\n").digest()) + b"[]\n"
+    cases = [
+        *((whole[:size], "is truncated") for size in (1, 16, 17, 18, 40, 58, 200, len(whole) - 1)),
+        (b"", "not a cubepack bundle: it is empty"),
+        (b"PK\x03\x04" + whole, "not a cubepack bundle: it starts with b'PK"),
+        (whole.replace(b"bundle 1", b"bundle 2", 1), "format 2, but this cubepack reads format 1; upgrade"),
+        (whole[:-9] + bytes([whole[-9] ^ 1]) + whole[-8:], "is damaged"),
+        (whole + b"\n", "is damaged"),
+        (sealed, "its index cannot be read"),
+    ]
+    for content, message in cases:
+        path.write_bytes(content)
+        with pytest.raises(ValueError, match=f"kernels.cubepack .*{message}"):
+            cubepack.load(path)
+    assert not bundled._entries and not bundled._paths
+    with pytest.raises(FileNotFoundError):
+        cubepack.load(path.with_name("absent"))
+
+
+@pytest.mark.cpu
+def test_a_failed_export_leaves_the_old_file(path, monkeypatch):
+    def full_disk(descriptor):
+        raise OSError("no space")
+
+    def nested():
+        with cubepack.export(path, ["cpu"]):
+            pass
+
+    x = np.zeros(2, f32)
+    hidden = Kernel("hidden", {"x": InOut[f32, N]}, "", over="x", preamble="#define NAME <cfloat>\n#include NAME")
+    shutil.copy(FIXTURE, path)
+    monkeypatch.setattr(os, "fsync", full_disk)
+    for warm_up, error, message in [
+        (lambda: (bump(x), 1 / 0), ZeroDivisionError, "zero"),
+        (lambda: bump(x), OSError, "no space"),
+        (lambda: bump(x.astype(f64)), TypeError, r"bump\(\): x"),
+        (lambda: hidden(x), ValueError, "a header that a macro names"),
+        (lambda: None, ValueError, "used no kernel"),
+        (nested, RuntimeError, "another export"),
+    ]:
+        with pytest.raises(error, match=message), cubepack.export(path, ["cpu"]):
+            warm_up()
+        assert os.listdir(path.parent) == [path.name] and path.read_bytes() == FIXTURE.read_bytes()
+
+
+@pytest.mark.cpu
+def test_bad_arguments_are_refused_before_the_warm_up(path):
+    for where, targets, error, message in [
+        (path, "cpu", TypeError, "must be a sequence"),
+        (path, ["hopper"], ValueError, "not 'hopper'"),
+        (path, [], ValueError, "is empty"),
+        (path / "below", ["cpu"], FileNotFoundError, "does not exist"),
+        (path.parent, ["cpu"], IsADirectoryError, "is a folder"),
+    ]:
+        with pytest.raises(error, match=message), cubepack.export(where, targets):
+            pytest.fail("the block ran")
