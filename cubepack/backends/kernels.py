@@ -105,7 +105,7 @@ def load_kernel(backend: Backend, kernel: ComputeKernel, name: str, reason: str,
     watched = [buffer.name for buffer in kernel._buffers()] if kernel.body.checked else None
     unit = unit_of(kernel, name, reason)._replace(variant=variant)
     executable = backend.load(unit, kernel.kernel_name, kernel._parameter_sizes(), watched)
-    executable.origin = kernel, name
+    executable.origin = kernel
     _refuse_barrier(kernel, name, executable.synchronizes)
     return executable
 

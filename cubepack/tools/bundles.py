@@ -95,7 +95,8 @@ class _Gatherer(RequestObserver):
         """For the kernels that have no variants."""
         if executable in self._done or executable.origin is None:
             return
-        code, name = executable.origin
+        origin, name = executable.origin, executable.name
+        code = origin[1] if isinstance(origin, tuple) else origin  # a raw kernel's has its program first
         for target in self._targets:
             dialect = Dialect.CPU if target == CPU else Dialect.CUDA
             if isinstance(code, RawSource) and code.path is None:  # a file of machine code needs no compiler

@@ -1,14 +1,14 @@
 """Timing launches. They run on copies of the arrays that they write, so the caller's never change."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._native.call import rehearsal
 from .._native.call.prepared import PreparedCall
-from .._native.launch.bound import BoundLaunch
+from .._native.call.rehearsal import MovedLaunch
 from ..backends.workbench import Workbench
 
 _SECONDS = 0.03  # to spend on each launch that is timed
@@ -29,15 +29,23 @@ class Array(NamedTuple):
     strides: tuple[int, ...]  # in elements
 
 
-class Stage:
-    """Copies of the memory that a call writes. Arrays that overlap do so in the copies too."""
+def arrays_of(prepared: PreparedCall) -> list[Array]:
+    return [Array(*fields) for fields in rehearsal.arrays_of(prepared)]
 
-    def __init__(self, bench: Workbench, prepared: PreparedCall) -> None:
+
+def allocated_by(prepared: PreparedCall) -> set[int]:
+    """The slots of the outputs that were left out."""
+    return {slot for slot, fact in enumerate(prepared.snapshot()[0].recipe.planning.facts) if fact.state == "new"}
+
+
+class Stage:
+    """Copies of the caller's memory that a call writes. Arrays that overlap do so in the copies too."""
+
+    def __init__(self, bench: Workbench, prepared: PreparedCall, allocated: Set[int]) -> None:
         self.bench = bench
-        self.arrays = [Array(*fields) for fields in rehearsal.arrays_of(prepared)]
         self._distances: dict[int, int] = {}  # by slot, from an array to its copy
         self._copies: list[tuple[int, int, int]] = []  # to, from, size
-        for group in _overlapping(self.arrays):
+        for group in _overlapping([array for array in arrays_of(prepared) if array.slot not in allocated]):
             if any(array.written for array in group):
                 start, size = group[0].start, max(array.stop for array in group) - group[0].start
                 copy = bench.allocate(size + _ALIGNMENT)
@@ -45,24 +53,21 @@ class Stage:
                 self._copies.append((copy, start, size))
                 self._distances |= {array.slot: copy - start for array in group}
 
-    def bind(self, prepared: PreparedCall) -> BoundLaunch:
-        """Takes a loaded call with the same arrays."""
-        return rehearsal.bind_moved(prepared, self._distances)
+    def bind(self, prepared: PreparedCall) -> MovedLaunch:
+        """Takes a loaded call with the same arrays, except that it may have allocated its own outputs."""
+        return MovedLaunch(prepared, self._distances)
 
     def reset(self) -> None:
         for copy in self._copies:
             self.bench.copy(*copy)
 
-    def fill(self, array: Array, byte: int) -> None:
-        self.bench.fill(array.start + self._distances[array.slot], byte, array.stop - array.start)
-
     def fetch(self, array: Array) -> np.ndarray:
-        """What the copy of a written array holds now."""
-        memory = self.bench.fetch(array.start + self._distances[array.slot], array.stop - array.start)
+        """What the launches have left in a written array, or in its copy."""
+        memory = self.bench.fetch(array.start + self._distances.get(array.slot, 0), array.stop - array.start)
         strides = [stride * array.dtype.itemsize for stride in array.strides]
         return np.ndarray(array.shape, array.dtype, memory, array.pointer - array.start, strides)
 
-    def best_seconds(self, launches: Sequence[BoundLaunch]) -> list[float]:
+    def best_seconds(self, launches: Sequence[MovedLaunch]) -> list[float]:
         """They take turns, so that a disturbance falls on all. Each run starts from the caller's values: a second
         run on its own results could take another time, or, as when a counter gives an index, go out of bounds."""
         best = [float("inf")] * len(launches)
@@ -99,5 +104,5 @@ def seconds_of(name: str, prepared: PreparedCall) -> float:
     if not rehearsal.load(prepared):
         return 0.0
     with bench:
-        stage = Stage(bench, prepared)
+        stage = Stage(bench, prepared, allocated_by(prepared))
         return stage.best_seconds([stage.bind(prepared)])[0]

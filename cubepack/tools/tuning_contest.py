@@ -10,12 +10,12 @@ import numpy as np
 
 from .._native.call import rehearsal
 from .._native.call.prepared import PreparedCall
+from .._native.call.rehearsal import MovedLaunch
 from .._native.call.request import Candidate, Request
 from .._native.call.signature import NEW
-from .._native.launch.bound import BoundLaunch
 from ..backends.workbench import Workbench
 from ..errors import BackendError, CompileError, LaunchError
-from .timing import Array, Stage
+from .timing import Array, Stage, allocated_by, arrays_of
 
 # What checking, compiling and loading raise for a candidate that does not suit the arguments or the device.
 UNSUITED = (ValueError, OverflowError, CompileError, BackendError)
@@ -37,7 +37,8 @@ class Contest:
 
     def __init__(self, request: Request, device: int | None) -> None:
         self._request, self._device, self._name = request, device, request.signature.name
-        self._outputs: dict[int, object] = {}  # that the first entrant allocated, and the others share
+        self._outputs: dict[int, object] = {}  # the NEW ones, which all share, so that memory does not run out
+        self._allocated: set[int] = set()
         self._failures: dict[Candidate, Exception] = {}
 
     def accepting(self, candidates: Iterable[Candidate]) -> Iterator[tuple[Candidate, PreparedCall]]:
@@ -48,8 +49,8 @@ class Contest:
             except UNSUITED as error:
                 self._skip(candidate, error)
                 continue
-            arrays = (Array(*fields) for fields in rehearsal.arrays_of(prepared))
-            self._outputs = {array.slot: array.source for array in arrays if array.written}
+            self._allocated |= allocated_by(prepared)
+            self._outputs = {a.slot: a.source for a in arrays_of(prepared) if self._request.leaves[a.slot] is NEW}
             yield candidate, prepared
 
     def entrants(self, candidates: Iterable[Candidate]) -> Iterator[Entrant]:
@@ -64,7 +65,7 @@ class Contest:
 
     def fastest(self, entrants: Sequence[Entrant], bench: Workbench) -> Candidate:
         with bench:
-            stage = Stage(bench, entrants[0].prepared)
+            stage = Stage(bench, entrants[0].prepared, self._allocated)
             launches = self._agreeing(stage, entrants)
             if not launches:
                 raise self.failure()
@@ -87,15 +88,15 @@ class Contest:
             _log.info("skipped %s with %s: %s", self._name, candidate.choice, error)
             self._failures[candidate] = error
 
-    def _agreeing(self, stage: Stage, entrants: Sequence[Entrant]) -> dict[Candidate, BoundLaunch]:
-        launches: dict[Candidate, BoundLaunch] = {}
-        written = [array for array in stage.arrays if array.written]
+    def _agreeing(self, stage: Stage, entrants: Sequence[Entrant]) -> dict[Candidate, MovedLaunch]:
+        launches: dict[Candidate, MovedLaunch] = {}
         expected: list[np.ndarray] = []
         for candidate, prepared, _ in entrants:
             stage.reset()
+            written = [array for array in arrays_of(prepared) if array.written]
             for array in written:
-                if self._request.leaves[array.slot] is NEW:  # fresh memory may well hold an earlier, right result
-                    stage.fill(array, _UNWRITTEN)
+                if array.slot in self._allocated:  # fresh memory may well hold an earlier, right result
+                    stage.bench.fill(array.start, _UNWRITTEN, array.stop - array.start)
             launch = stage.bind(prepared)
             try:
                 launch()
@@ -105,19 +106,28 @@ class Contest:
                     raise
                 self._skip(candidate, error)
                 continue
-            if not launches:
-                expected = [stage.fetch(array) for array in written]
-            for array, first in zip(written, expected, strict=True) if launches else ():
-                got = stage.fetch(array)
-                if (differs := _differences(first, got)).any():
-                    at = tuple(map(int, np.unravel_index(differs.argmax(), differs.shape)))
-                    raise ValueError(
-                        f"{self._name}(): the candidates disagree, in {differs.sum()} of {differs.size} elements of "
-                        f"{array.name}: {array.name}{list(at)} is {first[at]} with {next(iter(launches)).choice}, "
-                        f"but {got[at]} with {candidate.choice}"
-                    )
+            if launches:
+                for array, first in zip(written, expected, strict=False):
+                    self._compare(array, (next(iter(launches)), first), (candidate, stage.fetch(array)))
+            else:
+                expected = list(map(stage.fetch, written))
             launches[candidate] = launch
         return launches
+
+    def _compare(self, array: Array, *results: tuple[Candidate, np.ndarray]) -> None:
+        (one, first), (other, second) = results
+        if first.shape != second.shape:
+            what, values = f"on a shape: {array.name}.shape", (first.shape, second.shape)
+        elif (differs := _differences(first, second)).any():
+            at = tuple(map(int, np.unravel_index(differs.argmax(), differs.shape)))
+            what = f"in {differs.sum()} of {differs.size} elements: {array.name}{list(at)}"
+            values = first[at], second[at]
+        else:
+            return
+        raise ValueError(
+            f"{self._name}(): the candidates disagree {what} is {values[0]} with {one.choice}, "
+            f"but {values[1]} with {other.choice}"
+        )
 
 
 def _differences(first: np.ndarray, second: np.ndarray) -> np.ndarray:

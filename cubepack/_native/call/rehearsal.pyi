@@ -1,8 +1,7 @@
-from typing import Any
+from typing import Any, final
 
 import numpy as np
 
-from ..launch.bound import BoundLaunch
 from .prepared import PreparedCall
 
 def arrays_of(
@@ -10,4 +9,8 @@ def arrays_of(
 ) -> list[tuple[int, str, object, bool, int, int, int, np.dtype[Any], tuple[int, ...], tuple[int, ...]]]: ...
 def streams_of(prepared: PreparedCall) -> list[int]: ...
 def load(prepared: PreparedCall) -> bool: ...
-def bind_moved(prepared: PreparedCall, distances: dict[int, int]) -> BoundLaunch: ...
+
+@final
+class MovedLaunch:
+    def __new__(cls, prepared: PreparedCall, distances: dict[int, int]) -> MovedLaunch: ...
+    def __call__(self) -> None: ...

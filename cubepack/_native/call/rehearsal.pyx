@@ -1,11 +1,14 @@
 """What a tool needs to run a prepared call on copies of its arrays."""
 
+cimport cython
+
 from ..arrays.readers cimport Loan, Reader
-from ..arrays.view cimport HOST, View, is_written, name_of, words_of
-from ..launch.bound cimport bind_prepared
+from ..arrays.view cimport HOST, READS, View, is_written, name_of, words_of
+from ..launch.bound cimport run_prepared
 from ..launch.executable cimport is_empty
 from ..values.dtypes cimport dtype_of
 from .prepared cimport PreparedCall
+from .signature cimport ELEMENT
 
 
 cdef int check_complete(PreparedCall prepared) except -1:
@@ -15,14 +18,14 @@ cdef int check_complete(PreparedCall prepared) except -1:
 
 
 def arrays_of(PreparedCall prepared not None):
-    """(slot, name, array, whether it is written, start, stop, pointer, dtype, shape, strides) of each."""
+    """(slot, name, array, whether it is written, start, stop, pointer, dtype, shape, strides) of each argument."""
     cdef const View* view
     cdef size_t k
     check_complete(prepared)
     arrays = []
     for k in range(prepared.signature.slot_count):
         view = prepared.call.values[k].view
-        if view != NULL and view.size:
+        if prepared.signature.slots[k].kind <= ELEMENT and view != NULL and view.size:
             arrays.append((
                 k, name_of(view), prepared.leaves[k], is_written(view), view.start, view.stop, <size_t>view.pointer,
                 dtype_of(view.code), words_of(view.shape, view.rank), words_of(view.strides, view.rank),
@@ -50,15 +53,23 @@ def load(PreparedCall prepared not None):
     return not is_empty(prepared.launch)
 
 
-def bind_moved(PreparedCall prepared not None, dict distances not None):
-    """A launch in which the arrays of some slots lie so many bytes further on. Their owners hear of no write."""
-    cdef View* view
-    check_complete(prepared)
-    for slot, distance in distances.items():
-        view = prepared.call.values[<size_t>slot].view if 0 <= slot < len(prepared.leaves) else NULL
-        if view == NULL:
-            raise ValueError(f"slot {slot} has no array")
-        view.pointer += <Py_ssize_t>distance
-        view.start, view.stop = view.start + <Py_ssize_t>distance, view.stop + <Py_ssize_t>distance
-    prepared.call.arrays.unstable = False
-    return bind_prepared(prepared)
+@cython.final
+cdef class MovedLaunch:
+    """Takes over a loaded call, and launches it with the arrays of some slots so many bytes further on."""
+
+    cdef PreparedCall prepared
+
+    def __cinit__(self, PreparedCall prepared not None, dict distances not None):
+        cdef View* view
+        check_complete(prepared)
+        self.prepared = prepared
+        for slot, distance in distances.items():
+            view = prepared.call.values[<size_t>slot].view if 0 <= slot < len(prepared.leaves) else NULL
+            if view == NULL:
+                raise ValueError(f"slot {slot} has no array")
+            view.pointer += <Py_ssize_t>distance
+            view.start, view.stop = view.start + <Py_ssize_t>distance, view.stop + <Py_ssize_t>distance
+            view.role = READS  # so that its owner, such as torch's autograd, hears of no write
+
+    def __call__(self):
+        run_prepared(self.prepared)

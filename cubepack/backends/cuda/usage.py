@@ -18,7 +18,7 @@ class Multiprocessor(NamedTuple):
 
 # By compute capability. The figures are those of the toolkit's cuda_occupancy.h and libcu++'s arch_traits.
 MULTIPROCESSORS = {
-    **dict.fromkeys((61, 70), Multiprocessor(64, 32, 96)),
+    70: Multiprocessor(64, 32, 96),
     75: Multiprocessor(32, 16, 64),
     80: Multiprocessor(64, 32, 164),
     **dict.fromkeys((86, 88), Multiprocessor(48, 16, 100)),
