@@ -1,4 +1,4 @@
-from typing import Any, final
+from typing import Any, Never, final
 
 from .dispatch import Dispatcher
 from .prepared import PreparedCall
@@ -12,7 +12,7 @@ class Candidate:
 
 @final
 class Request(Steering):
-    def __init__(self) -> None: ...
+    def __init__(self, *args: Never, **kwargs: Never) -> None: ...
     @property
     def signature(self) -> Any: ...
     @property

@@ -9,6 +9,7 @@ from .signature import Signature
 from .steering import Steering
 
 MAX_SIZES: int
+OPERATIONS: tuple[str, ...]
 
 @final
 class Winners: ...
