@@ -225,6 +225,7 @@ def test_a_capture_never_tunes(cuda, tunings):
         (lambda: step.autotune({"WORK": [1]})(np.zeros(2)), TypeError, r"step\(\): x"),
         (lambda: step.autotune({"WORK": [1]})[1, 32], TypeError, "is tuned"),
         (lambda: step.autotune({"WORK": [1]}).autotune({"block": [32]}), TypeError, "tuned already"),
+        (lambda: copy.autotune({"block": [32]}).jax_op(), TypeError, "XLA has none"),
         (lambda: copy.autotune({"block": [32]}).using(block=64), TypeError, "block is tuned"),
     ],
 )

@@ -80,6 +80,12 @@ class TunedKernel(Kernel):
     def autotune(self, candidates: Candidates, key: Terms = ()) -> NoReturn:
         raise TypeError(f"{self.__name__}() is tuned already; give all the candidates to one autotune()")
 
+    def jax_op(self) -> NoReturn:
+        raise TypeError(
+            f"{self.__name__}() is tuned, which needs arrays, and XLA has none when it compiles; "
+            "pass the choice from best() to the plain kernel's operator"
+        )
+
     def __getitem__(self, geometry: object, /) -> NoReturn:
         raise TypeError(
             f"{self.__name__}() is tuned, so it takes no [grid, block]; give the geometry as expressions, "
