@@ -14,7 +14,7 @@ from tests import recorder
 from .sources import host_library
 from .timing import Case
 
-SUITES = ("launch", "call_kinds", "elementwise", "raw", "scaling", "packing", "cpu")
+SUITES = ("launch", "call_kinds", "elementwise", "raw", "scaling", "packing", "cpu", "tuning")
 CALLS = 2000
 
 

@@ -26,14 +26,18 @@ from .kernels.structs import struct
 from .layouts.base import Divisor, LayoutArgs, TensorMeta
 from .layouts.launch import ConcreteLayoutLaunch
 from .layouts.linear import Linear, Permuted, Plain, Strided
+from .lazy_imports import imported as _imported
 from .raw.kernel import RawKernel
 from .raw.module import RawModule
 
 if TYPE_CHECKING:
     from .elements import bf16, e4m3, e5m2
+    from .tools.bundles import export, load
 else:
 
-    def __getattr__(name: str) -> type:
+    def __getattr__(name: str) -> object:
+        if name in ("export", "load"):
+            return getattr(_imported("cubepack.tools.bundles"), name)
         if name in _elements.NARROW:  # these need ml_dtypes, which is slow to import
             return _elements.dtype_named(name).type
         raise AttributeError(f"module 'cubepack' has no attribute {name!r}")
@@ -47,6 +51,6 @@ __all__ = [
     "FastDivmod", "FastDivmodArgs", "In", "InOut", "Info", "InfoBuilder", "Item", "Kernel", "KernelLauncher",
     "LaunchError", "Layout", "LayoutArgs", "Linear", "Metadata", "Out", "Permuted", "Plain", "RawKernel",
     "RawModule", "Scalar", "ScalarKernelArg", "SharedMemory", "SizedInfoField", "Strided", "TensorMeta",
-    "Vector", "bf16", "bool_", "c64", "c128", "e4m3", "e5m2", "elementwise", "f16", "f32", "f64", "i8", "i16",
-    "i32", "i64", "kernel", "struct", "u8", "u16", "u32", "u64",
+    "Vector", "bf16", "bool_", "c64", "c128", "e4m3", "e5m2", "elementwise", "export", "f16", "f32", "f64",
+    "i8", "i16", "i32", "i64", "kernel", "load", "struct", "u8", "u16", "u32", "u64",
 ]  # fmt: skip

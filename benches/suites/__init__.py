@@ -11,6 +11,7 @@ NAMES = (
     "peers",
     "cpu",
     "matmul",
+    "tuning",
     "torch_tensors",
     "torch_operators",
     "packing",

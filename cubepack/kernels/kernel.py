@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
-from typing import Any, Self, TypedDict, Unpack
+from typing import TYPE_CHECKING, Any, Self, TypedDict, Unpack
 
 from .._native.call.dispatch import Dispatcher
 from .._native.launch.vectorcall import enable_vectorcall
@@ -29,6 +29,9 @@ from .pickling import from_state, state_of
 from .recipes import KernelSignature, KernelVariant
 from .walks.grid import Walk
 from .walks.over import OverWalk
+
+if TYPE_CHECKING:
+    from ..tools.tuning import Candidates, TunedKernel
 
 
 class Settings(TypedDict, total=False):
@@ -192,6 +195,24 @@ class Kernel(Dispatcher):
             from ..operators.jax_operator import JaxOperator
 
         return JaxOperator(self)
+
+    def time(self, /, *args: Any, **kwargs: Any) -> float:
+        """The seconds that one launch takes on its device, as in `matmul.time(a, b)`. It writes no argument."""
+        with importing:
+            from ..tools.timing import seconds_of
+
+        return seconds_of(self.__name__, self._prepare(args, kwargs, ahead=False))
+
+    def autotune(self, candidates: "Candidates", key: Terms = ()) -> "TunedKernel":
+        """A kernel that takes the other arguments: `matmul.autotune({"TILE": (8, 16, 32)}, key=("M", "N"))(a, b)`.
+
+        Its first call for each variant and each power-of-two bucket of `key` times the candidates, which are
+        values for constants or for "block". The fastest is kept in the cache.
+        """
+        with importing:
+            from ..tools.tuning import TunedKernel
+
+        return TunedKernel(self, candidates, key)
 
     def _snapshot(
         self, args: tuple[Any, ...], kwargs: dict[str, Any], ahead: bool

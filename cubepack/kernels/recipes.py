@@ -132,7 +132,7 @@ class KernelVariant(Variant):
 
     def build(self) -> Executable:
         self.recipe.signature.note_loading(self)
-        return load_kernel(self.recipe.backend, self.kernel, self.name, self.reason())
+        return load_kernel(self.recipe.backend, self.kernel, self.name, self.reason(), self.described())
 
     def traits(self) -> dict[str, str]:
         """What sets this variant apart, in words."""
@@ -164,4 +164,7 @@ class KernelVariant(Variant):
         ]
         if before and changes:
             return ", ".join(changes)
-        return "first use, with " + ", ".join(f"{name} = {value}" for name, value in traits.items())
+        return f"first use, with {self.described()}"
+
+    def described(self) -> str:
+        return ", ".join(f"{name} = {value}" for name, value in self.traits().items())

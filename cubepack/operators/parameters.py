@@ -33,7 +33,8 @@ class Parameters:
         for leaf in self.made:
             if (default := self.declared[leaf.slot].default) is not NEW:
                 raise TypeError(f"{leaf.site.label} defaults to {default!r}, but {maker} makes only NEW outputs")
-        self.taken = [leaf for leaf in self.leaves if not leaf.may_allocate]
+        self._passed = kernel.__signature__.parameters  # a tuned kernel chooses some constants itself
+        self.taken = [leaf for leaf in self.leaves if not leaf.may_allocate and leaf.path in self._passed]
         self.signature = inspect.Signature([self.declared[leaf.slot] for leaf in self.taken])
 
     def by_slot(self, arguments: Mapping[str, Any]) -> list[Any]:
@@ -43,5 +44,5 @@ class Parameters:
     def as_call(self, values: Sequence[Any]) -> tuple[tuple[Any, ...], dict[str, Any]]:
         """The kernel's positional and keyword arguments."""
         count = sum(each.kind is not each.KEYWORD_ONLY for each in self.declared)
-        names = (each.name for each in self.declared[count:])
-        return tuple(values[:count]), dict(zip(names, values[count:], strict=True))
+        by_name = zip((each.name for each in self.declared[count:]), values[count:], strict=True)
+        return tuple(values[:count]), {name: value for name, value in by_name if name in self._passed}

@@ -91,6 +91,7 @@ class RawKernel(RawDispatcher):
 
     def _load(self, device: int) -> tuple[Executable, tuple[Parameter, ...]]:
         executable, parameters = self._programs.on(device).kernel(self.name)
+        executable.origin = self._programs.on(device), self._source, parameters
         if self._signature is not None:
             check_alike(self.name, self._signature.parameters, parameters)
         return executable, parameters

@@ -72,6 +72,8 @@ cdef list facts_of(const Call* call, Signature signature):
             facts.append(("constant", "", 0, real))
         elif slot.kind == CONST_INT or slot.kind == CONST_BOOL:
             facts.append(("constant", "", 0, <int64_t>word if slot.kind == CONST_INT else bool(word)))
+        elif slot.kind == CONST_ENUM:  # a tuner may have chosen another member than the leaf
+            facts.append(("constant", "", 0, <object><void*>word))
         else:
             facts.append(("constant", "", 0, <object>call.leaves[k]))
     return facts

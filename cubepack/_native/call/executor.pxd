@@ -1,7 +1,23 @@
+from libc.stdint cimport int64_t, uint64_t
+
+from ..launch.expression cimport Value
+from ..values.arithmetic cimport unlikely
 from .frame cimport Call, Options
+from .recipe cimport Recipe
 from .signature cimport Signature
 
 
 # Reads the call's leaves, checks them, and leaves it packed for `submit`. `ahead` asks for CUDA code, wherever
 # the arrays are.
 cdef int execute(Call* call, Signature signature, const Options* options, bint ahead) except -1
+
+
+cdef inline bint has_key(const Call* call, Recipe recipe, size_t slots, int64_t device) noexcept:
+    cdef const uint64_t* word = recipe.key.data()
+    cdef const uint64_t* end = word + slots
+    cdef const Value* value = call.values
+    while word != end:
+        if unlikely(word[0] != value.key):
+            return False
+        word, value = word + 1, value + 1
+    return word[0] == <uint64_t>device

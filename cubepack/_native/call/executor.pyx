@@ -23,6 +23,7 @@ from ..launch.geometry cimport (
     set_grid,
     threads_fit_u32,
 )
+from ..launch.observer cimport observer
 from ..values.arithmetic cimport add_overflows, alloca, likely, mul_overflows, unlikely
 from ..values.dtypes cimport F32, U64
 from ..values.layout_values cimport LayoutValues, write_layout
@@ -52,12 +53,20 @@ from .recipe cimport (
 )
 from .refusals cimport refuse_extent, refuse_no_geometry, refuse_requirement, refuse_u32
 from .signature cimport LAYOUT
+from .steering cimport CallObserver, Steering
 from .walks cimport Walk
 
 
 cdef int execute(Call* call, Signature signature, const Options* options, bint ahead) except -1:
+    cdef int steered
+    if unlikely(observer != NULL):
+        tell_observer(call, signature, options)
     read_arguments(call, signature)
     cdef int device = AHEAD if ahead else HOST if call.arrays.device == NO_DEVICE else call.arrays.device
+    if unlikely(options.steering != NULL):
+        steered = device
+        options = (<Steering>options.steering).steer(call, signature, options, &steered)
+        device = steered
     cdef PyObject* recipe = signature.latest  # Cython lends a local without counting a reference
     if unlikely(recipe == NULL or not has_key(call, <Recipe>recipe, signature.slot_count, device)):
         recipe = signature.latest = recipe_for(call, signature, device)
@@ -87,15 +96,9 @@ cdef int execute(Call* call, Signature signature, const Options* options, bint a
     return pack(call, signature, <Variant>variant)
 
 
-cdef inline bint has_key(const Call* call, Recipe recipe, size_t slots, int64_t device) noexcept:
-    cdef const uint64_t* word = recipe.key.data()
-    cdef const uint64_t* end = word + slots
-    cdef const Value* value = call.values
-    while word != end:
-        if unlikely(word[0] != value.key):
-            return False
-        word, value = word + 1, value + 1
-    return word[0] == <uint64_t>device
+cdef int tell_observer(const Call* call, Signature signature, const Options* options) except -1:
+    cdef CallObserver held = <CallObserver?>observer  # another thread may end the export meanwhile
+    return held.see(call, signature, options)
 
 
 cdef PyObject* recipe_for(const Call* call, Signature signature, int64_t device) except NULL:

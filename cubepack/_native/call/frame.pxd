@@ -20,6 +20,7 @@ cdef struct Options:
     bint has_grid, has_cluster, cooperative, checked
     bint knows_block  # it was declared, and no size or scalar enters it, so the code may count on it
     Address address
+    PyObject* steering  # a Steering, or NULL
 
 # The shape that a walk gives to the arrays of which the body sees single elements.
 cdef struct Space:

@@ -3,6 +3,7 @@
 from cpython.object cimport PyObject
 
 from ..arrays.group cimport still_current
+from .observer cimport observer
 from .vectorcall cimport PySequence_Fast_ITEMS, PyVectorcall_NARGS, add_fast_method, enable_vectorcall
 
 
@@ -26,6 +27,8 @@ cdef class BoundLaunch(FastCallable):
         cdef Prepared prepared = self.prepared, fresh
         if prepared is None:
             raise TypeError("a BoundLaunch comes from a kernel's bind()")
+        if observer != NULL:
+            prepared.updated((), NULL)  # it may have been bound before the observer came
         if prepared.arrays.unstable and not still_current(prepared.arrays):
             fresh = prepared.updated((), NULL)
             if self.prepared is prepared:  # else another thread has updated it meanwhile
@@ -68,7 +71,7 @@ cdef call_bound(PyObject* self, PyObject** args, size_t count, PyObject* keyword
     if PyVectorcall_NARGS(count) or (keywords != NULL and <tuple>keywords):
         raise TypeError("a bound launch takes no arguments; change them with update()")
     cdef Prepared prepared = (<BoundLaunch>self).prepared
-    if prepared is None or prepared.arrays.unstable:
+    if prepared is None or prepared.arrays.unstable or observer != NULL:
         prepared = (<BoundLaunch>self).current()
     run_prepared(prepared)
     return prepared.result

@@ -1,6 +1,8 @@
 from libc.stdint cimport int64_t, uint32_t
 
 from ..arrays.group cimport Arrays, announce_writes
+from ..values.arithmetic cimport unlikely
+from .observer cimport observer
 
 
 cdef struct Launch:
@@ -25,11 +27,14 @@ cdef class Executable:
     # A launch within these needs no further word: a block's threads, and its bytes of dynamic shared memory.
     cdef public int64_t threads_ready, shared_least, shared_ready
     cdef public object watch
+    cdef public object origin  # what it was built from
 
     cdef int run(self, const Launch* launch, const Arrays* arrays) except -1
     cdef int admit(self, const Launch* launch) except -1
     cdef Replay replay_for(self, list launches)  # of which this is the first to do anything; may be None
     cdef void* replay_handle(self, const Launch* launch) noexcept  # NULL if the launch cannot be in one
+
+cdef int tell_of(Executable executable) except -1
 
 
 cdef inline bint is_empty(const Launch* launch) noexcept nogil:
@@ -52,6 +57,8 @@ cdef inline bint is_ready(Executable executable, const Launch* launch) noexcept:
 
 
 cdef inline int ready_for(Executable executable, const Launch* launch) except -1:
+    if unlikely(observer != NULL):
+        tell_of(executable)
     return 0 if is_ready(executable, launch) and not is_special(launch) else executable.admit(launch)
 
 

@@ -13,6 +13,7 @@ class Executable:
     shared_least: int
     shared_ready: int
     watch: Callable[[int], AbstractContextManager[None]] | None
+    origin: object
     @property
     def syncs_grid(self) -> bool: ...
     @property

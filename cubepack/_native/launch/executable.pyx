@@ -35,3 +35,8 @@ cdef class Executable:
 
     cdef void* replay_handle(self, const Launch* launch) noexcept:
         return NULL
+
+
+cdef int tell_of(Executable executable) except -1:
+    (<object>observer).see_executable(executable)
+    return 0

@@ -14,6 +14,7 @@ from pathlib import Path
 
 from ...codegen.headers import INCLUDE_DIR
 from ...errors import BackendError, CompileError
+from ..processor import processor
 from .elf import Symbol, read_symbols, with_section_emptied
 from .gpu_limits import launch_bound, split_variable_length_arrays
 from .gpu_only import explained
@@ -92,8 +93,6 @@ _STATE_PREFIX = "cubepack_state_"
 _EXTERN_SHARED = "cubepack_state_extern_shared"
 _ORIGIN = "cubepack_state_origin"
 _FIBER_MARKER = "cubepack_uses_fibers"
-
-_PROCESSOR_FIELDS = re.compile(r"(vendor_id|cpu family|model|model name|flags|Features|CPU \w+)\s*:")
 
 
 @dataclass(frozen=True)
@@ -237,7 +236,7 @@ def _default_flags(compiler: tuple[str, ...]) -> tuple[str, ...]:
 @functools.cache
 def _identity(compiler: tuple[str, ...]) -> str:
     flags = shlex.join((*compiler, *_default_flags(compiler), *_REQUIRED_FLAGS, *_LINK_FLAGS))
-    return "\n".join((_version(compiler), flags, *platform.libc_ver(), platform.machine(), _processor()))
+    return "\n".join((_version(compiler), flags, *platform.libc_ver(), platform.machine(), processor()))
 
 
 @functools.cache
@@ -246,17 +245,6 @@ def _version(compiler: tuple[str, ...]) -> str:
     if result.returncode != 0:
         raise BackendError(f"`{shlex.join(compiler)} --version` failed:\n{result.stdout}")
     return result.stdout.strip()
-
-
-def _processor() -> str:
-    try:
-        with open("/proc/cpuinfo", errors="replace") as info:
-            lines = []
-            while line := info.readline().strip():  # the first processor only: reading all is slow
-                lines.append(line)
-    except OSError:
-        return platform.node()
-    return "\n".join(filter(_PROCESSOR_FIELDS.match, lines))
 
 
 def _build(command: Sequence[str], output: Path) -> str:

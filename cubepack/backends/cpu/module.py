@@ -13,6 +13,7 @@ from ..._native.launch.cpu import CpuExecutable
 from ...errors import BackendError, CompileError
 from ...switches import is_on
 from ..base import MAX_DYNAMIC_SHARED, MAX_THREADS, STATIC_SHARED, Artifact, Unit
+from ..bundled import on_cpu
 from ..cache import compiled
 from ..faults import SYMBOL, FaultWatch
 from ..limits import H100_SHARED_BYTES, STATIC_SHARED_BYTES, check_shared_memory
@@ -24,6 +25,7 @@ _modules: dict[str, "CpuModule"] = {}
 _load_numbers = itertools.count()
 
 
+@on_cpu
 def compile_for_cpu(unit: Unit) -> tuple[str, Artifact]:
     def build() -> Artifact:
         library = compile_library(unit.source, unit.options, unit.include_dirs)

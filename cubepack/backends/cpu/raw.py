@@ -15,6 +15,7 @@ from ...codegen.raw_parameters import HEADER, Parameter, describing, parameters_
 from ...codegen.raw_source import OUR_FILE, RawSource
 from ...errors import NOT_FOUND, BackendError, CompileError, MissingKernelError, MissingNameError
 from ..base import Artifact, RawProgram, Unit
+from ..bundled import on_cpu
 from ..cache import compiled
 from ..names import same_name, source_name
 from .compiler import INCLUDE_DIRS, compile_library, toolchain_identity
@@ -119,6 +120,7 @@ def _load_whole(source: RawSource, who: str) -> WholeProgram:
     return _wholes.get(key) or _wholes.setdefault(key, WholeProgram(artifact, kernels))
 
 
+@on_cpu
 def _compile(unit: Unit) -> tuple[str, Artifact]:
     """With no limit on shared memory, since that is for each kernel and not for their sum."""
 
