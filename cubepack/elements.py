@@ -1,10 +1,10 @@
 """The element types under their short names."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ._native.values.dtypes import TYPE_NAMES, dtype_of, type_code
+from ._native.values.dtypes import code_named, dtype_of, type_code, type_name
 
 f16 = np.float16
 f32 = np.float32
@@ -36,12 +36,16 @@ INTEGERS = ("i8", "i16", "i32", "i64", "u8", "u16", "u32", "u64", "bool_")
 
 
 def name_of(ty: object) -> str:
-    """The short name of a NumPy scalar type or dtype."""
-    return TYPE_NAMES[type_code(ty)]
+    """The short name of a NumPy scalar type or dtype. A record's is that of its struct."""
+    return type_name(type_code(ty))
 
 
 def dtype_named(name: str) -> np.dtype[np.generic]:
-    return dtype_of(TYPE_NAMES.index(name))
+    return dtype_of(code_named(name))
+
+
+def is_record(dtype: np.dtype[Any]) -> bool:
+    return dtype.names is not None
 
 
 def accumulator(name: str) -> str:

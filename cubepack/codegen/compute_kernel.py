@@ -11,6 +11,7 @@ from .buffers import Buffer
 from .dialect import Dialect
 from .implicit import implicit_declarations
 from .parts import Binding, Body, CubeDim, Item
+from .records import types_within
 from .source import translation_unit
 from .text import check_identifier, compiler_options, include_folders, split_capital_macros, symbol_for
 
@@ -47,6 +48,7 @@ class ComputeKernel:
         buffers = self._buffers()
         self._check_consistent(buffers)
         used = [buffer.binding.item for buffer in buffers] + [array.item for array in self.body.shared]
+        used += [Item(part) for item in (*self.items, *used) for part in types_within(item.elem)]
         settle("items", frozenset([*self.items, *used, *(Item(group.ty) for group in self.info.scalars)]))
         elements = {str(Item(item.elem)) for item in self.items}
         settle("f16", self.f16 or "f16" in elements)

@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..elements import dtype_named, name_of
+from ..elements import dtype_named, is_record, name_of
+from .records import alignment_of
 from .text import Origin, check_identifier
 
 MAX_VECTOR = 16
@@ -27,6 +28,8 @@ class Item:
             raise ValueError(f"a vector's width must be 1, 2, 4, 8 or {MAX_VECTOR}, not {width}")
         object.__setattr__(self, "elem", dtype_named(name_of(elem)))
         object.__setattr__(self, "vectorization", width)
+        if width > 1 and is_record(self.elem):
+            raise TypeError(f"a vector cannot hold records, such as {self.elem}")
 
     @property
     def size(self) -> int:
@@ -83,7 +86,8 @@ class SharedMemory:
     def __post_init__(self) -> None:
         check_identifier(self.name, "the shared array")
         object.__setattr__(self, "shape", tuple(map(operator.index, self.shape)))
-        object.__setattr__(self, "alignment", max(self.alignment, self.item.size))
+        least = alignment_of(self.item.elem) * self.item.vectorization
+        object.__setattr__(self, "alignment", max(self.alignment, least))
         if not self.shape or self.shape[0] < 0 or min(self.shape[1:], default=1) < 1:
             raise ValueError(f"the shared array {self.name} cannot have shape {self.shape}")
         if self.alignment > 128 or self.alignment & (self.alignment - 1):

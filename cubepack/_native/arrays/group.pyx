@@ -4,7 +4,7 @@ from cpython.mem cimport PyMem_Malloc
 from libc.string cimport memcmp
 
 from ..values.arithmetic cimport alloca
-from ..values.dtypes cimport size_shift
+from ..values.dtypes cimport is_record, size_shift
 from .view cimport HOST, READS, name_of, words_of
 
 
@@ -83,9 +83,11 @@ cdef int check_vectors(const View* view, int width) except -1:
     cdef int d, last = view.rank - 1
     cdef size_t size = <size_t>width << size_shift(view.code)
     cause = None
-    if width == 1 or view.size == 0:
+    if width <= 1 or view.size == 0:
         return 0
-    if last < 0:
+    if is_record(view.code):
+        cause = "it holds records"
+    elif last < 0:
         cause = "it has no axes"
     elif view.shape[last] % width:
         cause = f"its last extent, {view.shape[last]}, is not divisible by {width}"

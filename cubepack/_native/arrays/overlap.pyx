@@ -7,7 +7,7 @@ from libcpp.algorithm cimport sort
 from libcpp.vector cimport vector
 
 from ..values.arithmetic cimport magnitude_of
-from ..values.dtypes cimport size_shift
+from ..values.dtypes cimport item_size
 from ..values.limits cimport MAX_RANK
 from ..values.table cimport WordTable
 from .view cimport READS_ELEMENT, WRITES, WRITES_ELEMENT, View, is_written, name_of, words_of
@@ -85,10 +85,10 @@ cdef bint axes_nest(const View* view) noexcept:
     return True
 
 
-cdef bint same_elements(const View* a, const View* b) noexcept:
+cdef bint same_elements(const View* a, const View* b) except -1:
     """For views already known to broadcast together."""
     cdef int back
-    if a.pointer != b.pointer or a.size != b.size or size_shift(a.code) != size_shift(b.code):
+    if a.pointer != b.pointer or a.size != b.size or (a.code != b.code and item_size(a.code) != item_size(b.code)):
         return False
     for back in range(1, min(a.rank, b.rank) + 1):
         if a.shape[a.rank - back] > 1 and a.strides[a.rank - back] != b.strides[b.rank - back]:
@@ -126,7 +126,7 @@ cdef str verdict(shared):
 
 
 cdef size_t add_to_key(uint64_t* key, const View* view) noexcept:
-    key[0] = view.rank << 8 | size_shift(view.code)
+    key[0] = <uint64_t>view.code << 8 | view.rank
     memcpy(key + 1, view.shape, 2 * view.rank * sizeof(int64_t))  # the strides follow the shape
     return 1 + 2 * view.rank
 
@@ -154,7 +154,7 @@ cdef remembered(const View* a, const View* b):
 
 cdef outline(const View* view):
     """A NumPy array at the view's addresses, for the solver alone: it may be device memory."""
-    size = 1 << size_shift(view.code)
+    size = item_size(view.code)
     return np.asarray(SimpleNamespace(__array_interface__={
         "version": 3,
         "data": (<size_t>view.pointer, True),

@@ -2,10 +2,10 @@ from cpython.object cimport PyObject
 from libc.stdint cimport int64_t, intptr_t
 
 from ..values.arithmetic cimport likely, unlikely
-from ..values.dtypes cimport NUMPY_TYPES, UNSUPPORTED, by_number, size_shift
+from ..values.dtypes cimport NUMPY_TYPES, UNSUPPORTED, by_number, is_record, size_shift
 from .allocators cimport Allocator
 from .fields cimport Fields, read_cupy_fields, read_numpy_fields, type_number
-from .view cimport View, measure
+from .view cimport View, measure, measure_records
 
 
 cdef enum ArrayStruct:
@@ -49,6 +49,8 @@ cdef inline int read_view(PyObject* reader, PyObject* source, View* view) except
     cdef int shift = by_number[number].shift if likely(number < NUMPY_TYPES) else UNSUPPORTED
     if unlikely(shift == UNSUPPORTED):
         set_type(view, <object>fields.dtype)
+        if is_record(view.code):
+            return measure_records(view, fields.rank, fields.shape, fields.strides)
         shift = size_shift(view.code)
     else:
         view.code = by_number[number].code

@@ -5,7 +5,7 @@ from cpython.object cimport PyObject
 from cpython.ref cimport Py_INCREF
 
 from .cupy_stream cimport CupyStream
-from ..values.dtypes cimport code_of_dtype
+from ..values.dtypes cimport code_of_dtype, code_of_record
 from .fields cimport CupyArray, CupyMemoryPointer
 from ..values.limits cimport MAX_RANK
 from .view cimport measure_any, refuse_rank, words_of
@@ -52,7 +52,9 @@ cdef class Reader:
         for d in range(view.rank):
             shape[d] = loan.shape[d]
             strides[d] = 0 if loan.strides is None else loan.strides[d]
-        if loan.strides is None:
+        if is_record(view.code):
+            measure_records(view, view.rank, shape, <int64_t*>NULL if loan.strides is None else &strides[0])
+        elif loan.strides is None:
             measure_any(view, view.rank, shape, NULL, 0)
         else:
             measure_any(view, view.rank, shape, strides, size_shift(view.code))
@@ -85,7 +87,12 @@ cdef int check_plausible(Loan loan, label) except -1:
 
 cdef int set_type(View* view, dtype) except -1:
     view.code = code_of_dtype(dtype)
-    if view.code == UNSUPPORTED:
+    if view.code == UNSUPPORTED and dtype.names is not None:
+        try:
+            view.code = code_of_record(dtype)
+        except (TypeError, ValueError) as error:
+            raise type(error)(f"{<object>view.label} has a record dtype that a kernel cannot take: {error}") from None
+    elif view.code == UNSUPPORTED:
         cause = "which is not an element type" if dtype.isnative else "which is byte-swapped"
         raise TypeError(f"{<object>view.label} has dtype {dtype}, {cause}; convert it with astype()")
     return 0

@@ -40,6 +40,8 @@ cdef struct View:
 cdef int refuse_rank(const View* view) except -1
 # The same as `measure`, for any view. NULL strides mean C order.
 cdef int measure_any(View* view, int rank, const int64_t* shape, const int64_t* strides, int shift) except -1
+# And for records, whose size may be any. `strides` count bytes.
+cdef int measure_records(View* view, int rank, const int64_t* shape, const int64_t* strides) except -1
 
 
 cdef inline bint is_written(const View* view) noexcept nogil:

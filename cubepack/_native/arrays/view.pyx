@@ -1,9 +1,9 @@
-"""Measuring the views that `measure` leaves: reversed, empty, huge or misaligned ones."""
+"""Measuring the views that `measure` leaves: reversed, empty, huge or misaligned ones, and those of records."""
 
 from libc.stdint cimport INT64_MAX, INT64_MIN
 
 from ..values.arithmetic cimport add_overflows, magnitude_of, mul_overflows
-from ..values.dtypes cimport size_shift, type_name
+from ..values.dtypes cimport U8, item_size, record_alignment, size_shift, type_name
 
 
 cdef int measure_any(View* view, int rank, const int64_t* shape, const int64_t* strides, int shift) except -1:
@@ -33,10 +33,7 @@ cdef int measure_any(View* view, int rank, const int64_t* shape, const int64_t* 
     if empty:
         span = low = gaps = 0
     elif overflows or span > INT64_MAX >> item_shift:
-        raise ValueError(
-            f"{<object>view.label} has shape {words_of(view.shape, view.rank)} and strides "
-            f"{words_of(view.strides, view.rank)}, which no memory can hold"
-        )
+        refuse_extent(view)
     elif ((stray if shift else 0) | <int64_t>view.pointer) & ((1 << item_shift) - 1):
         refuse_misaligned(view, strides)
     view.size, view.span, view.contiguous = size, span, gaps == 0
@@ -44,6 +41,42 @@ cdef int measure_any(View* view, int rank, const int64_t* shape, const int64_t* 
     view.start = <size_t>view.pointer + (<size_t>low << item_shift)
     view.stop = view.start + (<size_t>span << item_shift)
     return 0
+
+
+cdef int measure_records(View* view, int rank, const int64_t* shape, const int64_t* strides) except -1:
+    """Measures them as if they were bytes, and then scales the bounds."""
+    cdef int64_t steps[MAX_RANK]
+    cdef int d, code = view.code
+    cdef int64_t size = item_size(code), alignment = record_alignment(code)
+    cdef bint whole = True
+    for d in range(min(rank, <int>MAX_RANK) if strides != NULL else 0):
+        steps[d] = strides[d] // size
+        whole &= shape[d] <= 1 or strides[d] % size == 0
+    view.code = U8
+    measure_any(view, rank, shape, &steps[0] if strides != NULL else NULL, 0)
+    view.code = code
+    if view.span > INT64_MAX // size:
+        refuse_extent(view)
+    view.start = <size_t>view.pointer - (<size_t>view.pointer - view.start) * size
+    view.stop = view.start + view.span * size
+    if view.size and not whole:
+        raise ValueError(
+            f"{<object>view.label} has byte strides {words_of(strides, rank)}, which are not multiples of {size}, "
+            "the size of its records; pass the array that it is a field of, or a copy"
+        )
+    if view.size and <size_t>view.pointer % alignment:
+        raise ValueError(
+            f"{<object>view.label} is misaligned: its address {<size_t>view.pointer:#x} is not a multiple of "
+            f"{alignment}, which its fields need; use an aligned copy"
+        )
+    return 0
+
+
+cdef int refuse_extent(const View* view) except -1:
+    raise ValueError(
+        f"{<object>view.label} has shape {words_of(view.shape, view.rank)} and strides "
+        f"{words_of(view.strides, view.rank)}, which no memory can hold"
+    )
 
 
 cdef int refuse_rank(const View* view) except -1:

@@ -10,12 +10,12 @@ from .frame cimport Call
 from .signature cimport DIVISOR, ELEMENT, LAYOUT, Signature, Slot, new_marker
 
 
-# An array slot's key word is one of these, plus the type's code and 256 times the rank.
+# An array slot's key word is one of these, plus the type's code, and the rank above that.
 cdef enum:
-    ABSENT = 1 << 16
-    TO_ALLOCATE = 2 << 16
-    IS_NUMBER = 3 << 16
-    IS_ARRAY = 4 << 16
+    ABSENT = 1 << 28
+    TO_ALLOCATE = 2 << 28
+    IS_NUMBER = 3 << 28
+    IS_ARRAY = 4 << 28
 
 cdef int check_arrangement(const Slot* slot, const View* view) except -1
 cdef uint64_t read_layout(Call* call, const Slot* slot, leaf) except 0

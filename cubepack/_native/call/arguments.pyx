@@ -4,7 +4,7 @@ from libc.string cimport memcpy
 
 from ..arrays.group cimport check_vectors
 from ..arrays.view cimport words_of
-from ..values.dtypes cimport F64, type_name
+from ..values.dtypes cimport CODE_BITS, F64, type_name
 from ..values.layout_values cimport LayoutValues
 from ..values.numbers cimport BOOLEAN, encode_number, integer_of
 from .signature cimport CONST_BOOL, CONST_ENUM, CONST_FLOAT, CONST_INT
@@ -62,7 +62,7 @@ cdef list facts_of(const Call* call, Signature signature):
     for k in range(signature.slot_count):
         slot, word = &signature.slots[k], call.values[k].key
         if slot.kind <= ELEMENT and word >= IS_ARRAY:
-            facts.append(("array", type_name(word & 255), word >> 8 & 255, None))
+            facts.append(("array", type_name(word & ((1 << CODE_BITS) - 1)), word >> CODE_BITS & 255, None))
         elif slot.kind <= ELEMENT and word < IS_NUMBER:
             facts.append(("absent" if word == ABSENT else "new", "", 0, None))
         elif slot.kind <= DIVISOR:

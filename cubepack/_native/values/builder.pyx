@@ -3,7 +3,7 @@
 from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_FromStringAndSize
 from libc.string cimport memset
 
-from .dtypes cimport I32, I64, U32, U64, dtype_of, is_complex, type_code
+from .dtypes cimport I32, I64, U32, U64, dtype_of, is_complex, scalar_code
 from .info cimport Metadata, ScalarKernelArg, address_type_of, is_wide
 from .limits cimport MAX_RANK
 from .numbers cimport SIGNED, Number, encode_number, read_number
@@ -104,7 +104,7 @@ cdef class InfoBuilder:
         return f"<InfoBuilder of {self.info!r}>"
 
     cdef int add_scalar(self, value, ty, label) except -1:
-        cdef int part, code = type_code(ty)
+        cdef int part, code = scalar_code(ty)
         cdef Number number
         cdef uint64_t bits[2]
         read_number(value, &number, label)

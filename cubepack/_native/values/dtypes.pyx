@@ -20,6 +20,16 @@ cdef list dtypes = [
 
 cdef PyObject* classes[TYPE_COUNT]
 
+cdef list records = []  # (name, dtype, alignment), by code from TYPE_COUNT
+cdef dict record_codes = {}, named_records = {}
+cdef object describe_record = None
+
+
+def set_record_describer(describer):
+    """`describer(dtype)` returns a structured dtype's name in C++ and its alignment, or says why it has none."""
+    global describe_record
+    describe_record = describer
+
 
 cdef int index_numpy_types() except -1:
     for number in range(NUMPY_TYPES):
@@ -61,8 +71,43 @@ cdef int code_of_class(cls) noexcept:
     return UNSUPPORTED
 
 
+cdef int code_of_record(dtype) except -1:
+    code = record_codes.get(dtype)
+    if code is None:
+        dtype = unshared(dtype)
+        name, alignment = describe_record(dtype)
+        if name not in named_records:
+            if (TYPE_COUNT + len(records)) >> CODE_BITS:
+                raise OverflowError(f"{len(records)} record dtypes are in use already, which is the limit")
+            named_records[name] = TYPE_COUNT + len(records)
+            records.append((name, dtype, alignment))
+        code = record_codes[dtype] = named_records[name]
+    return code
+
+
+cdef unshared(dtype):
+    """A copy, since a record's fields can be renamed in place."""
+    return dtype.newbyteorder("|")
+
+
+cdef int64_t item_size(int code) except -1:
+    return records[code - TYPE_COUNT][1].itemsize if is_record(code) else 1 << size_shift(code)
+
+
+cdef int64_t record_alignment(int code) except -1:
+    return records[code - TYPE_COUNT][2]
+
+
+def code_named(str name):
+    return TYPE_NAMES.index(name) if name in TYPE_NAMES else named_records[name]
+
+
 cpdef int type_code(ty) except -1:
     """The code of a NumPy scalar type or dtype."""
+    return code_of_record(ty) if isinstance(ty, cnp.dtype) and ty.names is not None else scalar_code(ty)
+
+
+cdef int scalar_code(ty) except -1:
     cdef int code = UNSUPPORTED
     if isinstance(ty, type):
         code = code_of_class(ty)
@@ -74,10 +119,12 @@ cpdef int type_code(ty) except -1:
 
 
 cpdef str type_name(int code):
-    return TYPE_NAMES[code]
+    return records[code - TYPE_COUNT][0] if is_record(code) else TYPE_NAMES[code]
 
 
 cpdef dtype_of(int code):
+    if is_record(code):
+        return unshared(records[code - TYPE_COUNT][1])
     if dtypes[code] is None:
         dtypes[code] = np.dtype(getattr(imported("ml_dtypes"), ML_NAMES[code]))
         classes[code] = <PyObject*>dtypes[code].type

@@ -6,7 +6,7 @@
 
 from libc.string cimport memset
 
-from .dtypes cimport U32, U64, dtype_of, is_complex, size_shift, type_code, type_name
+from .dtypes cimport U32, U64, dtype_of, is_complex, scalar_code, size_shift, type_name
 from .packer cimport padded, place_metadata, sized_words
 
 import operator
@@ -60,7 +60,7 @@ cdef class ScalarKernelArg(Record):
     """`count` scalars of one type."""
 
     def __init__(self, ty, count):
-        self.code = type_code(ty)
+        self.code = scalar_code(ty)
         self.count = count_of(count, "count", 32)
         if is_complex(self.code):
             raise TypeError(f"{type_name(self.code)} has no scalar group: count each value as two floats")
@@ -77,7 +77,7 @@ cdef class SizedInfoField(Record):
     """`size` values of one type, `offset` bytes into Info."""
 
     def __init__(self, ty, size, offset):
-        self.code = type_code(ty)
+        self.code = scalar_code(ty)
         self.size = count_of(size, "size", 48)
         self.offset = count_of(offset, "offset", 56)
 

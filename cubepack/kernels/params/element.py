@@ -4,7 +4,7 @@ from typing import Self, TypeVar, get_origin
 
 from ...annotations import Vector
 from ...codegen.parts import Binding, Item
-from ...elements import accumulator, dtype_named
+from ...elements import accumulator, dtype_named, is_record
 from .base import Declaration, Leaf
 from .lowering import Lowering
 from .planning import Planning
@@ -49,12 +49,13 @@ class Element(Leaf):
             lowering.add_scalar(self, ty)
             return
         item = Item(dtype_named(ty))
+        vector = 1 if is_record(item.elem) else lowering.lanes * item.size  # records move one at a time
         binding = Binding(
             len(lowering.buffers),
             item,
             lowering.form.rank,
             self.path,
-            row_alignment=lowering.lanes * item.size * lowering.form.vectorized,
+            row_alignment=vector * lowering.form.vectorized,
         )
         lowering.add_buffer(self, binding)
 
