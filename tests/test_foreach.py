@@ -30,6 +30,7 @@ def mix(a: Scalar[T], x: In[T], y: In[T], out: Out[T] = NEW):
 
 @elementwise
 def accumulate(total: InOut[f32], x: In[f32]):
+    """Its result shows the order in which members ran."""
     return "total = 2 * total + x;"
 
 
