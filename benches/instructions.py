@@ -1,6 +1,7 @@
 """Count the instructions in each cubepack call with callgrind, which a noisy machine cannot disturb."""
 
 import argparse
+import gc
 import importlib
 import os
 import re
@@ -14,7 +15,7 @@ from tests import recorder
 from .sources import host_library
 from .timing import Case
 
-SUITES = ("launch", "call_kinds", "elementwise", "raw", "scaling", "packing", "cpu", "tuning")
+SUITES = ("launch", "call_kinds", "elementwise", "foreach", "raw", "scaling", "packing", "cpu", "tuning")
 CALLS = 2000
 
 
@@ -26,6 +27,7 @@ def count_under_callgrind(suites: list[str]) -> None:
     def count(case: Case) -> None:
         timer, loops = case.timer(), CALLS // case.calls
         timer.timeit(50)  # compiles, and lets the interpreter specialize the loop
+        gc.collect()
         control.start_counting()
         timer.timeit(loops)
         control.stop_counting(f"{loops * case.calls} {case.name}".encode())

@@ -33,6 +33,10 @@ def compile_everywhere(kernel, args=(), kwargs=None):
         assert f".target {arch}" in ptx and ".entry" in ptx
 
 
+def _first(argument):
+    return argument[0] if isinstance(argument, list | tuple) else argument
+
+
 class Watcher:
     """A `Kernel` is compiled for its arguments, so its calls have to be seen."""
 
@@ -40,12 +44,15 @@ class Watcher:
         self.seen = set()
 
     def watched(self, function, site):
-        kernel = function.__self__ if getattr(function, "__name__", None) == "bind" else function
+        method = getattr(function, "__name__", None)
+        kernel = function.__self__ if method in ("bind", "foreach") else function
         if not isinstance(kernel, Kernel) or (kernel, site) in self.seen:
             return function
 
         def call(*args, **kwargs):
             result = function(*args, **kwargs)
+            if method == "foreach":
+                args, kwargs = [*map(_first, args)], {name: _first(value) for name, value in kwargs.items()}
             compile_everywhere(kernel, args, kwargs)
             self.seen.add((kernel, site))
             return result

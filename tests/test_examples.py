@@ -12,7 +12,7 @@ import pytest
 from cubepack import bf16, f32, f64, i32, u8, u64
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
-NAMES = ["matmul", "rmsnorm", "histogram", "csr_matvec", "heat"]
+NAMES = ["matmul", "rmsnorm", "histogram", "csr_matvec", "heat", "adam"]
 
 
 @pytest.fixture

@@ -7,6 +7,7 @@ NAMES = (
     "launch",
     "call_kinds",
     "elementwise",
+    "foreach",
     "raw",
     "peers",
     "cpu",

@@ -83,6 +83,10 @@ class Backend(ABC):
     def shared_limit(self) -> int:
         """The bytes of shared memory that a block may have."""
 
+    def parameter_limit(self) -> int:
+        """The bytes that a launch's parameters may total."""
+        return 32764
+
     @abstractmethod
     def compile(self, unit: Unit) -> Artifact: ...
 

@@ -31,6 +31,7 @@ _PROMOTED = {
     "CUBEPACK_PROMOTE_TWO": r"pow|atan2|hypot|fmod",
 }
 _NARROW_HEADERS = r"cuda_(fp16|bf16|fp8)\.h|mma\.h|float16\.cuh"
+_OWN_PHILOX = r"\bnamespace\s+Philox\b|\busing\s+[\w:]+::Philox\b|\btemplate\s*<[^;{}()]*\bPhilox\s*\("
 
 _CUDA_NAMES = r"[iuf]\d+|bf16|half2?|u?(char|short|int|long|longlong|float|double)[1-4]|dim3|Index|Acc|Vector|size_t"
 
@@ -60,6 +61,8 @@ def implicit_declarations(
         lines += ["#ifndef CUBEPACK_CPU", macros, *overloads, "#endif"]
     if "printf" in wanted:
         lines.append(with_headers_inlined('#include "cubepack/print.h"'))
+    if "Philox" in words and _undefined({"Philox"}, text, {"Philox": "typedef"}) and not re.search(_OWN_PHILOX, text):
+        lines.append(with_headers_inlined('#include "cubepack/philox.h"'))
     return "".join(f"\n{line}" for line in lines)
 
 

@@ -13,7 +13,7 @@ from .. import annotations
 from .._native.values.info import AddressType
 from ..backends.limits import DEFAULT_BLOCK
 from ..codegen.text import Origin
-from ..elements import dtype_named, name_of
+from ..elements import dtype_named, is_record, name_of
 from ..layouts.base import LayoutArgs
 from ..layouts.linear import Linear, Permuted, Plain, Strided
 from .definition import Source
@@ -22,6 +22,7 @@ from .walks.grid import Walk
 from .walks.over import OverWalk
 
 FORMAT = 1
+NEWEST_FORMAT = 2  # only for what the first cannot express
 
 _PLAIN_FIELDS = ("name", "body", "over", "require", "preamble", "include_dirs", "options")
 _GENERICS = ("In", "Out", "InOut", "Scalar", "Vector", "FastDivmod", "Layout")
@@ -33,25 +34,26 @@ def state_of(source: Source, settings: Mapping[str, Any]) -> dict[str, Any]:
         (p.name, p.kind.name, _encode(p.annotation), *([] if p.default is p.empty else [p.default]))
         for p in source.parameters
     ]
+    shared = {name: (_encode(spec[0]), *spec[1:]) for name, spec in source.shared.items()}
     address_type, block = settings["address_type"], DEFAULT_BLOCK if settings["block"] is None else settings["block"]
     return {
         **{field: getattr(source, field) for field in _PLAIN_FIELDS},
         "elementwise": source.walk is ElementWalk,
-        "format": FORMAT,
+        "format": NEWEST_FORMAT if _has_record([*(each[2] for each in parameters), *shared.values()]) else FORMAT,
         "parameters": parameters,
         "body_origin": tuple(source.body_origin),
         "preamble_origin": tuple(source.preamble_origin),
-        "shared": {name: (_encode(spec[0]), *spec[1:]) for name, spec in source.shared.items()},
+        "shared": shared,
         "settings": {**settings, "address_type": address_type and address_type.value, "block": block},
         "default_block": settings["block"] is None,
     }
 
 
 def from_state(state: Mapping[str, Any]) -> tuple[Source, dict[str, Any]]:
-    if state.get("format") != FORMAT:
+    if state.get("format") not in (FORMAT, NEWEST_FORMAT):
         raise pickle.UnpicklingError(
             f"this kernel was pickled in format {state.get('format')}, "
-            f"but this cubepack reads format {FORMAT}; upgrade it"
+            f"but this cubepack reads up to format {NEWEST_FORMAT}; upgrade it"
         )
     parameters = tuple(
         inspect.Parameter(
@@ -78,6 +80,10 @@ def from_state(state: Mapping[str, Any]) -> tuple[Source, dict[str, Any]]:
     }
 
 
+def _has_record(encoded: Any) -> bool:
+    return isinstance(encoded, np.dtype) or (isinstance(encoded, list | tuple) and any(map(_has_record, encoded)))
+
+
 def _encode(annotation: Any) -> tuple[Any, ...]:
     """Type variables go by name, since those of a generic function cannot be imported."""
     origin, arguments = get_origin(annotation), get_args(annotation)
@@ -95,6 +101,8 @@ def _encode(annotation: Any) -> tuple[Any, ...]:
         return "optional", _encode(arguments[arguments[0] is types.NoneType])
     if any(origin is getattr(annotations, name) for name in _GENERICS):
         return origin.__name__, *map(_encode, arguments)
+    if isinstance(annotation, np.dtype) and is_record(annotation):
+        return "object", annotation
     if isinstance(annotation, np.dtype) or (isinstance(annotation, type) and issubclass(annotation, np.generic)):
         return "element", name_of(annotation)
     if annotation in _LAYOUTS.values():

@@ -1,5 +1,6 @@
 """Writing the executor's tables: a Signature for a definition, a Recipe for a key, a Variant for a form."""
 
+import functools
 import itertools
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -17,17 +18,20 @@ from ..backends.cache.includes import headers_digest
 from ..backends.kernels import load_kernel
 from ..elements import dtype_named, name_of, scalar_group
 from .definition import Definition
+from .foreach import tables_for
 from .generator import Generator
 from .params.base import planned
 from .params.lowering import Form
 from .params.planning import Fact, Planning
 from .params.struct import shape_of
 from .params.tensor import Tensor
+from .walks.elementwise import ElementWalk
 
 
 class KernelSignature(Signature):
     def __init__(self, definition: Definition) -> None:
         self.definition = definition
+        self.is_elementwise = definition.source.walk is ElementWalk
         self.last_built: dict[str, str] = {}
         self._loaded: set[Variant] = set()
         self._headers = ""  # the digest of those that the loaded variants saw
@@ -61,6 +65,7 @@ class KernelSignature(Signature):
 class KernelRecipe(Recipe):
     def __init__(self, signature: KernelSignature, backend: Backend, planning: Planning) -> None:
         self.signature, self.backend, self.planning = signature, backend, planning
+        self.tables: dict[Form, tuple[Variant, Variant]] = {}  # for foreach
         definition = signature.definition
         self.generator = Generator(definition, planning, backend)
         sources = map(planning.axes.get, definition.names.axes)
@@ -129,6 +134,10 @@ class KernelVariant(Variant):
             group = scalar_group(ty)
             at = starts[group] + before * dtype_named(group).itemsize
             yield form, source, dtype_named(ty), at, starts.get("u32", 0) + 4 * u32_before
+
+    @functools.cached_property
+    def tables(self) -> tuple[Variant, Variant] | None:
+        return tables_for(self)
 
     def build(self) -> Executable:
         self.recipe.signature.note_loading(self)

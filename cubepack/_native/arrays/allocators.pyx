@@ -55,6 +55,8 @@ cdef class TorchAllocator(Allocator):
         self.dtypes, self.devices = [None] * TYPE_COUNT, {}
 
     cdef empty(self, const View* like, const int64_t* shape, int rank, int code, bint fortran):
+        if code >= TYPE_COUNT:
+            raise TypeError(f"{<object>like.label} is torch's, which cannot allocate records; pass the output")
         if self.dtypes[code] is None:
             self.dtypes[code] = self.dtype_named(type_name(code))
         device = self.devices.get(like.device)

@@ -12,6 +12,7 @@ from ..launch.vectorcall cimport PySequence_Fast_ITEMS, PyVectorcall_NARGS, enab
 from ..values.arithmetic cimport alloca
 from ..values.info cimport is_wide
 from .executor cimport execute
+from .foreach cimport run_foreach
 from .frame cimport AUTOMATIC, FORCE_U32, FORCE_U64, Call
 from .outputs cimport outputs_of
 from .prepared cimport PreparedCall, start_prepared
@@ -66,6 +67,13 @@ cdef class Dispatcher(FastCallable):
         cdef PreparedCall prepared = self._prepare(args, kwargs, False)
         prepared.load()
         return bind_prepared(prepared)
+
+    def foreach(self, /, *args, **kwargs):
+        """Calls an elementwise kernel on each member of some lists, in few launches: `axpy.foreach(2, xs, ys)`.
+
+        An argument that is not a list goes to every call. Outputs that a call returns come back as lists.
+        """
+        return run_foreach(signature_of(self), &self.options, args, kwargs)
 
     def _prepare(self, tuple args, dict kwargs, bint ahead):
         cdef PreparedCall prepared = start_prepared(signature_of(self), self, &self.options)

@@ -63,6 +63,10 @@ cdef class PreparedCall(Prepared):
         fresh.load()
         return fresh
 
+    @property
+    def parameters(self):
+        return () if self.signature is None else self.signature.parameter_names
+
     def snapshot(self):
         """(variant, grid, block, rows of each shared array, Info's bytes)"""
         cdef SharedArray array

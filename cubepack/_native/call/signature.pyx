@@ -7,6 +7,7 @@ from cpython.tuple cimport PyTuple_GET_ITEM, PyTuple_GET_SIZE
 from ..arrays.group cimport storage_for
 from ..arrays.view cimport READS, READS_ELEMENT, UPDATES, WRITES, WRITES_ELEMENT
 from ..values.arithmetic cimport alloca
+from ..values.dtypes cimport CODE_BITS
 
 from inspect import Parameter
 
@@ -68,7 +69,7 @@ cdef class Signature:
             slot.label, slot.cls = <PyObject*>label, <PyObject*>self.kept[-1]
             slot.is_arranged = slot.order or slot.width > 1
             slot.may_be_missing = slot.optional or slot.may_allocate
-            slot.rank_weight = 256 * (slot.kind == TENSOR)
+            slot.rank_weight = (slot.kind == TENSOR) << CODE_BITS
             self.slots.push_back(slot)
             self.array_count += slot.kind <= ELEMENT
         self.returned = [at for at, spec in enumerate(slots) if spec.may_allocate]

@@ -6,7 +6,9 @@ from typing_extensions import disjoint_base
 from .vectorcall import FastCallable
 
 @disjoint_base
-class Prepared: ...
+class Prepared:
+    @property
+    def parameters(self) -> tuple[str, ...]: ...
 
 @disjoint_base
 class BoundLaunch(FastCallable):

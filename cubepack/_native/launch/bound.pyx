@@ -10,6 +10,11 @@ from .vectorcall cimport PySequence_Fast_ITEMS, PyVectorcall_NARGS, add_fast_met
 cdef class Prepared:
     """Packed parameters and all they point to. It never changes, so a launch may outlast an update."""
 
+    @property
+    def parameters(self):
+        """The names of the kernel's."""
+        return ()
+
     cdef Prepared updated(self, tuple names, PyObject** arguments):
         raise NotImplementedError
 

@@ -32,6 +32,9 @@ class CudaBackend(Backend):
     def shared_limit(self) -> int:
         return self._device.shared_bytes()
 
+    def parameter_limit(self) -> int:
+        return self._device.parameter_bytes
+
     def compile(self, unit: Unit) -> Artifact:
         if isinstance(self._target, str):
             return compile_for_target(unit, self._target)

@@ -32,7 +32,7 @@ template <class Elem, bool Loaded, int Width> struct Lanes {
             }
         }
 #pragma unroll
-        for (int lane = 0; lane < Width; ++lane) values[lane] = Loaded ? Acc<Elem>(stored[lane]) : Acc<Elem>(0);
+        for (int lane = 0; lane < Width; ++lane) values[lane] = Loaded ? Acc<Elem>(stored[lane]) : Acc<Elem>();
     }
 
     CUBEPACK_INLINE void store() const {

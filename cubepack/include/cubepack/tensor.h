@@ -34,11 +34,11 @@ struct FirstIndex {
 };
 
 // Where a missed access lands, and any access to an absent tensor. Reads come from a part never written.
-struct alignas(256) Nowhere { u8 bytes[256]; };
-template <bool Written> __device__ Nowhere nowhere_bytes = {};
+template <int Bytes> struct alignas(256) Nowhere { u8 bytes[Bytes]; };
+template <bool Written, int Bytes> __device__ Nowhere<Bytes> nowhere_bytes = {};
 
 template <class Elem> CUBEPACK_INLINE Elem& nowhere() {
-    return *reinterpret_cast<Elem*>(&nowhere_bytes<is_same<Elem, Plain<Elem>>>);
+    return *reinterpret_cast<Elem*>(&nowhere_bytes<is_same<Elem, Plain<Elem>>, (sizeof(Elem) + 255) / 256 * 256>);
 }
 
 template <class Elem, int Width>

@@ -7,7 +7,7 @@ from ..._native.values.dtypes import TYPE_NAMES
 from ..._native.values.info import AddressType, Info, Metadata, ScalarKernelArg
 from ...codegen.buffers import Buffer, Places, places_of
 from ...codegen.parts import Binding
-from ...elements import dtype_named, scalar_group
+from ...elements import dtype_named, is_record, scalar_group
 from .planning import Planning
 from .slot import Slot
 
@@ -57,6 +57,8 @@ class Lowering:
         self.steps.append(NumberStep(form, source, ty, before, u32_before))
 
     def add_scalar(self, leaf: Slot, ty: str) -> None:
+        if is_record(dtype_named(ty)):
+            raise TypeError(f"{leaf.site.label} is a number, but its type is the record {dtype_named(ty)}")
         self.start_number("scalar", leaf.slot, ty)
         self.numbers[leaf] = self.scalar(ty, leaf.path)
 

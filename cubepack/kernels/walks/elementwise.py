@@ -2,7 +2,7 @@
 
 from ..._native.call import walks as native
 from ...codegen.parts import INDEX, Loop, shape_code
-from ...elements import dtype_named
+from ...elements import dtype_named, is_record
 from ..names import Names, Terms
 from ..params.element import Element
 from ..params.lowering import Form, Lowering
@@ -24,6 +24,8 @@ class ElementWalk(Walk):
         return native.ElementWalk()
 
     def lanes(self, types: list[str], vector_bytes: int) -> int:
+        if any(is_record(dtype_named(ty)) for ty in types):
+            return min(vector_bytes, 1)
         return vector_bytes // max(dtype_named(ty).itemsize for ty in types)
 
     def shaped(self, form: Form, walk_form: int) -> Form:
