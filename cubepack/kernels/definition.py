@@ -4,12 +4,12 @@ import inspect
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, TypeVar
 
-from .._native.call.signature import NEW
+from .._native.call.signature import NEW_LIKE, NewOutput
 from .._native.values.dtypes import TYPE_NAMES
 from ..backends.limits import MAX_ARGUMENTS
 from ..codegen.expressions import Formula
 from ..codegen.text import Origin, check_identifier
-from .names import Names, Terms, listed
+from .names import Names, Term, Terms, listed
 from .params import parse_param
 from .params.slot import ElementType, Site, element_type
 from .params.tensor import Tensor
@@ -31,6 +31,7 @@ class Source(NamedTuple):
     preamble_origin: Origin
     include_dirs: tuple[str, ...]
     options: tuple[str, ...]
+    axes: Mapping[str, Term]
 
 
 class SharedArray(NamedTuple):
@@ -46,10 +47,14 @@ class Definition:
         self.params = []
         for parameter in source.parameters:
             check_identifier(parameter.name, f"{name}(): the parameter")
-            site = Site(name, parameter.name, allocated=parameter.default is NEW)
+            site = Site(name, parameter.name, parameter.default if isinstance(parameter.default, NewOutput) else None)
             self.params.append(param := parse_param(parameter.annotation, site, source.walk.param_kinds))
-            if site.allocated and not getattr(param, "may_allocate", False):
-                raise TypeError(f"{site.label} defaults to NEW, but only an Out can be allocated")
+            if site.new and not getattr(param, "may_allocate", False):
+                raise TypeError(
+                    f"{site.label} defaults to {site.new}, but only an Out can be allocated, or with ZEROS an InOut"
+                )
+            if site.new is NEW_LIKE and (order := getattr(param, "order", "")):
+                raise TypeError(f"{site.label} must be {order}-contiguous, so it cannot default to NEW_LIKE; use NEW")
         self.leaves = [leaf for param in self.params for leaf in param.leaves()]
         if (count := max(len(self.params), len(self.leaves))) > MAX_ARGUMENTS:
             raise ValueError(f"{name}() has {count} parameters and fields, but the limit is {MAX_ARGUMENTS}")
@@ -61,6 +66,7 @@ class Definition:
         self._check_names()
         self._drop_needless_keys()
         self.walk = source.walk(self.names, source.over)
+        self.computed_axes = self.names.computed_axes(source.axes)
         self.requirements = [self.names.formula(term, "require") for term in listed(source.require)]
         self.shared = [self._parse_shared(array, spec) for array, spec in source.shared.items()]
 

@@ -1,5 +1,6 @@
 """The kernel object's cold methods. Calling it, `bind` and `k[grid, block]` are native."""
 
+import copy
 import copyreg
 import inspect
 import os
@@ -24,7 +25,7 @@ from .definition import Definition, Source
 from .explanation import explanation
 from .files import neighbourhoods
 from .introspection import literal_origin, user_frame
-from .names import Terms, listed
+from .names import Term, Terms, listed
 from .pickling import from_state, state_of
 from .recipes import KernelSignature, KernelVariant
 from .walks.grid import Walk
@@ -47,6 +48,7 @@ class Settings(TypedDict, total=False):
 
 class Options(Settings, total=False):
     over: Terms | None
+    axes: Mapping[str, Term]
     require: Terms
     shared: Mapping[str, Sequence[Any]]
     preamble: str | Path
@@ -101,6 +103,7 @@ class Kernel(Dispatcher):
             *preamble,
             tuple(dict.fromkeys(folders)),
             compiler_options(options.get("options", ())),
+            copy.copy(options.get("axes", {})),
         )
         settings = {option: options.get(option, default) for option, default in _DEFAULTS.items()}
         self._set_up(KernelSignature(Definition(source)), settings)

@@ -1,10 +1,10 @@
 """The names that a kernel's expressions may use, and what each is to the executor and in C++."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import SupportsIndex, TypeAlias, TypeVar
 
 from .._native.launch.expression import Expression
-from ..codegen.expressions import Formula, parse
+from ..codegen.expressions import Formula, Operation, Tree, parse
 from ..elements import INTEGERS
 from .params.base import Leaf
 from .params.lowering import Lowering
@@ -34,6 +34,31 @@ class Names:
             except ValueError as error:
                 raise ValueError(f"{formula.label} {error}") from None
         return formula
+
+    def computed_axes(self, given: Mapping[str, Term]) -> dict[str, Formula]:
+        """`axes=`, with each in terms of what is known before any output is allocated."""
+        if not isinstance(given, Mapping):
+            raise TypeError(f'{self.kernel}(): axes must be a dict, such as {{"K": "N - 1"}}, not {given!r}')
+        single = {axis for leaf in self.leaves if isinstance(leaf, Tensor) for axis in leaf.axes}
+        for axis in given:
+            if not isinstance(axis, str) or axis not in single:
+                raise ValueError(f"{self.kernel}(): axes names {axis!r}, which is not the name of any array's axis")
+        formulas = {axis: self.formula(term, f"the axis {axis} =") for axis, term in given.items()}
+
+        def expanded(tree: Tree, path: tuple[str, ...]) -> Tree:
+            label = formulas[path[0]].label
+            if isinstance(tree, Operation):
+                return Operation(tree.name, expanded(tree.left, path), expanded(tree.right, path))
+            if tree in path:
+                raise ValueError(f"{label} cannot be computed, since {tree} depends on itself")
+            if isinstance(tree, int):
+                return tree
+            kind, slot = self.resolve(tree)
+            if kind == "size" and self.leaves[slot].may_allocate:
+                raise ValueError(f"{label} uses {tree}, but that output may not have been allocated yet")
+            return expanded(formulas[tree].tree, (*path, tree)) if tree in formulas else tree
+
+        return {axis: each._replace(tree=expanded(each.tree, (axis,))) for axis, each in formulas.items()}
 
     def expression(self, term: Term, option: str) -> Expression:
         return self.formula(term, option).native(self.resolve)

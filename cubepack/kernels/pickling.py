@@ -10,6 +10,7 @@ from typing import Annotated, Any, Literal, TypeVar, TypeVarTuple, get_args, get
 import numpy as np
 
 from .. import annotations
+from .._native.call.signature import NEW_LIKE, ZEROS
 from .._native.values.info import AddressType
 from ..backends.limits import DEFAULT_BLOCK
 from ..codegen.text import Origin
@@ -17,6 +18,8 @@ from ..elements import dtype_named, is_record, name_of
 from ..layouts.base import LayoutArgs
 from ..layouts.linear import Linear, Permuted, Plain, Strided
 from .definition import Source
+from .params.struct import FIELDS
+from .params.tensor import NO_AXES
 from .walks.elementwise import ElementWalk
 from .walks.grid import Walk
 from .walks.over import OverWalk
@@ -36,10 +39,13 @@ def state_of(source: Source, settings: Mapping[str, Any]) -> dict[str, Any]:
     ]
     shared = {name: (_encode(spec[0]), *spec[1:]) for name, spec in source.shared.items()}
     address_type, block = settings["address_type"], DEFAULT_BLOCK if settings["block"] is None else settings["block"]
+    later = {"axes": dict(source.axes)} if source.axes else {}
+    has_record = _has_record([*(each[2] for each in parameters), *shared.values()])
     return {
         **{field: getattr(source, field) for field in _PLAIN_FIELDS},
         "elementwise": source.walk is ElementWalk,
-        "format": NEWEST_FORMAT if _has_record([*(each[2] for each in parameters), *shared.values()]) else FORMAT,
+        "format": NEWEST_FORMAT if has_record or later or any(map(_is_later, source.parameters)) else FORMAT,
+        **later,
         "parameters": parameters,
         "body_origin": tuple(source.body_origin),
         "preamble_origin": tuple(source.preamble_origin),
@@ -71,6 +77,7 @@ def from_state(state: Mapping[str, Any]) -> tuple[Source, dict[str, Any]]:
         body_origin=Origin(*state["body_origin"]),
         preamble_origin=Origin(*state["preamble_origin"]),
         shared={name: (_decode(spec[0]), *spec[1:]) for name, spec in state["shared"].items()},
+        axes=state.get("axes", {}),
     )
     settings = state["settings"]
     return source, {
@@ -84,9 +91,25 @@ def _has_record(encoded: Any) -> bool:
     return isinstance(encoded, np.dtype) or (isinstance(encoded, list | tuple) and any(map(_has_record, encoded)))
 
 
+def _is_later(parameter: inspect.Parameter) -> bool:
+    """Whether format 1 cannot express it."""
+
+    def has_no_axes(annotation: Any) -> bool:
+        fields = getattr(annotation, FIELDS, {}).values()
+        return _is_empty_shape(annotation) or any(map(has_no_axes, (*get_args(annotation), *fields)))
+
+    return parameter.default is ZEROS or parameter.default is NEW_LIKE or has_no_axes(parameter.annotation)
+
+
+def _is_empty_shape(annotation: Any) -> bool:
+    return not isinstance(annotation, np.dtype) and annotation in (NO_AXES, ())
+
+
 def _encode(annotation: Any) -> tuple[Any, ...]:
     """Type variables go by name, since those of a generic function cannot be imported."""
     origin, arguments = get_origin(annotation), get_args(annotation)
+    if _is_empty_shape(annotation):
+        return ("no axes",)
     if isinstance(annotation, TypeVar):
         return "variable", annotation.__name__, *map(_encode, annotation.__constraints__)
     if arguments and isinstance(arguments[0], TypeVarTuple):
@@ -119,6 +142,8 @@ def _decode(encoded: tuple[Any, ...]) -> Any:
         case ("lead", name):
             make = TypeVarTuple
             return next(iter(make(name)))
+        case ("no axes",):
+            return NO_AXES
         case ("literal", value):
             return Literal[value]
         case ("const", inner):

@@ -44,6 +44,7 @@ class KernelSignature(Signature):
             definition.leaves,
             definition.walk.native(),
             [each.native(definition.names.resolve) for each in definition.requirements],
+            bool(definition.computed_axes),
         )
 
     def note_loading(self, variant: Variant) -> None:
@@ -59,7 +60,8 @@ class KernelSignature(Signature):
     def recipe(self, device: int | None, facts: Sequence[tuple[str, str, int, Any]]) -> "KernelRecipe":
         """With no device, it is for compiling ahead: the code is the same for every architecture."""
         backend = backend_for("sm_90" if device is None else device)
-        return KernelRecipe(self, backend, planned(self.definition.leaves, [Fact(*fact) for fact in facts]))
+        planning = planned(self.definition.leaves, [Fact(*fact) for fact in facts], [*self.definition.computed_axes])
+        return KernelRecipe(self, backend, planning)
 
 
 class KernelRecipe(Recipe):
@@ -69,8 +71,13 @@ class KernelRecipe(Recipe):
         definition = signature.definition
         self.generator = Generator(definition, planning, backend)
         sources = map(planning.axes.get, definition.names.axes)
+        passed = {axis for axis, source in planning.axes.items() if planning.fact(source.leaf).state == "array"}
         super().__init__(
             [(source.leaf.slot, source.first, source.folded) if source else (-1, 0, 0) for source in sources],
+            [
+                (formula.native(definition.names.resolve), definition.names.axes[axis] if axis in passed else -1)
+                for axis, formula in definition.computed_axes.items()
+            ],
             [((c.leaf.slot, c.axis), (c.other.slot if c.other else -1, c.expected)) for c in planning.checks],
             [
                 (
@@ -94,6 +101,13 @@ class KernelRecipe(Recipe):
         if other and self.planning.axes[name].folded > 1:
             wanted = f"{name} has {expected} there, from {other.path}.shape[{other_axis}]"
         return ValueError(f"{leaf.site.label}.shape[{axis}] is {got}, but {wanted}")
+
+    def miscomputed(self, axis: int, got: int, expected: int) -> Exception:
+        definition = self.signature.definition
+        name = list(definition.names.axes)[axis]
+        leaf, at, _ = self.planning.axes[name]
+        wanted = f"{name} = {definition.source.axes[name]} is {expected}"
+        return ValueError(f"{leaf.site.label}.shape[{at}] is {got}, but {wanted}")
 
     def variant(self, wide: bool, checked: bool, threads: int | None, walk_form: int) -> "KernelVariant":
         return KernelVariant(self, self.signature.definition.walk.shaped(Form(wide, checked, threads), walk_form))

@@ -12,7 +12,7 @@ from ..arrays.group cimport allocate
 from ..arrays.overlap cimport check_overlap
 from ..arrays.view cimport AHEAD, HOST, NO_DEVICE, SMALL, View
 from ..launch.executable cimport Launch, block_size
-from ..launch.expression cimport Expression, Value, extent_of
+from ..launch.expression cimport Expression, Value, axis_value, extent_of
 from ..launch.geometry cimport (
     BOUND_STEP,
     bounded_thread_count,
@@ -45,6 +45,7 @@ from .recipe cimport (
     WALK_SHIFT,
     WIDE,
     BufferStep,
+    ComputedAxis,
     ExtentRun,
     NumberStep,
     Recipe,
@@ -143,6 +144,12 @@ cdef inline int check_extents(const Call* call, Recipe recipe) except -1:
 
 
 cdef int check_requirements(const Call* call, Signature signature) except -1:
+    cdef ComputedAxis computed
+    cdef int64_t expected
+    for computed in (<Recipe>call.recipe).computed:
+        expected = extent_of(<Expression>computed.expression, &call.scope)
+        if computed.axis >= 0 and axis_value(&call.scope, computed.axis) != expected:
+            raise (<Recipe>call.recipe).miscomputed(computed.axis, axis_value(&call.scope, computed.axis), expected)
     for requirement in signature.requirements:
         if not (<Expression>requirement).evaluate(&call.scope):
             refuse_requirement(call, <Expression>requirement)

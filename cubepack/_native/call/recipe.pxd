@@ -12,6 +12,14 @@ cdef struct Extent:
     int slot
     int64_t axis
 
+# An output's extent may have this slot. Its `axis` is then a place among the recipe's `computed`.
+cdef enum:
+    COMPUTED = -2
+
+cdef struct ComputedAxis:
+    PyObject* expression
+    int axis  # that must equal it; -1 if no array that was passed has the axis
+
 cdef struct ExtentCheck:
     Extent got, expected
 
@@ -74,6 +82,7 @@ cdef class Recipe:
     cdef vector[ExtentRun] runs  # the same
     cdef vector[NewArray] outputs
     cdef vector[Extent] extents
+    cdef vector[ComputedAxis] computed
     cdef vector[SharedArray] shared
     cdef int lanes
     cdef vector[PyObject*] by_form

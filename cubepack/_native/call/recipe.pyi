@@ -25,6 +25,7 @@ class Recipe:
     def __init__(
         self,
         axes: Iterable[tuple[int, int, int]],
+        computed: Iterable[tuple[Expression, int]],
         checks: Iterable[tuple[_Extent, _Extent]],
         outputs: Iterable[tuple[int, np.dtype[Any], Sequence[_Extent] | None]],
         shared: Iterable[tuple[Expression, int, int]],

@@ -51,13 +51,16 @@ cdef class Recipe:
     """What to check and allocate for one key: the dtypes, ranks, constants and device.
 
     The subclass's `variant(wide, checked, threads, walk_form)` makes a Variant, and its
-    `mismatch(check, got, expected)` an error.
+    `mismatch(check, got, expected)` and `miscomputed(axis, got, expected)` errors.
     """
 
-    def __init__(self, axes, checks, outputs, shared, int lanes):
+    def __init__(self, axes, computed, checks, outputs, shared, int lanes):
         self.lanes, self.kept = lanes, []
         for slot, first, count in axes:
             self.axes.push_back(AxisSource(slot, first, count))
+        for expression, axis in computed:
+            self.kept.append(expression)
+            self.computed.push_back(ComputedAxis(<PyObject*>expression, axis))
         following = None  # the check that would join the last run
         for (slot, axis), (other_slot, other_axis) in checks:
             self.checks.push_back(ExtentCheck(Extent(slot, axis), Extent(other_slot, other_axis)))

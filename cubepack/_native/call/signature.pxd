@@ -23,6 +23,7 @@ cdef enum SlotKind:
     CONST_BOOL
     CONST_FLOAT
     CONST_ENUM
+    FOR_WALK  # the walk reads it, and it is not in the key
 
 # How to read one argument, or one field of a struct argument.
 cdef struct Slot:
@@ -33,6 +34,7 @@ cdef struct Slot:
     bint is_arranged  # it has an order, or a width above 1
     bint optional, may_allocate
     bint may_be_missing  # either of those
+    bint is_input  # an array that the kernel reads
     unsigned rank_weight  # in the key; 0 if the rank does not change the code
     bint keyed_by_type  # a number that may bind a type variable
     PyObject* label
@@ -42,6 +44,11 @@ cdef struct Slot:
 # Where a call's arrays of variable length lie, in bytes from its start.
 cdef struct FrameLayout:
     size_t values, params, strides, views, words
+
+
+cdef class NewOutput:
+    cdef str name
+    cdef bint cleared, like_input
 
 
 cdef class StructShape:
@@ -73,7 +80,10 @@ cdef class Signature:
     cdef int gather(self, PyObject** leaves, PyObject** args, Py_ssize_t count, PyObject* keywords) except -1
     cdef int replace(self, PyObject** leaves, name, argument) except -1
 
-cdef PyObject* new_marker
+
+
+cdef inline bint is_new_output(PyObject* leaf) noexcept:
+    return type(<object>leaf) is NewOutput
 
 
 cdef inline void start_call(Call* call, Signature signature, PyObject** borrowed) noexcept:

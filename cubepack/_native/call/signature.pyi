@@ -1,15 +1,19 @@
 from collections.abc import Iterable, Sequence
 from inspect import Parameter
-from typing import Any
+from typing import Any, final
 
 from typing_extensions import disjoint_base
 
 from ..launch.expression import Expression
 from .walks import Walk
 
-class NewOutput: ...
+@final
+class NewOutput:
+    def __init__(self, name: str) -> None: ...
 
 NEW: Any
+ZEROS: Any
+NEW_LIKE: Any
 
 @disjoint_base
 class StructShape:
@@ -26,6 +30,7 @@ class Signature:
         slots: Sequence[object],
         walk: Walk,
         requirements: Iterable[Expression],
+        computes_axes: bool,
     ) -> None: ...
     @property
     def name(self) -> str: ...

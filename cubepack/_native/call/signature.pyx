@@ -12,25 +12,32 @@ from ..values.dtypes cimport CODE_BITS
 from inspect import Parameter
 
 
+@cython.final
 cdef class NewOutput:
-    """As an output's default, asks for it to be allocated."""
+    """As an output's default, asks for it to be allocated: `out: Out[T, N] = NEW`.
+
+    `NEW` is in C order and not cleared. `ZEROS` is cleared before each launch, and so suits `InOut`.
+    `NEW_LIKE` has its axes in the order in which the first array input has them in memory.
+    """
+
+    def __init__(self, str name not None):
+        self.name, self.cleared, self.like_input = name, name == "ZEROS", name == "NEW_LIKE"
 
     def __repr__(self):
-        return "NEW"
+        return self.name
 
     def __reduce__(self):
-        return "NEW"
+        return self.name
 
     @property
     def __module__(self):
         return "cubepack"
 
 
-NEW = NewOutput()
-new_marker = <PyObject*>NEW
+NEW, ZEROS, NEW_LIKE = map(NewOutput, ("NEW", "ZEROS", "NEW_LIKE"))
 
 cdef object REQUIRED = Parameter.empty
-cdef tuple KINDS = ("tensor", "element", "scalar", "divisor", "layout", "int", "bool", "float", "enum")
+cdef tuple KINDS = ("tensor", "element", "scalar", "divisor", "layout", "int", "bool", "float", "enum", "walk")
 cdef dict ROLES = {
     ("tensor", "In"): READS, ("tensor", "InOut"): UPDATES, ("tensor", "Out"): WRITES,
     ("element", "In"): READS_ELEMENT, ("element", "InOut"): WRITES_ELEMENT, ("element", "Out"): WRITES_ELEMENT,
@@ -46,7 +53,8 @@ cdef class StructShape:
 cdef class Signature:
     """The subclass's `recipe(device, facts)` makes the Recipe for a key not met before."""
 
-    def __init__(self, str name, parameters, shapes, first_slots, slots, Walk walk not None, requirements):
+    def __init__(self, str name, parameters, shapes, first_slots, slots, Walk walk not None, requirements,
+                 bint computes_axes):
         cdef Slot slot
         self.name = name
         self.parameter_names = tuple([parameter.name for parameter in parameters])
@@ -62,7 +70,8 @@ cdef class Signature:
             label = f"{name}(): {spec.path}"
             self.kept += [label, spec.cls]
             slot.kind = <SlotKind><int>KINDS.index(spec.kind)
-            slot.role = ROLES.get((spec.kind, spec.access), READS)
+            slot.role = WRITES if spec.exclusive else ROLES.get((spec.kind, spec.access), READS)
+            slot.is_input = spec.access in ("In", "InOut")
             slot.order = ord(spec.order) if spec.order else 0
             slot.width, slot.optional = spec.width, spec.optional
             slot.may_allocate, slot.keyed_by_type = spec.may_allocate, spec.keyed_by_type
@@ -71,10 +80,10 @@ cdef class Signature:
             slot.may_be_missing = slot.optional or slot.may_allocate
             slot.rank_weight = (slot.kind == TENSOR) << CODE_BITS
             self.slots.push_back(slot)
-            self.array_count += slot.kind <= ELEMENT
+            self.array_count += slot.kind <= ELEMENT or spec.is_workspace
         self.returned = [at for at, spec in enumerate(slots) if spec.may_allocate]
         self.walk, self.requirements, self.recipes = walk, tuple(requirements), WordTable()
-        self.has_requirements = bool(self.requirements)
+        self.has_requirements = computes_axes or bool(self.requirements)
         self.slot_count = self.slots.size()
         self.frame.values = sizeof(Call) + 8 * self.slot_count  # after the leaves
         self.frame.params = self.frame.values + sizeof(Value) * self.slot_count
@@ -82,7 +91,7 @@ cdef class Signature:
         self.frame.views = self.frame.strides + 8 * self.array_count * walk.words_per_array
         self.frame.words = self.frame.views + sizeof(View) * self.array_count
         self.frame_bytes = self.frame.views + storage_for(self.array_count)
-        self.borrows = not self.has_structs and self.returned.empty()
+        self.borrows = not self.has_structs and self.returned.empty() and not any([s.is_workspace for s in slots])
         self.plain_count = self.positional if self.borrows and self.positional == len(parameters) else -1
 
     def __dealloc__(self):

@@ -5,6 +5,7 @@ from .frame cimport Call
 
 cdef class Walk:
     cdef readonly bint covers_work  # it loops over its work in any grid, and so needs none given
+    cdef readonly bint sets_geometry  # and none may be
     cdef size_t words_per_array  # of `Space.strides`
 
     # The threads that would each have one step to do. `lanes` is the recipe's.

@@ -9,6 +9,8 @@ from ..launch.expression import Expression
 class Walk:
     @property
     def covers_work(self) -> bool: ...
+    @property
+    def sets_geometry(self) -> bool: ...
 
 @final
 class OverWalk(Walk):

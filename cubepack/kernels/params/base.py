@@ -37,6 +37,9 @@ class Leaf(Param, Slot):
     def plan(self, planning: Planning) -> None:
         """Refuses a key that does not suit it, and binds its type variable and axes."""
 
+    def plan_allocation(self, planning: Planning) -> None:
+        """For one that was left out, once all that were passed have been planned."""
+
     def packed_type(self, planning: Planning) -> str | None:
         """The type of its elements, or at which its number is packed, once all variables are bound."""
         return None
@@ -52,9 +55,12 @@ class Leaf(Param, Slot):
         """Registers what a decorated kernel would pack for `value`."""
 
 
-def planned(leaves: Sequence[Leaf], facts: Sequence[Fact]) -> Planning:
-    planning = Planning(facts)
+def planned(leaves: Sequence[Leaf], facts: Sequence[Fact], computed: Sequence[str] = ()) -> Planning:
+    planning = Planning(facts, computed)
     for leaf in leaves:
         leaf.plan(planning)
     planning.bind_remaining_types(leaves)
+    for leaf in leaves:
+        if planning.fact(leaf).state == "new":
+            leaf.plan_allocation(planning)
     return planning

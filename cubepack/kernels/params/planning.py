@@ -34,8 +34,9 @@ class ExtentCheck(NamedTuple):
 
 
 class Planning:
-    def __init__(self, facts: Sequence[Fact]) -> None:
+    def __init__(self, facts: Sequence[Fact], computed: Sequence[str] = ()) -> None:
         self.facts = facts
+        self.computed = computed  # the axes that `axes=` gives
         self.types: dict[str, str] = {}
         self.axes: dict[str, AxisSource] = {}
         self.checks: list[ExtentCheck] = []

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
+from ..._native.call.signature import ZEROS, NewOutput
 from ...elements import name_of
 
 ElementType = str | TypeVar  # a short name, or a variable that the arguments bind
@@ -14,11 +15,14 @@ class Site:
 
     kernel: str
     path: str  # "x", or "p.x" for a field
-    allocated: bool = False  # its default is NEW
+    new: NewOutput | None = None  # its default, if that is NEW, NEW_LIKE or ZEROS
 
     @property
     def label(self) -> str:
         return f"{self.kernel}(): {self.path}"
+
+    def allocates(self, access: str) -> bool:
+        return self.new is not None and (access == "Out" or (access == "InOut" and self.new is ZEROS))
 
 
 class Slot:
@@ -33,6 +37,8 @@ class Slot:
     width = 1
     optional = False
     may_allocate = False
+    exclusive = False  # it overlaps no other array, whatever its kind and access
+    is_workspace = False  # the walk may put an array here
     keyed_by_type = False
     cls: type | None = None
     element: ElementType | None = None

@@ -11,13 +11,15 @@ from ...codegen.parts import Binding, Item
 from ...elements import dtype_named, f32
 from .base import Declaration, Leaf
 from .lowering import Lowering
-from .planning import ExtentCheck, Planning
+from .planning import AxisSource, ExtentCheck, Planning
 from .slot import Site, element_type
 
 STRING_AXIS_ADVICE = (
     "an axis is a type variable, not a string; give a computed one a variable of its own, "
-    'as in Out[T, K] with require="K == N - 1"'
+    'as in Out[T, K] with axes={"K": "N - 1"}'
 )
+NO_AXES = next(iter(tuple[()]))  # `*tuple[()]`, which is how Python's typing spells an empty shape
+_LITERAL, _COMPUTED = -1, -2  # in place of a slot, as in recipe.pxd
 
 
 class ArrayAnnotation(NamedTuple):
@@ -55,7 +57,7 @@ class Tensor(Leaf):
     def __init__(self, site: Site, annotation: ArrayAnnotation) -> None:
         super().__init__(site)
         self.access, (element, *axes), self.order, self.optional = annotation
-        self.may_allocate = site.allocated and self.access == "Out"
+        self.may_allocate = site.allocates(self.access)
         if get_origin(element) is Vector:
             element, width = get_args(element)
             if not _literal_int(width):
@@ -66,7 +68,7 @@ class Tensor(Leaf):
         if axes and isinstance(lead := next(iter(get_args(axes[0])), None), TypeVarTuple):
             self.lead, axes = lead.__name__, axes[1:]
         self.any_rank = not axes and not self.lead
-        self.axes = [self._axis(axis) for axis in axes]
+        self.axes = [self._axis(axis) for axis in axes if axis not in (NO_AXES, ())]
         if len(self.axes) > 64:
             raise ValueError(f"{site.label} has rank {len(self.axes)}, but the limit is 64")
 
@@ -107,8 +109,14 @@ class Tensor(Leaf):
             else:
                 planning.checks.append(ExtentCheck(self, at, None, axis, ""))
 
+    def plan_allocation(self, planning: Planning) -> None:
+        first = len(self.new_shape(planning)) - len(self.axes)
+        for at, axis in enumerate(self.axes, first):
+            if isinstance(axis, str):
+                planning.axes.setdefault(axis, AxisSource(self, at, 1))
+
     def new_shape(self, planning: Planning) -> list[tuple[int, int]]:
-        """Where each extent comes from when it is allocated: (slot, axis), or (-1, the extent)."""
+        """Where each extent comes from when it is allocated: an axis of a slot, the extent itself, or `axes=`."""
         if self.any_rank:
             for slot, fact in enumerate(planning.facts):
                 if fact.state == "array":
@@ -117,7 +125,9 @@ class Tensor(Leaf):
         shape = []
         for axis in (*([self.lead] if self.lead else ()), *self.axes):
             if isinstance(axis, int):
-                shape.append((-1, axis))
+                shape.append((_LITERAL, axis))
+            elif axis in planning.computed:
+                shape.append((_COMPUTED, planning.computed.index(axis)))
             elif source := planning.axes.get(axis):
                 shape += [(source.leaf.slot, source.first + k) for k in range(source.folded)]
             else:
