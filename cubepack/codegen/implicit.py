@@ -1,4 +1,4 @@
-"""Names that need no include, such as `uint32_t`, `FLT_MAX` and `CUBE_DIM`.
+"""Names that need no include, such as `uint32_t`, `FLT_MAX`, `CUBE_DIM` and `block_sum`.
 
 Each is declared only for a source that uses it and does not define it, so other sources lose neither time nor a name.
 """
@@ -30,6 +30,7 @@ _PROMOTED = {
     r"|round|trunc|rint",
     "CUBEPACK_PROMOTE_TWO": r"pow|atan2|hypot|fmod",
 }
+_COLLECTIVE = r"\b((?:warp|block)_(?:sum|max|min|reduce|inclusive_sum|exclusive_sum))\s*[(<]"
 _NARROW_HEADERS = r"cuda_(fp16|bf16|fp8)\.h|mma\.h|float16\.cuh"
 _OWN_PHILOX = r"\bnamespace\s+Philox\b|\busing\s+[\w:]+::Philox\b|\btemplate\s*<[^;{}()]*\bPhilox\s*\("
 
@@ -63,7 +64,27 @@ def implicit_declarations(
         lines.append(with_headers_inlined('#include "cubepack/print.h"'))
     if "Philox" in words and _undefined({"Philox"}, text, {"Philox": "typedef"}) and not re.search(_OWN_PHILOX, text):
         lines.append(with_headers_inlined('#include "cubepack/philox.h"'))
+    if collectives := collectives_in(text):
+        lines.append(with_headers_inlined('#include "cubepack/collectives.h"'))
+        lines += [f"using cubepack::collectives::{name};" for name in collectives]
     return "".join(f"\n{line}" for line in lines)
+
+
+def collectives_in(text: str) -> list[str]:
+    """The warp and block collectives that the text calls and does not define."""
+    names = _undefined(set(re.findall(_COLLECTIVE, text)), text, {})
+    words = _words(text) if names else []
+    return sorted(names - {word for at, word in enumerate(words) if word in names and _has_body(words, at + 1)})
+
+
+def _has_body(words: Sequence[str], start: int) -> bool:
+    """Whether parameters and a function's body start here, whatever the type before its name looks like."""
+    depth = 0
+    for at in range(start, len(words) - 1):
+        depth += (words[at] == "(") - (words[at] == ")")
+        if not depth:
+            return at > start and words[at + 1] in ("{", "noexcept")
+    return False
 
 
 def free_values(names: set[str], code: str, options: Sequence[str], include_dirs: Sequence[str]) -> set[str]:
