@@ -1,10 +1,11 @@
-"""`@kernel` and `@elementwise`."""
+"""`@kernel`, `@elementwise` and `@reduction`."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import TypeAlias, Unpack, overload
 
+from ..lazy_imports import imported
 from .introspection import annotations_of, returned_origin
 from .kernel import Kernel, Options, read_code
 from .walks.elementwise import ElementWalk
@@ -33,7 +34,31 @@ def elementwise(
     return _decorate(function, options, ElementWalk)
 
 
+def reduction(
+    *, combine: str, identity: str, finish: str | None = None, acc: str | None = None, **options: Unpack[Options]
+) -> Callable[[_Function], Kernel]:
+    """Makes a kernel that joins a value for each element along `axis=`. Inputs broadcast as in `elementwise`.
+
+    The function returns the C++ expression for one element. `combine` joins `a` and `b` in any order, starting from
+    `identity`. `finish` stores `a`, and sees `count`. `acc` is their type, by default `Acc` of the first output's.
+
+        @reduction(combine="a + b", identity="0", finish="out = sqrt(a);")
+        def norm(x: In[T], out: Out[T] = NEW) -> str:
+            return "x * x"
+
+        norm(x, axis=1, keepdims=True)
+    """
+    optional = {part: code for part, code in (("finish", finish), ("acc", acc)) if code is not None}
+    rules = {"combine": combine, "identity": identity, **optional}
+    return _decorator(options, imported("cubepack.kernels.walks.reduction").ReductionWalk, rules)
+
+
 def _decorate(function: _Function | None, options: Options, walk: type[Walk]) -> Kernel | Callable[[_Function], Kernel]:
+    decorate = _decorator(options, walk, {})
+    return decorate if function is None else decorate(function)
+
+
+def _decorator(options: Options, walk: type[Walk], rules: Mapping[str, str]) -> Callable[[_Function], Kernel]:
     def decorate(function: _Function) -> Kernel:
         if not inspect.isfunction(function):
             raise TypeError(f"a kernel is made of a function, not {function!r}; options go by keyword")
@@ -60,8 +85,9 @@ def _decorate(function: _Function | None, options: Options, walk: type[Walk]) ->
             origin,
             walk,
             options,
+            {part: read_code(code, name, part, function.__code__.co_filename) for part, code in rules.items()},
         )
         vars(made).update(__doc__=function.__doc__, __module__=function.__module__, __qualname__=function.__qualname__)
         return made
 
-    return decorate if function is None else decorate(function)
+    return decorate

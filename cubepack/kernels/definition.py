@@ -32,6 +32,7 @@ class Source(NamedTuple):
     include_dirs: tuple[str, ...]
     options: tuple[str, ...]
     axes: Mapping[str, Term]
+    rules: Mapping[str, tuple[str, Origin]]  # a reduction's combine, identity, finish and acc
 
 
 class SharedArray(NamedTuple):
@@ -66,6 +67,10 @@ class Definition:
         self._check_names()
         self._drop_needless_keys()
         self.walk = source.walk(self.names, source.over)
+        self.walk.define(source)
+        for slot, leaf in enumerate(self.walk.leaves, len(self.leaves)):
+            leaf.slot = slot
+        self.leaves = [*self.leaves, *self.walk.leaves]
         self.computed_axes = self.names.computed_axes(source.axes)
         self.requirements = [self.names.formula(term, "require") for term in listed(source.require)]
         self.shared = [self._parse_shared(array, spec) for array, spec in source.shared.items()]

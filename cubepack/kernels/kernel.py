@@ -15,7 +15,6 @@ from .._native.launch.vectorcall import enable_vectorcall
 from .._native.values.info import AddressType
 from ..backends import backend_for
 from ..backends.kernels import Compiled, compile_kernel
-from ..backends.limits import DEFAULT_BLOCK
 from ..codegen.compute_kernel import ComputeKernel
 from ..codegen.parts import CubeDim
 from ..codegen.text import Origin, check_identifier, compiler_options, include_folders
@@ -56,6 +55,7 @@ class Options(Settings, total=False):
     options: Iterable[str]
 
 
+_GEOMETRY = ("grid", "block", "cluster", "cooperative")
 _DEFAULTS = Settings(grid=None, block=None, cluster=None, cooperative=False, address_type=None, checked=False)
 
 
@@ -86,6 +86,7 @@ class Kernel(Dispatcher):
         body_origin: Origin,
         walk: type[Walk],
         options: Options,
+        rules: Mapping[str, tuple[str, Origin]] | None = None,
     ) -> None:
         allowed = Options.__annotations__.keys() - (Walk.options - walk.options)
         _refuse_unknown(name, options, allowed)
@@ -104,12 +105,15 @@ class Kernel(Dispatcher):
             tuple(dict.fromkeys(folders)),
             compiler_options(options.get("options", ())),
             copy.copy(options.get("axes", {})),
+            rules or {},
         )
         settings = {option: options.get(option, default) for option, default in _DEFAULTS.items()}
         self._set_up(KernelSignature(Definition(source)), settings)
 
     def _set_up(self, signature: KernelSignature, settings: dict[str, Any]) -> None:
-        names = signature.definition.names
+        names, walk = signature.definition.names, signature.definition.walk
+        if walk.native().sets_geometry and any(settings[option] != _DEFAULTS.get(option) for option in _GEOMETRY):
+            raise TypeError(f"{signature.name}() is a reduction, which chooses its own grid and block")
 
         def extents(option: str) -> tuple[object, ...] | None:
             if settings[option] is None:
@@ -128,7 +132,7 @@ class Kernel(Dispatcher):
             signature,
             settings,
             grid,
-            DEFAULT_BLOCK if block is None else block,
+            walk.block() if block is None else block,
             cluster,
             settings["address_type"],
             settings["checked"] or is_on("CUBEPACK_CHECKED"),
@@ -240,7 +244,9 @@ class Kernel(Dispatcher):
 
     @property
     def __signature__(self) -> inspect.Signature:
-        return inspect.Signature(self._signature.definition.source.parameters)
+        definition = self._signature.definition
+        added = (p for p, leaf in zip(definition.walk.parameters, definition.walk.leaves, strict=True) if not leaf.access)
+        return inspect.Signature([*definition.source.parameters, *added])
 
     def __repr__(self) -> str:
         return f"<cubepack.Kernel {self.__name__}({', '.join(self.__signature__.parameters)})>"

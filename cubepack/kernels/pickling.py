@@ -17,6 +17,7 @@ from ..codegen.text import Origin
 from ..elements import dtype_named, is_record, name_of
 from ..layouts.base import LayoutArgs
 from ..layouts.linear import Linear, Permuted, Plain, Strided
+from ..lazy_imports import imported
 from .definition import Source
 from .params.struct import FIELDS
 from .params.tensor import NO_AXES
@@ -39,7 +40,8 @@ def state_of(source: Source, settings: Mapping[str, Any]) -> dict[str, Any]:
     ]
     shared = {name: (_encode(spec[0]), *spec[1:]) for name, spec in source.shared.items()}
     address_type, block = settings["address_type"], DEFAULT_BLOCK if settings["block"] is None else settings["block"]
-    later = {"axes": dict(source.axes)} if source.axes else {}
+    rules = {part: (code, tuple(origin)) for part, (code, origin) in source.rules.items()}
+    later = {field: value for field, value in (("axes", dict(source.axes)), ("reduction", rules)) if value}
     has_record = _has_record([*(each[2] for each in parameters), *shared.values()])
     return {
         **{field: getattr(source, field) for field in _PLAIN_FIELDS},
@@ -70,14 +72,17 @@ def from_state(state: Mapping[str, Any]) -> tuple[Source, dict[str, Any]]:
         )
         for name, kind, annotation, *default in state["parameters"]
     )
+    walk = ElementWalk if state["elementwise"] else Walk if state["over"] is None else OverWalk
+    rules = {part: (code, Origin(*origin)) for part, (code, origin) in state.get("reduction", {}).items()}
     source = Source(
         **{field: state[field] for field in _PLAIN_FIELDS},
-        walk=ElementWalk if state["elementwise"] else Walk if state["over"] is None else OverWalk,
+        walk=imported("cubepack.kernels.walks.reduction").ReductionWalk if rules else walk,
         parameters=parameters,
         body_origin=Origin(*state["body_origin"]),
         preamble_origin=Origin(*state["preamble_origin"]),
         shared={name: (_decode(spec[0]), *spec[1:]) for name, spec in state["shared"].items()},
         axes=state.get("axes", {}),
+        rules=rules,
     )
     settings = state["settings"]
     return source, {

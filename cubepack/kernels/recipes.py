@@ -35,11 +35,12 @@ class KernelSignature(Signature):
         self.last_built: dict[str, str] = {}
         self._loaded: set[Variant] = set()
         self._headers = ""  # the digest of those that the loaded variants saw
-        sizes = (sum(1 for _ in param.leaves()) for param in definition.params)
+        params = [*definition.params, *definition.walk.leaves]
+        sizes = (sum(1 for _ in param.leaves()) for param in params)
         super().__init__(
             definition.name,
-            definition.source.parameters,
-            [shape_of(param) for param in definition.params],
+            [*definition.source.parameters, *definition.walk.parameters],
+            [shape_of(param) for param in params],
             list(itertools.accumulate(sizes, initial=0)),
             definition.leaves,
             definition.walk.native(),
@@ -130,16 +131,15 @@ class KernelVariant(Variant):
         return builder.finish()
 
     def _buffer_steps(self) -> Iterator[tuple[int, int, bool, int, int, int, int]]:
-        info, planning = self.kernel.info, self.recipe.planning
+        info = self.kernel.info
         if info.sized_meta is None:
             return
         word = info.sized_meta.ty.itemsize
         sized, shape = info.sized_meta.offset // word, info.dynamic_meta_offset // word
         axes = sum(buffer.binding.rank or 0 for buffer in self.lowering.buffers.values())
         for k, (leaf, buffer) in enumerate(self.lowering.buffers.items()):
-            walked = self.recipe.signature.definition.leaves[leaf.slot].is_walked(planning)
             lengths = sized + info.metadata.buffer_len_index(k), sized + info.metadata.len_index(k)
-            yield leaf.slot, leaf.width, walked, *lengths, shape, shape + axes
+            yield leaf.slot, leaf.width, leaf.kind == "element", *lengths, shape, shape + axes
             shape += buffer.binding.rank or 0
 
     def _number_steps(self) -> Iterator[tuple[str, int, np.dtype[Any], int, int]]:

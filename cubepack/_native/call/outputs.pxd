@@ -7,7 +7,7 @@ from .signature cimport Signature
 
 cdef int allocate_outputs(Call* call, Signature signature, Recipe recipe) except -1
 # Gives the slot so many zeroed u32s, as the call's last array.
-cdef int allocate_workspace(Call* call, Signature signature, int slot, int64_t words) except -1
+cdef int allocate_workspace(Call* call, int slot, label, int64_t words) except -1
 # After an update, the outputs that `old` allocated count as passed, but must still be cleared.
 cdef void keep_clearing(Call* call, const Call* old, Signature signature) noexcept
 cdef outputs_of(const Call* call, Signature signature)

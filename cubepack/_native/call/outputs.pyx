@@ -49,11 +49,11 @@ cdef int allocate_outputs(Call* call, Signature signature, Recipe recipe) except
         replace_leaf(call, new.slot, output)
         read_array(call, slot, &call.values[new.slot], <PyObject*>output, call.arrays.views + call.arrays.count)
         if asked.cleared or slot.is_input:
-            mark_cleared(call, signature, call.values[new.slot].view)
+            mark_cleared(call, call.values[new.slot].view, signature.array_count)
     return 0
 
 
-cdef int allocate_workspace(Call* call, Signature signature, int slot, int64_t words) except -1:
+cdef int allocate_workspace(Call* call, int slot, label, int64_t words) except -1:
     cdef const View* like = first_allocating(call)
     cdef PyObject* reader
     if like != NULL:
@@ -66,9 +66,9 @@ cdef int allocate_workspace(Call* call, Signature signature, int slot, int64_t w
     replace_leaf(call, slot, workspace)
     cdef int device = call.arrays.device  # not the arrays' own when compiling ahead
     call.arrays.device = like.device
-    call.values[slot].view = add_array(&call.arrays, workspace, reader, <object>signature.slots[slot].label, UPDATES)
+    call.values[slot].view = add_array(&call.arrays, workspace, reader, label, UPDATES)
     call.arrays.device = device
-    mark_cleared(call, signature, call.values[slot].view)
+    mark_cleared(call, call.values[slot].view, call.arrays.count)
     call.arrays.needs |= NEW_WORKSPACE
     return 0
 
@@ -77,13 +77,13 @@ cdef void keep_clearing(Call* call, const Call* old, Signature signature) noexce
     cdef int slot
     for slot in signature.returned:
         if old.values[slot].view != NULL and old.values[slot].view.cleared and call.leaves[slot] == old.leaves[slot]:
-            mark_cleared(call, signature, call.values[slot].view)
+            mark_cleared(call, call.values[slot].view, signature.array_count)
 
 
-cdef void mark_cleared(Call* call, Signature signature, View* view) noexcept:
+cdef void mark_cleared(Call* call, View* view, size_t most_views) noexcept:
     cdef size_t k
     if not call.arrays.needs:
-        for k in range(signature.array_count):
+        for k in range(most_views):
             call.arrays.views[k].cleared = False
     view.cleared = view.size != 0
     call.arrays.needs |= CLEARING

@@ -13,13 +13,15 @@ from .slot import Slot
 
 
 class Form(NamedTuple):
-    """What tells apart the variants of one recipe. The last two are the walk's."""
+    """What tells apart the variants of one recipe. Those with defaults are the walk's."""
 
     wide: bool
     checked: bool
     threads: int | None  # that a block has at most, if the code may count on it
     vectorized: bool = False
     rank: int = 1
+    reduced: int = 0  # so many of those axes
+    columns: bool = False  # the reduced axes are the slowest, not the fastest
 
 
 class NumberStep(NamedTuple):
@@ -45,6 +47,7 @@ class Lowering:
         self.macros: list[str] = []  # further names that must not be macros
         self.places: dict[Slot, Places] = {}
         self.axis_divisors: list[str] = []  # C++, for each of the walk's axes but the first
+        self.walk_numbers: dict[str, str] = {}  # C++ for what else the walk has placed, by name
         self.steps: list[NumberStep] = []
         self._counts: Counter[str] = Counter()
 

@@ -1,22 +1,39 @@
 """`grid=`: the body runs once for each thread. Every other walk is a subclass."""
 
-from typing import ClassVar
+from collections.abc import Sequence
+from inspect import Parameter
+from typing import TYPE_CHECKING, ClassVar
 
 from ..._native.call import walks as native
+from ...backends.limits import DEFAULT_BLOCK
 from ...codegen.parts import Loop
 from ..names import Names, Terms
 from ..params import Matcher
+from ..params.base import Leaf
 from ..params.lowering import Form, Lowering
+
+if TYPE_CHECKING:
+    from ..definition import Source
 
 
 class Walk:
     options: ClassVar = frozenset({"over", "shared"})  # that not every walk takes
     param_kinds: ClassVar[tuple[Matcher, ...]] = ()  # tried ahead of the usual ones
     has_barriers: ClassVar = True
+    code = ""  # the user's C++ that it adds to the body
+    parameters: Sequence[Parameter] = ()  # that it adds to the kernel's
+    leaves: Sequence[Leaf] = ()  # one for each of those
 
     def __init__(self, names: Names, over: Terms | None) -> None:
         """Refuses parameters that do not suit it."""
         self.names = names
+
+    def define(self, source: "Source") -> None:
+        """Reads what else it needs of the definition."""
+
+    def block(self) -> object:
+        """Where none is given."""
+        return DEFAULT_BLOCK
 
     def native(self) -> native.Walk:
         return native.Walk()
@@ -28,6 +45,13 @@ class Walk:
     def shaped(self, form: Form, walk_form: int) -> Form:
         """Adds what the native half found out about a call."""
         return form
+
+    def place(self, lowering: Lowering) -> None:
+        """Claims room in Info, after the parameters have."""
+
+    def body(self, code: str, lowering: Lowering) -> str:
+        """The kernel's statements, given what its function returned."""
+        return code
 
     def loop(self, lowering: Lowering) -> Loop | None:
         return None

@@ -1,0 +1,133 @@
+"""`@reduction`: the body gives a value for each element, and those along some axes are joined."""
+
+import math
+import re
+from inspect import Parameter
+from typing import TYPE_CHECKING
+
+from ..._native.call import reduction as native
+from ..._native.launch.expression import Expression
+from ...codegen.headers import with_headers_inlined
+from ...codegen.implicit import collectives_in
+from ...codegen.parts import INDEX
+from ...codegen.text import Origin, line_directive, tokens
+from ...elements import accumulator, dtype_named
+from ..params.lowering import Form, Lowering
+from ..params.reduced import Reduced, WalkArgument, Workspace
+from ..params.slot import Site
+from .grid import Walk
+
+if TYPE_CHECKING:
+    from ..definition import Source
+
+_HEADERS = """#include "cubepack/reduction.h"
+#ifdef CUBEPACK_CPU
+#include "cubepack/cpu/reduction.h"
+#else
+#include "cubepack/cuda/reduction.h"
+#endif
+"""
+_DEFAULTS = {"axis": None, "keepdims": False, "cubepack_workspace": None}
+_SHARES = ("tile", "tiles", "splits")
+_MOST_LANES = 8  # each may have an accumulator of its own
+_OWN_ACC_WORDS = 4  # the room for a type that only the compiler knows
+
+
+class ReductionWalk(Walk):
+    options = frozenset()
+    param_kinds = (Reduced.match,)
+    has_barriers = False
+
+    def define(self, source: "Source") -> None:
+        name, self.source, self.rules = source.name, source, source.rules
+        elements = [leaf for leaf in self.names.leaves if isinstance(leaf, Reduced)]
+        self.inputs = [element for element in elements if not element.exclusive]
+        self.outputs = [element for element in elements if element.exclusive]
+        self.taken = {parameter.name for parameter in source.parameters}
+        if not (self.inputs and self.outputs):
+            raise TypeError(f"{name}() is a reduction, so it needs an In[...] and an Out[...] or InOut[...] with no axes")
+        if clash := self.taken & _DEFAULTS.keys():
+            raise ValueError(f"{name}(): a parameter cannot be named {min(clash)}, which every reduction takes")
+        if "finish" not in self.rules and len(self.outputs) > 1:
+            raise TypeError(f"{name}() has {len(self.outputs)} outputs, so it needs finish= to say what each gets")
+        if "finish" in self.rules and any(output.path == "a" for output in self.outputs):
+            raise ValueError(f"{name}(): an output cannot be named a, which in finish= is the accumulator")
+        self.code = "\n".join(code for code, _ in self.rules.values())
+        if called := set(collectives_in(f"{source.preamble}\n{source.body}\n{self.code}")):
+            raise ValueError(f"{name}() calls {min(called)}, but a reduction's code is not run by whole warps")
+        macros = re.findall(r"(?m)^[ \t]*#[ \t]*define(?:.*\\\n)*.*", source.preamble)
+        self.indexed = "i" not in self.taken and "i" in tokens("\n".join([source.body, *macros, *source.options]))
+        self.parameters = [Parameter(each, Parameter.KEYWORD_ONLY, default=value) for each, value in _DEFAULTS.items()]
+        self.workspace = Workspace(Site(name, "cubepack_workspace"))
+        self.leaves = [WalkArgument(Site(name, "axis")), WalkArgument(Site(name, "keepdims")), self.workspace]
+
+    def native(self) -> native.ReductionWalk:
+        results, words = [output.slot for output in self.outputs], _OWN_ACC_WORDS * ("acc" in self.rules)
+        return native.ReductionWalk(self.names.kernel, results, self.leaves[0].slot, self.indexed, words)
+
+    def block(self) -> tuple[Expression]:
+        return (Expression(f"{self.names.kernel}(): block", [("number", self.workspace.slot, 0)], ()),)
+
+    def lanes(self, types: list[str], vector_bytes: int) -> int:
+        if not types:
+            raise TypeError(f"{self.inputs[0].site.label} is a number, but a reduction needs an array among its inputs")
+        return min(vector_bytes // max(dtype_named(ty).itemsize for ty in types), _MOST_LANES)
+
+    def shaped(self, form: Form, walk_form: int) -> Form:
+        """The two ranks are numbered along the diagonals of their table, so that the usual ones are small."""
+        ranks, flags = divmod(walk_form, 4)
+        extra = (math.isqrt(8 * ranks + 1) - 1) // 2
+        reduced = ranks - extra * (extra + 1) // 2 + 1
+        return form._replace(vectorized=bool(flags & 1), rank=extra + 2, reduced=reduced, columns=bool(flags & 2))
+
+    def place(self, lowering: Lowering) -> None:
+        lowering.declarations[with_headers_inlined(_HEADERS)] = None
+        for axis, owner in ((0, "axis 0"), *enumerate(_SHARES, native.SHARES_AT)):
+            lowering.start_number("axis", axis, lowering.word)
+            lowering.walk_numbers[owner] = lowering.divisor(lowering.word, owner)
+
+    def body(self, code: str, lowering: Lowering) -> str:
+        form, generated = lowering.form, line_directive(Origin(f"<generated for {self.names.kernel}>", 1))
+        inputs = [element for element in self.inputs if element in lowering.buffers]
+
+        def quoted(text: str, origin: Origin) -> str:
+            return f"\n{line_directive(origin)}\n{text}\n{generated}\n"
+
+        def returning(text: str, origin: Origin) -> str:
+            return quoted(f"return {text}\n;", origin)
+
+        def element_function(number: str, elements: list[Reduced], statements: str, result: str = "") -> str:
+            parameters = ", ".join([f"[[maybe_unused]] const {INDEX} {number}", *(e.parameter(lowering) for e in elements)])
+            return f"[=]({parameters}){result} {{ {' '.join(e.named(lowering) for e in elements)} {{{statements}}} }}"
+
+        total, finish = "::" + accumulator(self.outputs[0].packed_type(lowering.planning)), f"{self.outputs[0].path} = cubepack_a;"
+        if "acc" in self.rules:
+            total = quoted(*self.rules["acc"])
+        if "finish" in self.rules:
+            finish = "[[maybe_unused]] const cubepack_total a = cubepack_a;" + quoted(*self.rules["finish"]) + ";"
+        count = "cubepack_count" if "count" in self.taken else "count"
+        stored = (f"{each.path}.template lanes<1>({each.path}.at(cubepack_at))" for each in self.outputs)
+        space = [
+            f"{{{', '.join([lowering.walk_numbers['axis 0'], *lowering.axis_divisors])}}}",
+            *(lowering.walk_numbers[share] for share in _SHARES),
+            lowering.buffers[self.workspace].pointer,
+            lowering.places[self.workspace].length,
+        ]
+        arguments = [
+            f"::cubepack::ReductionSpace<{form.rank - form.reduced}, {form.reduced}, {int(form.columns)}>{{{', '.join(space)}}}",
+            f"[&]() -> cubepack_total {{{returning(*self.rules['identity'])}}}()",
+            "[=]([[maybe_unused]] const cubepack_total a, [[maybe_unused]] const cubepack_total b) -> cubepack_total "
+            f"{{{returning(*self.rules['combine'])}}}",
+            f"[=](const cubepack_total cubepack_a, {INDEX} cubepack_n, const {INDEX}* cubepack_at) {{\n"
+            f"::cubepack::run_lanes<1>({element_function(count, self.outputs, finish)}, cubepack_n, {', '.join(stored)}); }}",
+            element_function(
+                "i" if self.indexed else "cubepack_i", inputs, returning(code, self.source.body_origin), " -> cubepack_total"
+            ),
+            *(element.path for element in inputs),
+        ]
+        call = f"::cubepack::reduce<{int(form.vectorized)}, {lowering.lanes}>(\n" + ",\n".join(arguments) + ");"
+        return f"{generated}\nCUBEPACK_NO_BARRIERS\nusing cubepack_total = {total};\n{call}"
+
+    def traits(self, form: Form) -> dict[str, str]:
+        way = f"{'dense' if form.vectorized else 'strided'} {'columns' if form.columns else 'rows'}"
+        return {"walk": f"{way} of rank {form.reduced} into rank {form.rank - form.reduced}"}
