@@ -5,7 +5,7 @@ from typing import Generic
 import numpy as np
 from device import best_device
 
-from cubepack import In, Out, i32, kernel, struct
+from cubepack import NEW, In, Out, i32, kernel, struct
 from cubepack.symbols import E, M, N, R, T
 
 
@@ -18,8 +18,8 @@ class Csr(Generic[T, R, E]):
     values: In[T, E]
 
 
-@kernel(over="y", require="R == M + 1")
-def csr_matvec(a: Csr[T, R, E], x: In[T, N], y: Out[T, M]) -> str:
+@kernel(over="y", axes={"M": "R - 1"})
+def csr_matvec(a: Csr[T, R, E], x: In[T, N], y: Out[T, M] = NEW) -> str:
     return r"""
     Acc<T> sum = 0;
     for (Index k = a.starts(i); k < a.starts(i + 1); ++k) sum += Acc<T>(a.values(k)) * x(a.columns(k));
@@ -34,8 +34,8 @@ def main() -> None:
     starts = np.searchsorted(rows, np.arange(501))
     a = Csr(device.put(starts.astype(i32)), device.put(columns.astype(i32)), device.put(dense[rows, columns]))
 
-    x, y = rng.standard_normal(300), device.put(np.empty(500))
-    csr_matvec(a, device.put(x), y)
+    x = rng.standard_normal(300)
+    y = csr_matvec(a, device.put(x))
     np.testing.assert_allclose(device.get(y), dense @ x, atol=1e-12)
     print(f"csr_matvec on {device.name}: {len(rows)} entries, and the product matches NumPy")
 

@@ -1,4 +1,4 @@
-"""RMSNorm in bf16 over any leading axes: one warp for each row, which sums by shuffles."""
+"""RMSNorm in bf16 over any leading axes: one block for each row."""
 
 import numpy as np
 from device import best_device
@@ -7,16 +7,14 @@ from cubepack import NEW, In, Out, Scalar, bf16, f32, f64, kernel
 from cubepack.symbols import H, Lead
 
 
-@kernel(grid="cdiv(Lead, 4)", block=(32, 4))
+@kernel(grid="Lead", block=128)
 def rmsnorm(x: In[bf16, *Lead, H], gain: In[bf16, H], out: Out[bf16, *Lead, H] = NEW, eps: Scalar[f32] = 1e-6) -> str:
     return r"""
-    const Index row = CUBE_POS * 4 + UNIT_POS_Y, lane = UNIT_POS_X;
-    if (row >= Lead) return;  // a whole warp leaves together
+    const Index row = CUBE_POS;
     f32 squares = 0;
-    for (Index c = lane; c < H; c += 32) squares += f32(x(row, c)) * f32(x(row, c));
-    for (int distance = 16; distance; distance /= 2) squares += __shfl_xor_sync(~0u, squares, distance);
-    const f32 scale = rsqrtf(squares / H + eps);
-    for (Index c = lane; c < H; c += 32) out(row, c) = bf16(f32(x(row, c)) * scale * f32(gain(c)));
+    for (Index c = UNIT_POS; c < H; c += CUBE_DIM) squares += f32(x(row, c)) * f32(x(row, c));
+    const f32 scale = rsqrtf(block_sum(squares) / H + eps);
+    for (Index c = UNIT_POS; c < H; c += CUBE_DIM) out(row, c) = bf16(f32(x(row, c)) * scale * f32(gain(c)));
     """
 
 

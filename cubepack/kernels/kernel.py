@@ -245,7 +245,9 @@ class Kernel(Dispatcher):
     @property
     def __signature__(self) -> inspect.Signature:
         definition = self._signature.definition
-        added = (p for p, leaf in zip(definition.walk.parameters, definition.walk.leaves, strict=True) if not leaf.access)
+        added = (
+            p for p, leaf in zip(definition.walk.parameters, definition.walk.leaves, strict=True) if not leaf.access
+        )
         return inspect.Signature([*definition.source.parameters, *added])
 
     def __repr__(self) -> str:

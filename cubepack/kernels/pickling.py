@@ -20,7 +20,7 @@ from ..layouts.linear import Linear, Permuted, Plain, Strided
 from ..lazy_imports import imported
 from .definition import Source
 from .params.struct import FIELDS
-from .params.tensor import NO_AXES
+from .params.tensor import NO_AXES, is_empty_shape
 from .walks.elementwise import ElementWalk
 from .walks.grid import Walk
 from .walks.over import OverWalk
@@ -101,19 +101,15 @@ def _is_later(parameter: inspect.Parameter) -> bool:
 
     def has_no_axes(annotation: Any) -> bool:
         fields = getattr(annotation, FIELDS, {}).values()
-        return _is_empty_shape(annotation) or any(map(has_no_axes, (*get_args(annotation), *fields)))
+        return is_empty_shape(annotation) or any(map(has_no_axes, (*get_args(annotation), *fields)))
 
     return parameter.default is ZEROS or parameter.default is NEW_LIKE or has_no_axes(parameter.annotation)
-
-
-def _is_empty_shape(annotation: Any) -> bool:
-    return not isinstance(annotation, np.dtype) and annotation in (NO_AXES, ())
 
 
 def _encode(annotation: Any) -> tuple[Any, ...]:
     """Type variables go by name, since those of a generic function cannot be imported."""
     origin, arguments = get_origin(annotation), get_args(annotation)
-    if _is_empty_shape(annotation):
+    if is_empty_shape(annotation):
         return ("no axes",)
     if isinstance(annotation, TypeVar):
         return "variable", annotation.__name__, *map(_encode, annotation.__constraints__)

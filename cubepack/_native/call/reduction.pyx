@@ -71,14 +71,15 @@ cdef class ReductionWalk(Walk):
         cdef const int64_t* lead = spread_inputs(call)
         spread_results(self, call, going, keeps_axes(self, call))
         gather_axes(self, call, ~going, lead, &kept)
-        gather_axes(self, call, going, NULL if self.indexed else lead, &reduced)
+        gather_axes(self, call, going, <const int64_t*>NULL if self.indexed else lead, &reduced)
         if mul_overflows(kept.size, reduced.size, &call.space.size) or kept.count + reduced.count > MOST_AXES:
             refuse_size(self, call)
         call.arrays.magnitude |= <uint64_t>(kept.size | reduced.size) << 1  # a loop steps past its end
 
         cdef bint columns = pitch(lead, kept.sources[kept.count - 1]) < pitch(lead, reduced.sources[reduced.count - 1])
         arrange(call, &reduced if columns else &kept, &kept if columns else &reduced)
-        cdef bint vectorized = rows_fit(call, lanes, not columns and reduced.count == 1)
+        cdef bint may_have_tail = not columns and reduced.count == 1
+        cdef bint vectorized = lead[call.space.rank - 1] == 1 and rows_fit(call, lanes, may_have_tail)
         cdef int extra = kept.count + reduced.count - 2
         call.walk_form = 4 * (extra * (extra + 1) // 2 + reduced.count - 1) + 2 * columns + vectorized
 
@@ -196,8 +197,8 @@ cdef inline uint64_t pitch(const int64_t* strides, int axis) noexcept:
 
 
 cdef int gather_axes(ReductionWalk walk, const Call* call, uint64_t chosen, const int64_t* lead, Axes* axes) except -1:
-    """Sorts them by the strides in `lead`, if it is given, and merges those that every array can. Leaves one or more."""
-    cdef const int64_t* shape = call.space.shape
+    """Sorts them by the strides in `lead`, if any, and merges those that every array can. Leaves one or more."""
+    cdef const int64_t* shape = <const int64_t*>call.space.shape
     cdef int order[MAX_RANK]
     cdef int d, at, count = 0
     cdef bint overflows = False, empty = False

@@ -31,7 +31,8 @@ template <int Kept, int Reduced, bool Columns> struct ReductionSpace {
     }
 
     template <class Total> CUBEPACK_INLINE Words<Total>& partial(Index split, Index output) const {
-        return reinterpret_cast<Words<Total>*>(workspace + tiles.divisor)[split * tiles.divisor * tile.divisor + output];
+        const auto partials = reinterpret_cast<Words<Total>*>(workspace + tiles.divisor);
+        return partials[split * tiles.divisor * tile.divisor + output];
     }
 
     // True for the last of a tile's blocks to call it, which may then read what the others wrote before they did.
@@ -58,12 +59,6 @@ template <int Kept, int Reduced, bool Columns> struct ReductionSpace {
         position[First] = k;
     }
 };
-
-// Loads the inputs' lanes now. The result maps one of those lanes, given its index.
-template <class Map, class... Held> CUBEPACK_INLINE auto loaded(const Map& map, Held... held) {
-    (held.load(), ...);
-    return [&map, held...](Index i, int lane) { return map(i, held.values[lane]...); };
-}
 
 }  // namespace cubepack
 

@@ -22,7 +22,8 @@ template <class Value> struct Words {
     }
 };
 
-template <class Value> __device__ __forceinline__ Value value_in_lane(unsigned mask, const Value& value, unsigned lane) {
+template <class Value>
+__device__ __forceinline__ Value value_in_lane(unsigned mask, const Value& value, unsigned lane) {
     Words<Value> moved = Words<Value>::of(value);
 #pragma unroll
     for (int k = 0; k < moved.count; ++k) moved.words[k] = __shfl_sync(mask, moved.words[k], int(lane));

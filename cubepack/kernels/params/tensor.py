@@ -4,6 +4,8 @@ import types
 import typing
 from typing import Annotated, Any, ForwardRef, Literal, NamedTuple, Self, TypeVar, TypeVarTuple, get_args, get_origin
 
+import numpy as np
+
 from ..._native.call.launcher import KernelLauncher
 from ...annotations import In, InOut, Out, Vector
 from ...codegen.buffers import tensor_code
@@ -44,6 +46,11 @@ def array_annotation(annotation: Any, site: Site) -> ArrayAnnotation | None:
     return None
 
 
+def is_empty_shape(annotation: Any) -> bool:
+    """`get_type_hints` turns the star into `Unpack`."""
+    return not isinstance(annotation, np.dtype) and annotation in (NO_AXES, typing.Unpack[tuple[()]], ())
+
+
 def _literal_int(annotation: Any) -> int | None:
     match get_args(annotation):
         case (int(value),) if get_origin(annotation) is Literal and 0 <= value < 2**63:
@@ -68,7 +75,7 @@ class Tensor(Leaf):
         if axes and isinstance(lead := next(iter(get_args(axes[0])), None), TypeVarTuple):
             self.lead, axes = lead.__name__, axes[1:]
         self.any_rank = not axes and not self.lead
-        self.axes = [self._axis(axis) for axis in axes if axis not in (NO_AXES, ())]
+        self.axes = [self._axis(axis) for axis in axes if not is_empty_shape(axis)]
         if len(self.axes) > 64:
             raise ValueError(f"{site.label} has rank {len(self.axes)}, but the limit is 64")
 

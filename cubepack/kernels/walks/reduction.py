@@ -45,7 +45,9 @@ class ReductionWalk(Walk):
         self.outputs = [element for element in elements if element.exclusive]
         self.taken = {parameter.name for parameter in source.parameters}
         if not (self.inputs and self.outputs):
-            raise TypeError(f"{name}() is a reduction, so it needs an In[...] and an Out[...] or InOut[...] with no axes")
+            raise TypeError(
+                f"{name}() is a reduction, so it needs an In[...] and an Out[...] or InOut[...] with no axes"
+            )
         if clash := self.taken & _DEFAULTS.keys():
             raise ValueError(f"{name}(): a parameter cannot be named {min(clash)}, which every reduction takes")
         if "finish" not in self.rules and len(self.outputs) > 1:
@@ -58,6 +60,7 @@ class ReductionWalk(Walk):
         macros = re.findall(r"(?m)^[ \t]*#[ \t]*define(?:.*\\\n)*.*", source.preamble)
         self.indexed = "i" not in self.taken and "i" in tokens("\n".join([source.body, *macros, *source.options]))
         self.parameters = [Parameter(each, Parameter.KEYWORD_ONLY, default=value) for each, value in _DEFAULTS.items()]
+        self.generated = line_directive(Origin(f"<generated for {name}>", 1))
         self.workspace = Workspace(Site(name, "cubepack_workspace"))
         self.leaves = [WalkArgument(Site(name, "axis")), WalkArgument(Site(name, "keepdims")), self.workspace]
 
@@ -87,47 +90,64 @@ class ReductionWalk(Walk):
             lowering.walk_numbers[owner] = lowering.divisor(lowering.word, owner)
 
     def body(self, code: str, lowering: Lowering) -> str:
-        form, generated = lowering.form, line_directive(Origin(f"<generated for {self.names.kernel}>", 1))
+        """One call of the dialect's `reduce`, with each piece of the user's code in a lambda."""
         inputs = [element for element in self.inputs if element in lowering.buffers]
+        total = "::" + accumulator(self.outputs[0].packed_type(lowering.planning))
+        value = self._returning(code, self.source.body_origin)
+        pair = ", ".join(f"[[maybe_unused]] const cubepack_total {each}" for each in "ab")
+        arguments = [
+            self._space(lowering),
+            f"[&]() -> cubepack_total {{{self._returning(*self.rules['identity'])}}}()",
+            f"[=]({pair}) -> cubepack_total {{{self._returning(*self.rules['combine'])}}}",
+            self._finish(lowering),
+            _on_elements("i" if self.indexed else "cubepack_i", inputs, "cubepack_total", value, lowering),
+            *(element.path for element in inputs),
+        ]
+        lines = [
+            self.generated,
+            "CUBEPACK_NO_BARRIERS",
+            f"using cubepack_total = {self._quoted(*self.rules['acc']) if 'acc' in self.rules else total};",
+            f"::cubepack::reduce<{int(lowering.form.vectorized)}, {lowering.lanes}>(",
+            ",\n".join(arguments) + ");",
+        ]
+        return "\n".join(lines)
 
-        def quoted(text: str, origin: Origin) -> str:
-            return f"\n{line_directive(origin)}\n{text}\n{generated}\n"
-
-        def returning(text: str, origin: Origin) -> str:
-            return quoted(f"return {text}\n;", origin)
-
-        def element_function(number: str, elements: list[Reduced], statements: str, result: str = "") -> str:
-            parameters = ", ".join([f"[[maybe_unused]] const {INDEX} {number}", *(e.parameter(lowering) for e in elements)])
-            return f"[=]({parameters}){result} {{ {' '.join(e.named(lowering) for e in elements)} {{{statements}}} }}"
-
-        total, finish = "::" + accumulator(self.outputs[0].packed_type(lowering.planning)), f"{self.outputs[0].path} = cubepack_a;"
-        if "acc" in self.rules:
-            total = quoted(*self.rules["acc"])
-        if "finish" in self.rules:
-            finish = "[[maybe_unused]] const cubepack_total a = cubepack_a;" + quoted(*self.rules["finish"]) + ";"
-        count = "cubepack_count" if "count" in self.taken else "count"
-        stored = (f"{each.path}.template lanes<1>({each.path}.at(cubepack_at))" for each in self.outputs)
-        space = [
+    def _space(self, lowering: Lowering) -> str:
+        form = lowering.form
+        members = [
             f"{{{', '.join([lowering.walk_numbers['axis 0'], *lowering.axis_divisors])}}}",
             *(lowering.walk_numbers[share] for share in _SHARES),
             lowering.buffers[self.workspace].pointer,
             lowering.places[self.workspace].length,
         ]
-        arguments = [
-            f"::cubepack::ReductionSpace<{form.rank - form.reduced}, {form.reduced}, {int(form.columns)}>{{{', '.join(space)}}}",
-            f"[&]() -> cubepack_total {{{returning(*self.rules['identity'])}}}()",
-            "[=]([[maybe_unused]] const cubepack_total a, [[maybe_unused]] const cubepack_total b) -> cubepack_total "
-            f"{{{returning(*self.rules['combine'])}}}",
+        kind = f"::cubepack::ReductionSpace<{form.rank - form.reduced}, {form.reduced}, {int(form.columns)}>"
+        return f"{kind}{{{', '.join(members)}}}"
+
+    def _finish(self, lowering: Lowering) -> str:
+        statements = f"{self.outputs[0].path} = cubepack_a;"
+        if "finish" in self.rules:
+            statements = f"[[maybe_unused]] const auto a = cubepack_a;{self._quoted(*self.rules['finish'])};"
+        count = "cubepack_count" if "count" in self.taken else "count"
+        store = _on_elements(count, self.outputs, "void", statements, lowering)
+        stored = ", ".join(f"{each.path}.template lanes<1>({each.path}.at(cubepack_at))" for each in self.outputs)
+        return (
             f"[=](const cubepack_total cubepack_a, {INDEX} cubepack_n, const {INDEX}* cubepack_at) {{\n"
-            f"::cubepack::run_lanes<1>({element_function(count, self.outputs, finish)}, cubepack_n, {', '.join(stored)}); }}",
-            element_function(
-                "i" if self.indexed else "cubepack_i", inputs, returning(code, self.source.body_origin), " -> cubepack_total"
-            ),
-            *(element.path for element in inputs),
-        ]
-        call = f"::cubepack::reduce<{int(form.vectorized)}, {lowering.lanes}>(\n" + ",\n".join(arguments) + ");"
-        return f"{generated}\nCUBEPACK_NO_BARRIERS\nusing cubepack_total = {total};\n{call}"
+            f"::cubepack::run_lanes<1>({store}, cubepack_n, {stored}); }}"
+        )
+
+    def _quoted(self, code: str, origin: Origin) -> str:
+        return f"\n{line_directive(origin)}\n{code}\n{self.generated}\n"
+
+    def _returning(self, code: str, origin: Origin) -> str:
+        return self._quoted(f"return {code}\n;", origin)
 
     def traits(self, form: Form) -> dict[str, str]:
         way = f"{'dense' if form.vectorized else 'strided'} {'columns' if form.columns else 'rows'}"
         return {"walk": f"{way} of rank {form.reduced} into rank {form.rank - form.reduced}"}
+
+
+def _on_elements(index: str, elements: list[Reduced], result: str, statements: str, lowering: Lowering) -> str:
+    """A lambda of an Index and of one element of each array."""
+    parameters = [f"[[maybe_unused]] const {INDEX} {index}", *(each.parameter(lowering) for each in elements)]
+    names = " ".join(each.named(lowering) for each in elements)
+    return f"[=]({', '.join(parameters)}) -> {result} {{ {names} {{{statements}}} }}"

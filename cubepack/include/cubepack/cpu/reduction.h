@@ -10,10 +10,14 @@ namespace cubepack {
 template <bool Dense, class Map, class... Inputs>
 CUBEPACK_INLINE auto row_from(const Index* position, const Map& map, const Inputs&... inputs) {
     const auto reader = [](const auto& input, auto* first) {
-        return [input, first, step = i64(input.step())](i64 k) { return input.template lanes<1>(first + (Dense ? k : k * step)); };
+        return [input, first, step = i64(input.step())](i64 k) {
+            auto held = input.template lanes<1>(first + (Dense ? k : k * step));
+            held.load();
+            return held.values[0];
+        };
     };
     return [&](auto... readers) {
-        return [map, readers...](Index i, i64 k) { return cubepack::loaded(map, readers(k)...)(i, 0); };
+        return [map, readers...](Index i, i64 k) { return map(i, readers(k)...); };
     }(reader(inputs, inputs.at(position))...);
 }
 
@@ -29,7 +33,7 @@ template <class Space, class Total, class Combine, class Rows> struct Reducer {
 
     // Of the elements from `begin` to `end`, for `length` outputs from the position on.
     [[gnu::noinline]] void find_totals(Total* totals, Index length, Index* position, Index begin, Index end) const {
-        const i64 serial = Space::columns ? 64 : 64 * smaller(space.extent(Space::last), lanes);
+        const i64 serial = Space::columns ? 128 : 64 * smaller(space.extent(Space::last), lanes);
         Total own[side_by_side];
         if (end - begin > serial) {
             const Index middle = begin + Index(((end - begin) / serial + 1) / 2 * serial);
@@ -38,9 +42,17 @@ template <class Space, class Total, class Combine, class Rows> struct Reducer {
             for (Index k = 0; k < length; ++k) totals[k] = combine(totals[k], own[k]);
         } else if constexpr (Space::columns) {
             for (Index k = 0; k < length; ++k) own[k] = identity;
-            for (Index i = begin; i < end; ++i) {
-                space.find_element(i, position);
-                const auto row = row_at(position);
+            const auto row_of = [&](Index i) { return space.find_element(i, position), row_at(position); };
+            Index i = begin;
+            for (; end - i >= 4; i += 4) {  // more of memory is on its way at once, and `own` is touched less
+                const auto a = row_of(i), b = row_of(i + 1), c = row_of(i + 2), d = row_of(i + 3);
+                for (i64 k = 0; k < length; ++k) {
+                    const Total four = combine(combine(a(i, k), b(i + 1, k)), combine(c(i + 2, k), d(i + 3, k)));
+                    own[k] = combine(own[k], four);
+                }
+            }
+            for (; i < end; ++i) {
+                const auto row = row_of(i);
                 for (i64 k = 0; k < length; ++k) own[k] = combine(own[k], row(i, k));
             }
             for (Index k = 0; k < length; ++k) totals[k] = own[k];
@@ -48,11 +60,15 @@ template <class Space, class Total, class Combine, class Rows> struct Reducer {
             Total total = identity;
             for (Index stretch; begin < end; begin += stretch) {
                 space.find_element(begin, position);
-                stretch = Index(smaller(end - begin, space.extent(Space::last) - position[Space::last]));
+                stretch = Index(smaller(end - begin, rest_of_row(position)));
                 total = combine(total, row_total(row_at(position), begin, stretch));
             }
             *totals = total;
         }
+    }
+
+    CUBEPACK_INLINE Index rest_of_row(const Index* position) const {
+        return space.extent(Space::last) - position[Space::last];
     }
 
     template <class Row> CUBEPACK_INLINE Total row_total(const Row row, Index i, i64 length) const {
@@ -61,8 +77,10 @@ template <class Space, class Total, class Combine, class Rows> struct Reducer {
         if (length >= lanes) {
             Total held[lanes];
             for (Total& each : held) each = identity;
-            for (; k + lanes <= length; k += lanes)
-                for (int lane = 0; lane < lanes; ++lane) held[lane] = combine(held[lane], row(i + Index(k) + lane, k + lane));
+            for (; k + lanes <= length; k += lanes) {
+                for (int lane = 0; lane < lanes; ++lane)
+                    held[lane] = combine(held[lane], row(i + Index(k) + lane, k + lane));
+            }
             total = join_halves<lanes>(held);
         }
         for (; k < length; ++k) total = combine(total, row(i + Index(k), k));
@@ -91,7 +109,7 @@ template <class Space, class Total, class Combine, class Rows> struct Reducer {
             for (Index output = first, length = 1; output < stop; output += length) {
                 space.find_output(output, position);
                 if (Space::columns)
-                    length = Index(smaller(smaller(stop - output, side_by_side), space.extent(Space::last) - position[Space::last]));
+                    length = Index(smaller(smaller(stop - output, side_by_side), rest_of_row(position)));
                 work(output, length);
                 for (Index k = 0; k < length; ++k, position[Space::last] += Space::columns) {
                     if (whole) finish(totals[k], count, position);
@@ -116,7 +134,8 @@ template <bool Vectorized, int Lanes, class Space, class Total, class Combine, c
 CUBEPACK_INLINE void reduce(const Space& space, const Total identity, const Combine& combine, const Finish& finish,
                             const Map& map, const Inputs&... inputs) {
     const auto row_at = [=](const Index* position) { return cubepack::row_from<Vectorized>(position, map, inputs...); };
-    if (!unit_pos()) Reducer<Space, Total, Combine, decltype(row_at)>{space, identity, combine, row_at}.run_block(finish);
+    const Reducer<Space, Total, Combine, decltype(row_at)> reducer{space, identity, combine, row_at};
+    if (!unit_pos()) reducer.run_block(finish);
 }
 
 }  // namespace cubepack

@@ -7,6 +7,35 @@ namespace cubepack {
 
 constexpr unsigned reduction_threads = 256;
 
+// A vector, or one element that stands for it. The two have registers of their own, and nothing is converted
+// until it is used, so that a later load never waits for this one.
+template <class Elem, int Width> struct Fetched {
+    using Raw = If<is_same<Plain<Elem>, bool>, u8, Plain<Elem>>;
+    bool repeats;
+    Chunk<Width * sizeof(Elem)> vector = {};
+    Chunk<sizeof(Elem)> single = {};
+
+    CUBEPACK_INLINE Fetched(Elem* first, bool same) : repeats(same) {
+        if (repeats) single = *reinterpret_cast<const decltype(single)*>(first);
+        if (!repeats) vector = *reinterpret_cast<const decltype(vector)*>(first);
+    }
+
+    CUBEPACK_INLINE Acc<Elem> operator[](int lane) const {
+        Raw lanes[Width], one;
+        memcpy(lanes, &vector, sizeof lanes), memcpy(&one, &single, sizeof one);
+        return Acc<Elem>(repeats ? one : lanes[lane]);
+    }
+};
+
+// Loads now. The result maps one lane. Lane k has the index i + k, or with an IndexStep of 0, i.
+template <int Width, int IndexStep, class Map, class... Elems, int Rank>
+CUBEPACK_INLINE auto fetch(const Map& map, Index i, const Index* position, const Operand<Elems, true, Rank>&... inputs) {
+    constexpr bool may_repeat = Width > 1 && sizeof...(Elems) > 1;
+    return [&](auto... held) {
+        return [&map, i, held...](int lane) { return map(i + IndexStep * lane, held[lane]...); };
+    }(Fetched<Elems, Width>(inputs.at(position), may_repeat && inputs.step() == 0)...);
+}
+
 // The threads that share an output differ only in the bits of their number from `low` up to `high`.
 // The one with none of those set gets the result.
 template <class Total, int Held, class Combine>
@@ -32,11 +61,11 @@ CUBEPACK_INLINE void join_threads(Total (&totals)[Held], unsigned low, unsigned 
     }
 }
 
-// Joins items k, k + stride and so on into the totals. fetch(k) loads an item, and gives a function from lane to value.
+// Joins items k, k + stride and so on into the totals. item_at(k) loads one, as `fetch` does.
 // Four loads are in flight at once, and a total grows only by sums of 128 items, which keeps rounding errors small.
-template <int Width, class Total, int Held, class Combine, class Fetch>
+template <int Width, class Total, int Held, class Combine, class Items>
 CUBEPACK_INLINE void join_items(Total (&totals)[Held], Index k, Index stride, Index items, const Total& identity,
-                                const Combine& combine, const Fetch& fetch) {
+                                const Combine& combine, const Items& item_at) {
 #pragma unroll 1
     while (k + 3 * stride < items) {
         Total recent[Held];
@@ -44,7 +73,8 @@ CUBEPACK_INLINE void join_items(Total (&totals)[Held], Index k, Index stride, In
         for (Total& total : recent) total = identity;
 #pragma unroll 1
         for (int round = 0; round < 32 && k + 3 * stride < items; ++round, k += 4 * stride) {
-            const auto a = fetch(k), b = fetch(k + stride), c = fetch(k + 2 * stride), d = fetch(k + 3 * stride);
+            const auto a = item_at(k), b = item_at(k + stride), c = item_at(k + 2 * stride);
+            const auto d = item_at(k + 3 * stride);
 #pragma unroll
             for (int lane = 0; lane < Width; ++lane) {
                 const Total four = combine(combine(a(lane), b(lane)), combine(c(lane), d(lane)));
@@ -56,13 +86,14 @@ CUBEPACK_INLINE void join_items(Total (&totals)[Held], Index k, Index stride, In
     }
 #pragma unroll 1
     for (; k < items; k += stride) {
-        const auto item = fetch(k);
+        const auto item = item_at(k);
 #pragma unroll
         for (int lane = 0; lane < Width; ++lane) totals[lane % Held] = combine(totals[lane % Held], item(lane));
     }
 }
 
-// The launcher has seen to it that vectors are aligned, and that only a lone reduced axis has a tail.
+// The launcher has seen to it that vectors are aligned, that a lone input does not repeat, and that only a lone
+// reduced axis has a tail.
 template <bool Vectorized, int Lanes, class Space, class Total, class Combine, class Finish, class Map, class... Inputs>
 CUBEPACK_INLINE void reduce(const Space& space, const Total identity, const Combine& combine, const Finish& finish,
                             const Map& map, const Inputs&... inputs) {
@@ -88,17 +119,17 @@ CUBEPACK_INLINE void reduce(const Space& space, const Total identity, const Comb
 #pragma unroll
     for (Total& total : totals) total = identity;
     if (has_output) {
-        cubepack::join_items<Width>(totals, split * Index(along) + part, splits * Index(along), count / Step, identity,
-                                    combine, [&](Index item) {
+        const auto item_at = [&](Index item) {
             space.find_element(item * Step, position);
-            const auto values = cubepack::loaded(map, inputs.template lanes<Width>(inputs.at(position))...);
-            return [=](int lane) { return values(item * Step + (Columns ? 0 : lane), lane); };
-        });
+            return cubepack::fetch<Width, !Columns>(map, item * Step, position, inputs...);
+        };
+        const Index first = split * Index(along) + part;
+        cubepack::join_items<Width>(totals, first, splits * Index(along), count / Step, identity, combine, item_at);
         if constexpr (Step > 1) {
 #pragma unroll 1
             for (Index i = split ? count : count / Step * Step + part; i < count; i += Index(along)) {
                 space.find_element(i, position);
-                totals[0] = combine(totals[0], cubepack::loaded(map, inputs.template lanes<1>(inputs.at(position))...)(i, 0));
+                totals[0] = combine(totals[0], cubepack::fetch<1, 0>(map, i, position, inputs...)(0));
             }
         }
     }
@@ -107,16 +138,18 @@ CUBEPACK_INLINE void reduce(const Space& space, const Total identity, const Comb
     if (splits > 1) {
 #pragma unroll
         for (int held = 0; held < Held; ++held) {
-            if (has_output && !part) space.template partial<Total>(split, output + held) = Words<Total>::of(totals[held]);
+            if (has_output && !part)
+                space.template partial<Total>(split, output + held) = Words<Total>::of(totals[held]);
             totals[held] = identity;
         }
         __threadfence();
         __syncthreads();
         if (!__syncthreads_or(threadIdx.x == 0 && space.arrives_last(block.remainder, splits))) return;
         __threadfence();
-        cubepack::join_items<Held>(totals, part, Index(along), has_output ? splits : 0, identity, combine, [&](Index k) {
+        const auto partials_of = [&](Index k) {
             return [&, k](int held) { return space.template partial<Total>(k, output + held).into(identity); };
-        });
+        };
+        cubepack::join_items<Held>(totals, part, Index(along), has_output ? splits : 0, identity, combine, partials_of);
         cubepack::join_threads(totals, low, high, combine);
     }
     if (!has_output || part) return;

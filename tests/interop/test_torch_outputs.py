@@ -1,0 +1,29 @@
+"""torch's allocator behind ZEROS, NEW_LIKE, computed axes and reductions."""
+
+import pytest
+import torch
+
+from ..test_outputs import diff, shifted, tally
+from ..test_reduction import LARGE, total
+
+pytestmark = pytest.mark.cpu
+
+
+def test_channels_last_in_gives_channels_last_out():
+    x = torch.rand(2, 3, 4, 5).to(memory_format=torch.channels_last)
+    out = shifted(x, 1)
+    assert out.is_contiguous(memory_format=torch.channels_last)
+    assert torch.equal(out, x + 1)
+
+
+def test_zeros_stay_cleared_when_a_bound_tensor_moves():
+    x = torch.tensor([2, 0, 2], dtype=torch.int32)
+    bound = tally.bind(x, 3)
+    assert [[each.tolist() for each in bound()] for _ in range(2)] == [[[1, 0, 2], 4, [0] * 4]] * 2
+    x.set_(torch.tensor([1], dtype=torch.int32))
+    assert [each.tolist() for each in bound()] == [[0, 1, 0], 1, [0] * 4]
+
+
+def test_computed_and_reduced_outputs_are_tensors():
+    assert torch.equal(diff(torch.tensor([1.0, 4, 9])), torch.tensor([3.0, 5]))
+    assert torch.equal(total(torch.ones(LARGE)), torch.tensor(float(LARGE)))
