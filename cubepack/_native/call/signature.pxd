@@ -81,7 +81,6 @@ cdef class Signature:
     cdef int replace(self, PyObject** leaves, name, argument) except -1
 
 
-
 cdef inline bint is_new_output(PyObject* leaf) noexcept:
     return type(<object>leaf) is NewOutput
 

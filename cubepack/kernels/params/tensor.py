@@ -20,7 +20,7 @@ STRING_AXIS_ADVICE = (
     "an axis is a type variable, not a string; give a computed one a variable of its own, "
     'as in Out[T, K] with axes={"K": "N - 1"}'
 )
-NO_AXES = next(iter(tuple[()]))  # `*tuple[()]`, which is how Python's typing spells an empty shape
+NO_AXES = next(iter(types.GenericAlias(tuple, ())))  # `*tuple[()]`, which is how typing spells an empty shape
 _LITERAL, _COMPUTED = -1, -2  # in place of a slot, as in recipe.pxd
 
 

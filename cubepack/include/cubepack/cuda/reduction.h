@@ -29,7 +29,8 @@ template <class Elem, int Width> struct Fetched {
 
 // Loads now. The result maps one lane. Lane k has the index i + k, or with an IndexStep of 0, i.
 template <int Width, int IndexStep, class Map, class... Elems, int Rank>
-CUBEPACK_INLINE auto fetch(const Map& map, Index i, const Index* position, const Operand<Elems, true, Rank>&... inputs) {
+CUBEPACK_INLINE auto fetch(const Map& map, Index i, const Index* position,
+                           const Operand<Elems, true, Rank>&... inputs) {
     constexpr bool may_repeat = Width > 1 && sizeof...(Elems) > 1;
     return [&](auto... held) {
         return [&map, i, held...](int lane) { return map(i + IndexStep * lane, held[lane]...); };
