@@ -2,6 +2,7 @@
 
 import pytest
 import torch
+from torch.fx.experimental.proxy_tensor import make_fx
 
 from ..test_outputs import diff, shifted, tally
 from ..test_reduction import LARGE, total
@@ -27,3 +28,20 @@ def test_zeros_stay_cleared_when_a_bound_tensor_moves():
 def test_computed_and_reduced_outputs_are_tensors():
     assert torch.equal(diff(torch.tensor([1.0, 4, 9])), torch.tensor([3.0, 5]))
     assert torch.equal(total(torch.ones(LARGE)), torch.tensor(float(LARGE)))
+
+
+def test_an_operator_computes_its_axes_from_symbols():
+    traced = make_fx(diff.torch_op("cubepack_tests::diff"), tracing_mode="symbolic")(torch.ones(2, 5))
+    *_, call, _ = traced.graph.nodes
+    assert call.meta["val"].shape == (2, 4)
+    assert traced(torch.tensor([[1.0, 4, 9]])).tolist() == [[3, 5]]
+
+
+def test_a_jax_operator_computes_its_axes():
+    jax = pytest.importorskip("jax")
+    assert diff.jax_op()(jax.numpy.array([1.0, 4, 9])).tolist() == [3, 5]
+
+
+def test_a_reduction_is_refused_as_an_operator():
+    with pytest.raises(TypeError, match=r"total\(\) is a reduction"):
+        total.torch_op("cubepack_tests::total")

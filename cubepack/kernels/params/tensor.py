@@ -21,7 +21,7 @@ STRING_AXIS_ADVICE = (
     'as in Out[T, K] with axes={"K": "N - 1"}'
 )
 NO_AXES = next(iter(types.GenericAlias(tuple, ())))  # `*tuple[()]`, which is how typing spells an empty shape
-_LITERAL, _COMPUTED = -1, -2  # in place of a slot, as in recipe.pxd
+LITERAL, COMPUTED = -1, -2  # in place of a slot, as in recipe.pxd
 
 
 class ArrayAnnotation(NamedTuple):
@@ -132,9 +132,9 @@ class Tensor(Leaf):
         shape = []
         for axis in (*([self.lead] if self.lead else ()), *self.axes):
             if isinstance(axis, int):
-                shape.append((_LITERAL, axis))
+                shape.append((LITERAL, axis))
             elif axis in planning.computed:
-                shape.append((_COMPUTED, planning.computed.index(axis)))
+                shape.append((COMPUTED, planning.computed.index(axis)))
             elif source := planning.axes.get(axis):
                 shape += [(source.leaf.slot, source.first + k) for k in range(source.folded)]
             else:
