@@ -10,25 +10,8 @@ import threading
 import numpy as np
 import pytest
 
-from cubepack import (
-    NEW,
-    AddressType,
-    Batch,
-    CompileError,
-    In,
-    InOut,
-    Out,
-    Scalar,
-    bool_,
-    c64,
-    f16,
-    f32,
-    f64,
-    i8,
-    i32,
-    i64,
-    reduction,
-)  # fmt: skip
+import cubepack
+from cubepack import NEW, Batch, In, InOut, Out, Scalar, bool_, c64, f16, f32, f64, i8, i32, i64, reduction
 from cubepack.symbols import N, T
 
 from .producers import DLPackArray, InterfaceArray
@@ -120,7 +103,9 @@ def test_a_struct_gives_several_outputs_and_i_counts_in_c_order(backend):
 
 
 def test_scalars_numbers_tables_and_a_loaded_output_take_part(backend):
-    @reduction(combine="a + b", identity="0", finish="count += a * scale;", checked=True, address_type=AddressType.U64)
+    @reduction(
+        combine="a + b", identity="0", finish="count += a * scale;", checked=True, address_type=cubepack.AddressType.U64
+    )
     def weigh(x: In[i8], keep: In[bool_], table: In[i64, N], scale: Scalar[i64], count: InOut[i64]):
         return "keep ? table(x) : 0  // a comment"
 
@@ -312,5 +297,5 @@ def test_an_error_points_at_the_part_that_has_it(backend):
     def broken(x: In[f32], out: Out[f32] = NEW):
         return "x"
 
-    with pytest.raises(CompileError, match=rf"test_reduction.py:{line}\b.*missing"):
+    with pytest.raises(cubepack.CompileError, match=rf"test_reduction.py:{line}\b.*missing"):
         backend.run(broken, np.ones(3, f32))
