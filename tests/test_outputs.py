@@ -143,6 +143,16 @@ def test_a_captured_graph_clears_on_each_replay(cuda):
         assert listed(outputs, cuda) == [[1, 0, 2], 4, [0, 0, 0, 0]]
 
 
+@pytest.mark.cpu
+def test_foreach_clears_only_the_outputs_that_it_allocates():
+    @elementwise
+    def add(x: In[T], out: InOut[T] = ZEROS):
+        return "out += x;"
+
+    x = f32([1, 2])
+    assert listed(add.foreach([x] * 3, [ZEROS, f32([5, 5]), ZEROS])) == [[1, 2], [6, 7], [1, 2]]
+
+
 def test_new_like_has_the_axis_order_of_the_first_input(backend):
     for order in itertools.permutations(range(3)):
         x = np.arange(48, dtype=f32).reshape(2, 6, 4)[:, ::-2].transpose(order)

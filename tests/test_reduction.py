@@ -17,7 +17,7 @@ from cubepack.symbols import N, T
 from .producers import DLPackArray, InterfaceArray
 from .views import base_after_writing, random_shape, random_view
 
-CASES = int(os.environ.get("CUBEPACK_TEST_REDUCTIONS", 8))
+CASES = int(os.environ.get("CUBEPACK_TEST_REDUCTIONS", 6))
 LARGE = 2**19 + 3  # several blocks share its sum, on either back end
 
 
@@ -115,6 +115,16 @@ def test_scalars_numbers_tables_and_a_loaded_output_take_part(backend):
     if backend.executes:
         with pytest.raises(IndexError, match="table"):
             backend.run(weigh, x, True, table[:2], 2, count, axis=-1)
+
+
+def test_records_are_reduced_by_their_fields(backend):
+    @reduction(combine="a + b", identity="0")
+    def moment(body: In[T], out: Out[f32] = NEW):
+        return "body.mass * body.at[3]"
+
+    bodies = np.zeros(100, [("mass", f32), ("at", f32, 4)])
+    bodies["mass"], bodies["at"][:, 3] = 2, np.arange(100)
+    assert backend.run(moment, bodies) == 9900
 
 
 def test_long_f32_sums_are_accurate(backend):

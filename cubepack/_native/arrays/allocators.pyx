@@ -7,7 +7,7 @@ from cpython.ref cimport Py_INCREF
 from libc.stdint cimport uint64_t
 from libc.string cimport memset
 
-from ..values.dtypes cimport TYPE_COUNT, dtype_of, size_shift, type_name
+from ..values.dtypes cimport TYPE_COUNT, dtype_of, type_name
 from ..values.limits cimport MAX_RANK
 from .view cimport words_of
 
@@ -49,11 +49,11 @@ cdef class NumpyAllocator(Allocator):
     cdef empty(self, const View* like, const int64_t* shape, int rank, int code, const int64_t* order):
         cdef cnp.npy_intp strides[MAX_RANK]
         cdef const cnp.npy_intp* given = NULL
-        cdef uint64_t step = 1 << size_shift(code)  # if it wraps, NumPy refuses the shape
+        cdef uint64_t step  # if it wraps, NumPy refuses the shape
         cdef int d
         dtype = dtype_of(code)
         if order != NULL:
-            given = strides
+            given, step = strides, (<cnp.dtype>dtype).itemsize
             for d in range(rank - 1, -1, -1):
                 strides[order[d]] = step
                 step *= shape[order[d]]

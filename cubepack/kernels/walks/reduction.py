@@ -11,7 +11,7 @@ from ...codegen.headers import with_headers_inlined
 from ...codegen.implicit import collectives_in
 from ...codegen.parts import INDEX
 from ...codegen.text import Origin, line_directive, tokens
-from ...elements import accumulator, dtype_named
+from ...elements import accumulator, dtype_named, is_record
 from ..params.lowering import Form, Lowering
 from ..params.reduced import Reduced, WalkArgument, Workspace
 from ..params.slot import Site
@@ -74,6 +74,8 @@ class ReductionWalk(Walk):
     def lanes(self, types: list[str], vector_bytes: int) -> int:
         if not types:
             raise TypeError(f"{self.inputs[0].site.label} is a number, but a reduction needs an array among its inputs")
+        if any(is_record(dtype_named(ty)) for ty in types):
+            return min(vector_bytes, 1)
         return min(vector_bytes // max(dtype_named(ty).itemsize for ty in types), _MOST_LANES)
 
     def shaped(self, form: Form, walk_form: int) -> Form:

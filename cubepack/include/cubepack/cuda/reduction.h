@@ -27,6 +27,14 @@ template <class Elem, int Width> struct Fetched {
     }
 };
 
+// One element of any size, such as a record.
+template <class Elem> struct Fetched<Elem, 1> {
+    If<is_same<Plain<Elem>, bool>, u8, Plain<Elem>> one;
+
+    CUBEPACK_INLINE Fetched(Elem* first, bool) : one(*reinterpret_cast<const decltype(one)*>(first)) {}
+    CUBEPACK_INLINE Acc<Elem> operator[](int) const { return Acc<Elem>(one); }
+};
+
 // Loads now. The result maps one lane. Lane k has the index i + k, or with an IndexStep of 0, i.
 template <int Width, int IndexStep, class Map, class... Elems, int Rank>
 CUBEPACK_INLINE auto fetch(const Map& map, Index i, const Index* position,
