@@ -6,7 +6,7 @@ from . import _moved  # noqa: F401
 from . import elements as _elements
 from . import interop as _interop  # noqa: F401  (it tells the launcher how to read arrays)
 from ._native.call.launcher import KernelLauncher
-from ._native.call.signature import NEW
+from ._native.call.signature import NEW, NEW_LIKE, ZEROS
 from ._native.launch.batch import Batch
 from ._native.launch.bound import BoundLaunch
 from ._native.values.builder import InfoBuilder
@@ -20,7 +20,7 @@ from .codegen.parts import Binding, Body, CubeDim, Item, SharedMemory
 from .elements import bool_, c64, c128, f16, f32, f64, i8, i16, i32, i64, u8, u16, u32, u64
 from .errors import BackendError, CompileError, LaunchError
 from .kernels import launch_target as _launch_target  # noqa: F401  (and this how to load a ComputeKernel)
-from .kernels.decorators import elementwise, kernel
+from .kernels.decorators import elementwise, kernel, reduction
 from .kernels.kernel import Kernel
 from .kernels.structs import struct
 from .layouts.base import Divisor, LayoutArgs, TensorMeta
@@ -46,11 +46,12 @@ else:
 __version__ = "0.1.0"
 
 __all__ = [
-    "NEW", "AddressType", "BackendError", "Batch", "Binding", "Body", "BoundLaunch", "CompileError",
+    "NEW", "NEW_LIKE", "ZEROS",
+    "AddressType", "BackendError", "Batch", "Binding", "Body", "BoundLaunch", "CompileError",
     "Compiled", "ComputeKernel", "ConcreteLayoutLaunch", "Const", "CubeDim", "Dialect", "Divisor",
     "FastDivmod", "FastDivmodArgs", "In", "InOut", "Info", "InfoBuilder", "Item", "Kernel", "KernelLauncher",
     "LaunchError", "Layout", "LayoutArgs", "Linear", "Metadata", "Out", "Permuted", "Plain", "RawKernel",
     "RawModule", "Scalar", "ScalarKernelArg", "SharedMemory", "SizedInfoField", "Strided", "TensorMeta",
     "Vector", "bf16", "bool_", "c64", "c128", "e4m3", "e5m2", "elementwise", "export", "f16", "f32", "f64",
-    "i8", "i16", "i32", "i64", "kernel", "load", "struct", "u8", "u16", "u32", "u64",
+    "i8", "i16", "i32", "i64", "kernel", "load", "reduction", "struct", "u8", "u16", "u32", "u64",
 ]  # fmt: skip

@@ -12,7 +12,7 @@ import pytest
 from cubepack import bf16, f32, f64, i32, u8, u64
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
-NAMES = ["matmul", "rmsnorm", "histogram", "csr_matvec", "heat", "adam"]
+NAMES = ["matmul", "rmsnorm", "histogram", "csr_matvec", "softmax", "heat", "adam"]
 
 
 @pytest.fixture
@@ -80,7 +80,7 @@ def test_csr_matvec_writes_zero_for_an_empty_row(backend, example):
     x, y = f64([1, 10, 100, 1000]), np.full(3, np.nan)
     backend.run(module.csr_matvec, a, x, y)
     assert y.tolist() == [2001, 0, 30]
-    with pytest.raises(ValueError, match=r"R == M \+ 1"):
+    with pytest.raises(ValueError, match="M = R - 1 is 3"):
         backend.run(module.csr_matvec, a, x, y[:2])
 
 

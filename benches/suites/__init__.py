@@ -21,4 +21,6 @@ NAMES = (
     "endurance",
     "driver_floor",
     "bandwidth",
+    "reduction",
+    "reduction_bandwidth",
 )

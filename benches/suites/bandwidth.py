@@ -70,6 +70,11 @@ def run(session: Session) -> Iterator[Figure | Note]:
         work[OURS_BF16] = _checked_axpy(session, elementwise_axpy, narrow)
     else:
         yield Note("bf16 arrays need CuPy 14")
+    yield from bandwidths(session, work)
+
+
+def bandwidths(session: Session, work: dict[str, Work]) -> Iterator[Figure]:
+    real = session.driver is Driver.REAL
     rounds = [
         {name: _device_seconds(call, 10 if real else 1) for name, (call, _) in work.items()}
         for _ in range(2 if session.quick else 20)

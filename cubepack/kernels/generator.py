@@ -24,7 +24,9 @@ class Generator:
         self.preamble = source.preamble + f"\n{line_directive(source.body_origin)}\n{head}" * bool(head)
         constants = {param.path for param in definition.params if isinstance(param, Constant)}
         self.preamble_constants = free_values(constants, self.preamble, source.options, source.include_dirs)
-        self.features = features_of(f"{source.preamble}\n{source.body}", definition.names.by_path)
+        self.features = features_of(
+            f"{source.preamble}\n{source.body}\n{definition.walk.code}", definition.names.by_path
+        )
         self.walked_types = [
             ty for leaf in definition.leaves if leaf.is_walked(planning) and (ty := leaf.packed_type(planning))
         ]
@@ -45,6 +47,7 @@ class Generator:
         lowering = Lowering(self.planning, form, max(self.lanes, 1))
         for leaf in definition.leaves:
             leaf.place(lowering)
+        definition.walk.place(lowering)
         info = lowering.finish_info()
 
         statements = [
@@ -87,12 +90,12 @@ class Generator:
         types = {*self.features.types, *self.planning.types.values()}
         types.update(filter(None, (leaf.element for leaf in definition.leaves if isinstance(leaf.element, str))))
         vectors = [Item(dtype_named(ty), lowering.lanes) for ty in self.walked_types if form.vectorized]
-        buffers = lowering.buffers.values()
+        buffers, code = lowering.buffers.values(), definition.walk.body(self.body, lowering)
         kernel = ComputeKernel(
             inputs=tuple(buffer.binding for buffer in buffers if not buffer.written),
             outputs=tuple(buffer.binding for buffer in buffers if buffer.written),
             cube_dim=CubeDim(form.threads or 1),
-            body=Body(self.body, self.preamble, shared, form.checked, _scaffold=scaffold),
+            body=Body(code, self.preamble, shared, form.checked, _scaffold=scaffold),
             wmma_activated=self.features.wmma,
             items=frozenset([*(Item(dtype_named(ty)) for ty in types), *vectors]),
             kernel_name=source.name,

@@ -22,6 +22,8 @@ class Parameters:
     def __init__(self, kernel: Kernel, maker: str) -> None:
         self.kernel, self.name = kernel, kernel.__name__
         self.definition: Definition = kernel._signature.definition
+        if self.definition.source.rules:
+            raise TypeError(f"{self.name}() is a reduction, which {maker} cannot make an operator of")
         for param in self.definition.params:
             if not isinstance(param, Leaf) or param.kind not in _KINDS:
                 kind = param.kind if isinstance(param, Leaf) else "struct"

@@ -1,21 +1,29 @@
 """The types and shapes of an operator's outputs, before there is memory. An extent may be a library's symbol."""
 
-from collections.abc import Callable, Sequence
+import math
+import operator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..backends import HOST
+from ..codegen.expressions import Operation, Tree
 from ..elements import name_of
 from ..kernels.params.base import Leaf, planned
 from ..kernels.params.planning import Fact, Planning
-from ..kernels.params.tensor import Tensor
+from ..kernels.params.tensor import COMPUTED, Tensor
 from .parameters import Parameters
 
 Shape = tuple[Any, ...]
 Holds = Callable[[Any], bool]  # whether a comparison of extents is known to be true
 
 _PYTHON_TYPES = {bool: "bool_", int: "i64", float: "f64", complex: "c128"}
+_OPERATIONS: dict[str, Callable[[Any, Any], Any]] = {
+    "+": operator.add, "-": operator.sub, "*": operator.mul, "//": operator.floordiv, "%": operator.mod,
+    "cdiv": lambda a, b: -(-a // b), "min": min, "max": max, "==": operator.eq, "!=": operator.ne,
+    "<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge,
+}  # fmt: skip
 
 
 class Array(NamedTuple):
@@ -36,17 +44,19 @@ def output_shapes(parameters: Parameters, values: Sequence[Any], holds: Holds) -
     It refuses types, ranks and extents as a call would. All else is left to the call.
     """
     leaves = parameters.leaves
-    planning = planned(leaves, [_fact(leaf, value) for leaf, value in zip(leaves, values, strict=True)])
+    facts = [_fact(leaf, value) for leaf, value in zip(leaves, values, strict=True)]
+    planning = planned(leaves, facts, [*parameters.definition.computed_axes])
+    computed = list(_computed_axes(parameters, planning, values, holds))
     for number, check in enumerate(planning.checks):
         got = values[check.leaf.slot].shape[check.axis]
         expected = values[check.other.slot].shape[check.expected] if check.other else check.expected
         if holds(got != expected):
             raise parameters.kernel._signature.recipe(HOST, planning.facts).mismatch(number, got, expected)
     walked = _broadcast([leaf for leaf in leaves if leaf.kind == "element"], values, holds)
-    return [
-        Array(planning.type_of(leaf.element), _by_axes(leaf, planning, values) if isinstance(leaf, Tensor) else walked)
-        for leaf in parameters.made
-    ]
+    shapes = (
+        _by_axes(leaf, planning, values, computed) if isinstance(leaf, Tensor) else walked for leaf in parameters.made
+    )
+    return [Array(planning.type_of(leaf.element), shape) for leaf, shape in zip(parameters.made, shapes, strict=True)]
 
 
 def _fact(leaf: Leaf, value: Any) -> Fact:
@@ -74,8 +84,36 @@ def _number_type(leaf: Leaf, value: Any) -> str:
     raise TypeError(f"{leaf.site.label} must be a number, not {type(value).__name__}")
 
 
-def _by_axes(leaf: Tensor, planning: Planning, values: Sequence[Any]) -> Shape:
-    return tuple(axis if slot < 0 else values[slot].shape[axis] for slot, axis in leaf.new_shape(planning))
+def _by_axes(leaf: Tensor, planning: Planning, values: Sequence[Any], computed: Sequence[Any]) -> Shape:
+    return tuple(
+        values[slot].shape[axis] if slot >= 0 else computed[axis] if slot == COMPUTED else axis
+        for slot, axis in leaf.new_shape(planning)
+    )
+
+
+def _computed_axes(parameters: Parameters, planning: Planning, values: Sequence[Any], holds: Holds) -> Iterator[Any]:
+    def value_of(tree: Tree) -> Any:
+        if isinstance(tree, int):
+            return tree
+        if isinstance(tree, Operation):
+            left = value_of(tree.left)
+            if tree.name in ("and", "or"):
+                return value_of(tree.right) if bool(left) == (tree.name == "and") else left
+            result = _OPERATIONS[tree.name](left, value_of(tree.right))
+            return int(bool(result)) if tree.name[0] in "=!<>" else result
+        kind, slot = parameters.definition.names.resolve(tree)
+        if kind == "axis":
+            source = planning.axes.get(tree)
+            return math.prod(values[source.leaf.slot].shape[source.first :][: source.folded]) if source else 0
+        given = values[slot]
+        if kind == "size":
+            return math.prod(given.shape) if isinstance(given, Array) else 0
+        return given.value if isinstance(given, Symbol) else operator.index(given)
+
+    for formula in parameters.definition.computed_axes.values():
+        if holds((extent := value_of(formula.tree)) < 0):
+            raise ValueError(f"{formula.label} is {extent}, but cannot be negative")
+        yield extent
 
 
 def _broadcast(elements: Sequence[Leaf], values: Sequence[Any], holds: Holds) -> Shape:

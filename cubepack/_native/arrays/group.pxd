@@ -8,11 +8,16 @@ from .readers cimport Reader, read_view
 from .view cimport NO_DEVICE, Role, View, is_written
 
 
+# What each launch must see to, for arrays that the call allocated. Either makes them `unstable`.
+cdef enum:
+    CLEARING = 1
+    NEW_WORKSPACE = 2  # the last view is one, and is good for one launch only
+
 # The arrays of one launch.
 cdef struct Arrays:
     View* views
     int64_t* free_words  # room for shapes and strides
-    int count, written, device
+    int count, written, device, needs
     uint64_t magnitude  # of all the views, or-ed
     PyObject* reader  # of the first array
     bint mixed  # there may be several streams, or loans
@@ -50,7 +55,7 @@ cdef inline void start_arrays(Arrays* arrays, void* storage, size_t capacity) no
 cdef inline void start_arrays_at(Arrays* arrays, View* views, int64_t* words) noexcept:
     arrays.views, arrays.free_words = views, words
     arrays.count = arrays.written = arrays.magnitude = 0
-    arrays.device = NO_DEVICE
+    arrays.device, arrays.needs = NO_DEVICE, 0
     arrays.reader = NULL
     arrays.mixed = arrays.unstable = False
 

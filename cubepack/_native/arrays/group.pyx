@@ -109,6 +109,10 @@ cdef int announce_writes(const Arrays* arrays) except -1:
     for k in range(arrays.count):
         if is_written(&arrays.views[k]):
             (<Reader>arrays.views[k].reader).before_writing(<object>arrays.views[k].source)
+        if arrays.needs and arrays.views[k].cleared:
+            (<Reader>arrays.views[k].reader).allocator.clear(
+                &arrays.views[k], arrays.needs & NEW_WORKSPACE and k == arrays.count - 1
+            )
     return 0
 
 
@@ -118,6 +122,8 @@ cdef bint still_current(const Arrays* arrays) except -1:
     cdef const View* old
     cdef View new
     cdef int k
+    if arrays.needs & NEW_WORKSPACE:
+        return False
     for k in range(arrays.count):
         old = &arrays.views[k]
         if old.loan != NULL:

@@ -32,6 +32,7 @@ cdef struct View:
     int rank, code, device
     bint contiguous, writable
     Role role
+    bint cleared  # before each launch; it is set only if the launch's arrays have `needs`
     PyObject* source  # borrowed, as are the next two
     PyObject* label  # "kernel(): parameter"
     PyObject* reader

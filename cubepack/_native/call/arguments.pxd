@@ -7,7 +7,7 @@ from ..launch.expression cimport Value
 from ..values.arithmetic cimport likely, unlikely
 from ..values.numbers cimport read_number
 from .frame cimport Call
-from .signature cimport DIVISOR, ELEMENT, LAYOUT, Signature, Slot, new_marker
+from .signature cimport DIVISOR, ELEMENT, LAYOUT, Signature, Slot, is_new_output
 
 
 # An array slot's key word is one of these, plus the type's code, and the rank above that.
@@ -54,7 +54,7 @@ cdef inline int64_t read_scalar(const Slot* slot, Value* value, PyObject* leaf) 
 cdef inline View* read_array(Call* call, const Slot* slot, Value* value, PyObject* leaf, View* view) except NULL:
     """Takes the next free view, and returns the one that is free afterwards."""
     if unlikely(slot.may_be_missing):
-        if (leaf == <PyObject*>None and slot.optional) or (leaf == new_marker and slot.may_allocate):
+        if (leaf == <PyObject*>None and slot.optional) or (is_new_output(leaf) and slot.may_allocate):
             value.view = NULL
             value.key = ABSENT if leaf == <PyObject*>None else TO_ALLOCATE
             return view

@@ -7,7 +7,7 @@ from ..arrays.view cimport words_of
 from ..values.dtypes cimport CODE_BITS, F64, type_name
 from ..values.layout_values cimport LayoutValues
 from ..values.numbers cimport BOOLEAN, encode_number, integer_of
-from .signature cimport CONST_BOOL, CONST_ENUM, CONST_FLOAT, CONST_INT
+from .signature cimport CONST_BOOL, CONST_ENUM, CONST_FLOAT, CONST_INT, FOR_WALK
 
 
 cdef int check_arrangement(const Slot* slot, const View* view) except -1:
@@ -37,6 +37,9 @@ cdef uint64_t read_layout(Call* call, const Slot* slot, leaf) except 0:
 
 
 cdef int read_constant(const Slot* slot, Value* value, leaf, uint64_t* key) except -1:
+    if slot.kind == FOR_WALK:
+        key[0] = 0
+        return 0
     label = <object>slot.label
     if slot.kind == CONST_ENUM:
         if type(leaf) is not <object>slot.cls:
@@ -67,6 +70,8 @@ cdef list facts_of(const Call* call, Signature signature):
             facts.append(("absent" if word == ABSENT else "new", "", 0, None))
         elif slot.kind <= DIVISOR:
             facts.append(("number", type_name(word & 255) if slot.keyed_by_type else "", 0, None))
+        elif slot.kind == FOR_WALK:
+            facts.append(("absent", "", 0, None))
         elif slot.kind == CONST_FLOAT:
             memcpy(&real, &word, sizeof(real))
             facts.append(("constant", "", 0, real))

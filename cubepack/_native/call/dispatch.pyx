@@ -4,7 +4,7 @@ from cpython.mem cimport PyMem_Free
 from cpython.object cimport PyObject
 from cpython.tuple cimport PyTuple_GET_ITEM
 
-from ..arrays.group cimport allocate
+from ..arrays.group cimport allocate, announce_writes
 from ..launch.bound cimport bind_prepared
 from ..launch.executable cimport Executable, is_empty, submit
 from ..launch.geometry cimport read_extents, read_plain_extents
@@ -109,6 +109,8 @@ cdef inline Dispatcher spare_twin(Dispatcher kernel):
 
 
 cdef Dispatcher new_twin(Dispatcher kernel):
+    if signature_of(kernel).walk.sets_geometry:
+        raise TypeError(f"{kernel._signature.name}() is a reduction, which chooses its own grid and block")
     cdef Dispatcher twin = <Dispatcher?>type(kernel).__new__(type(kernel))
     twin._signature, twin._settings = signature_of(kernel), kernel._settings
     twin.options, twin.expressions, twin._steering = kernel.options, kernel.expressions, kernel._steering
@@ -142,6 +144,8 @@ cdef call_kernel(PyObject* self, PyObject** args, size_t count, PyObject* keywor
         execute(call, <Signature>signature, &(<Dispatcher>self).options, False)
         if not is_empty(&call.launch):
             launch(call, call.variant)
+        elif call.arrays.needs:
+            announce_writes(&call.arrays)
         return None if borrows else outputs_of(call, <Signature>signature)
     finally:
         finish_call(call, <Signature>signature, not borrows)

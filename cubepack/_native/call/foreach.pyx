@@ -10,7 +10,7 @@ from cpython.object cimport PyObject
 from libc.stdint cimport int64_t, uint64_t
 from libcpp.vector cimport vector
 
-from ..arrays.group cimport Arrays, allocate, read_into, release_arrays, start_arrays
+from ..arrays.group cimport Arrays, allocate, announce_writes, read_into, release_arrays, start_arrays
 from ..arrays.overlap cimport check_overlap
 from ..arrays.view cimport READS_ELEMENT, SMALL, Role, View
 from ..launch.executable cimport is_empty, is_special
@@ -185,6 +185,8 @@ cdef class Lists:
                 for k in range(<Py_ssize_t>self.signature.slot_count):
                     self.members.owned.push_back(call.leaves[k])
                     call.leaves[k] = NULL
+            elif call.arrays.needs:
+                announce_writes(&call.arrays)
         finally:
             finish_call(call, self.signature, True)
         return 0
@@ -197,7 +199,7 @@ cdef class Lists:
             call.launch, call.arrays, call.variant, NULL, words.size(), variant.buffers.size(), variant.size // 8
         )
         cdef size_t k
-        if not self.options.has_grid and not is_special(&call.launch):
+        if not self.options.has_grid and not is_special(&call.launch) and not call.arrays.needs:
             tables = variant.tables  # which the variant keeps
             if tables is not None:
                 plan.tables = <PyObject*>tables

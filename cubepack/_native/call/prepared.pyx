@@ -9,7 +9,7 @@ from ..arrays.group cimport allocate
 from ..launch.executable cimport is_empty, ready_for
 from ..launch.expression cimport Expression
 from .executor cimport execute
-from .outputs cimport outputs_of
+from .outputs cimport keep_clearing, outputs_of
 from .recipe cimport Recipe, SharedArray, Variant
 from .signature cimport finish_call, start_call
 
@@ -60,6 +60,8 @@ cdef class PreparedCall(Prepared):
         for k in range(<size_t>len(names)):
             self.signature.replace(fresh.call.leaves, <object>PyTuple_GET_ITEM(names, k), <object>arguments[k])
         fresh.complete(False)
+        if self.call.arrays.needs:
+            keep_clearing(fresh.call, self.call, self.signature)
         fresh.load()
         return fresh
 

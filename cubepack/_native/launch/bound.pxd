@@ -1,6 +1,6 @@
 from cpython.object cimport PyObject
 
-from ..arrays.group cimport Arrays
+from ..arrays.group cimport Arrays, announce_writes
 from .executable cimport Executable, Launch, submit
 from .vectorcall cimport FastCallable
 
@@ -25,5 +25,5 @@ cdef BoundLaunch bind_prepared(Prepared prepared)
 
 cdef inline int run_prepared(Prepared prepared) except -1:
     if prepared.executable is None:
-        return 0
+        return announce_writes(prepared.arrays) if prepared.arrays.needs else 0
     return submit(prepared.executable, prepared.launch, prepared.arrays)

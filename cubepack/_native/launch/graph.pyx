@@ -19,12 +19,16 @@ cdef struct NodeUpdate:
 
 
 cdef Replay graph_for(Context context, list launches):
-    working = [prepared for prepared in launches if (<Prepared>prepared).executable is not None]
+    working = [prepared for prepared in launches if has_work(<Prepared>prepared)]
     cdef PyObject* reader = (<Prepared>working[0]).arrays.reader
     if reader == NULL:
         return None
     cdef Graph graph = Graph(context, <Reader>reader)
     return graph if all([graph.takes(<Prepared>prepared) for prepared in working]) else None
+
+
+cdef inline bint has_work(Prepared prepared) noexcept:
+    return prepared.executable is not None or prepared.arrays.needs
 
 
 cdef void describe_node(KernelNode* node, Prepared prepared) noexcept:
@@ -83,7 +87,7 @@ cdef class Graph(Replay):
     cdef bint takes(self, Prepared prepared) noexcept:
         return (
             prepared.arrays.reader == <PyObject*>self.reader and not prepared.arrays.mixed
-            and prepared.arrays.device == self.context.device
+            and prepared.arrays.device == self.context.device and not prepared.arrays.needs
             and prepared.executable.replay_handle(prepared.launch) != NULL
         )
 
@@ -98,7 +102,7 @@ cdef class Graph(Replay):
             return False
         for k in range(len(new)):
             after, change.node = <Prepared>new[k], self.nodes[k]
-            if after is old[k] or (change.node == NULL and after.executable is None):
+            if after is old[k] or (change.node == NULL and not has_work(after)):
                 continue
             if change.node == NULL or after.executable is None or not self.takes(after):
                 return False

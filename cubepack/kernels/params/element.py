@@ -24,7 +24,7 @@ class Element(Leaf):
                 "a number can stand for an input, and vectors are used wherever they fit"
             )
         self.element = element_type(element, site)
-        self.may_allocate = site.allocated and self.access == "Out"
+        self.may_allocate = site.allocates(self.access)
         self.keyed_by_type = isinstance(self.element, TypeVar)
 
     @classmethod
