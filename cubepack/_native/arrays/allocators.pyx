@@ -79,7 +79,10 @@ cdef class CupyAllocator(Allocator):
         if <int>self.current_device() != like.device:
             with self.device(like.device):
                 return self.empty(like, shape, rank, code, order)
-        array = self.ndarray(stored_shape(shape, rank, order), dtype_of(code))
+        dtype = dtype_of(code)
+        if code < TYPE_COUNT:  # CuPy looks a class up faster than a dtype
+            dtype = <object>(<cnp.dtype>dtype).typeobj
+        array = self.ndarray(stored_shape(shape, rank, order), dtype)
         return array if order == NULL else array.transpose(inverse_of(order, rank))
 
     cdef int clear(self, const View* view, bint hidden) except -1:
