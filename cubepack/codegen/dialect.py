@@ -14,6 +14,7 @@ class Spellings(NamedTuple):
     prologue: str
     includes: Mapping[str, str]  # by feature
     info_parameter: str
+    input_qualifier: str  # defines CUBEPACK_INPUT, which qualifies each input's pointer
     dynamic_shared: str  # a statement that declares `cubepack_shared`
     block_range: tuple[str, ...]  # leading parameters of a kernel that loops by itself
     export_threads: str
@@ -31,6 +32,10 @@ SPELLINGS = {
             "loops": '"cubepack/cuda/loops.h"',
         },
         info_parameter="const __grid_constant__ cubepack::Info cubepack_info",
+        input_qualifier=(  # see promises.py
+            "#ifdef cubepack_constant_inputs\n#define CUBEPACK_INPUT __restrict__\n"
+            "#else\n#define CUBEPACK_INPUT\n#endif"
+        ),
         dynamic_shared="extern __shared__ __align__({alignment}) unsigned char cubepack_shared[];",
         block_range=(),
         export_threads="",
@@ -49,6 +54,7 @@ SPELLINGS = {
         },
         # By value: the compiler then knows that no store in the kernel changes it.
         info_parameter="const cubepack::Info cubepack_info",
+        input_qualifier="#define CUBEPACK_INPUT",
         dynamic_shared="unsigned char* const cubepack_shared = cubepack::cpu::dynamic_shared();",
         block_range=("cubepack_first_block", "cubepack_last_block"),
         export_threads="CUBEPACK_EXPORT_THREADS(cubepack_entry, cubepack_kernel::{name})",

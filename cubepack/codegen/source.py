@@ -44,7 +44,7 @@ def translation_unit(
         "",
         generated,
         "} while (false);}}" if scaffold.loop else "}}}",
-        *_entry(name, spellings, threads, parameters, info, buffers, scaffold),
+        *_entry(name, spellings, threads, info, buffers, scaffold),
     ]
     return with_headers_inlined("\n".join(prologue) + "\n") + portable("\n".join(lines)) + "\n"
 
@@ -90,7 +90,6 @@ def _entry(
     name: str,
     spellings: Spellings,
     threads: int,
-    parameters: list[str],
     info: Info,
     buffers: Sequence[Buffer],
     scaffold: Scaffold,
@@ -98,7 +97,8 @@ def _entry(
     """In a namespace of its own and after the body, so that the kernel's name hides nothing."""
     loop = scaffold.loop
     blocks = spellings.block_range if loop else ()
-    signature = [*(f"long long {block}" for block in blocks), *parameters]
+    signature = [f"long long {block}" for block in blocks]
+    signature += [f"{each.element}* {'' if each.written else 'CUBEPACK_INPUT '}{each.pointer}" for each in buffers]
     arguments = [buffer.pointer for buffer in buffers]
     if info.has_info():
         signature.append(spellings.info_parameter)
@@ -107,6 +107,7 @@ def _entry(
     # The CPU exports its own entry point, and C linkage would clash with the C library there.
     linkage = "static" if export else 'extern "C"'
     bound = f" __launch_bounds__({threads})" if scaffold.knows_block and not export else ""
+    yield spellings.input_qualifier
     yield f"#undef {name}\nnamespace cubepack_kernel {{"
     yield f"{linkage} __global__ void{bound} {name}({', '.join(signature)}) {{"
     if loop:

@@ -2,9 +2,11 @@
 
 from ..backends.base import Backend
 from ..codegen.compute_kernel import ComputeKernel
+from ..codegen.dialect import Dialect
 from ..codegen.features import features_of
 from ..codegen.implicit import free_values
 from ..codegen.parts import INDEX, Body, CubeDim, Item, Scaffold, SharedMemory
+from ..codegen.promises import CONSTANT_INPUTS, FITTED_GRID, keeps_const
 from ..codegen.text import line_directive, option_folders
 from ..elements import dtype_named
 from .definition import Definition
@@ -12,6 +14,7 @@ from .files import split_head
 from .params.constant import Constant
 from .params.lowering import Form, Lowering
 from .params.planning import Planning
+from .params.tensor import Tensor
 
 _WMMA_ALIGNMENT = 32
 
@@ -101,7 +104,15 @@ class Generator:
             kernel_name=source.name,
             dialect=self.backend.dialect,
             info=info,
-            options=source.options,
+            options=(*source.options, *self._promises(lowering)),
             include_dirs=source.include_dirs,
         )
         return kernel, lowering
+
+    def _promises(self, lowering: Lowering) -> list[str]:
+        """An `Out` overlaps no input. An `InOut` may, and an element's output may be the very view that one is."""
+        if self.backend.dialect is not Dialect.CUDA:
+            return []
+        accesses = {leaf.access if isinstance(leaf, Tensor) else "element" for leaf in lowering.buffers}
+        constant = accesses == {"In", "Out"} and keeps_const(self.definition.walk.words)
+        return [FITTED_GRID] * lowering.form.fitted + [CONSTANT_INPUTS] * constant

@@ -1,5 +1,7 @@
 """Broadcasting arrays whose shapes differ."""
 
+from libc.stdint cimport int64_t
+
 from ..arrays.view cimport name_of, words_of
 
 

@@ -3,12 +3,17 @@
 #define CUBEPACK_OPERAND_H
 #include "cubepack/types.h"
 
+struct __half2;
+
 namespace cubepack {
 
 // The compiler moves integers of this size and alignment in one instruction, whatever they hold.
 template <int Bytes> struct alignas(Bytes) Chunk {
     If<Bytes == 1, u8, If<Bytes == 2, u16, u32>> words[Bytes < 4 ? 1 : Bytes / 4];
 };
+
+// A bool may be a view of any byte.
+template <class Elem> using Stored = If<is_same<Plain<Elem>, bool>, u8, Plain<Elem>>;
 
 // Elem is const for an input. An output that is not Loaded starts as zero.
 template <class Elem, bool Loaded, int Width> struct Lanes {
@@ -17,8 +22,7 @@ template <class Elem, bool Loaded, int Width> struct Lanes {
     Acc<Elem> values[Width];
 
     CUBEPACK_INLINE void load() {
-        using Raw = If<is_same<Plain<Elem>, bool>, u8, Plain<Elem>>;  // a bool may be a view of any byte
-        Raw stored[Width];
+        Stored<Elem> stored[Width];
         if constexpr (Loaded && Width > 1) {
             if (!repeats) {
                 Chunk<sizeof stored> chunk = *reinterpret_cast<const Chunk<sizeof stored>*>(first);
@@ -28,7 +32,7 @@ template <class Elem, bool Loaded, int Width> struct Lanes {
         if constexpr (Loaded) {
             if (Width == 1 || repeats) {
 #pragma unroll
-                for (int lane = 0; lane < Width; ++lane) stored[lane] = *reinterpret_cast<const Raw*>(first);
+                for (int lane = 0; lane < Width; ++lane) stored[lane] = *reinterpret_cast<const Stored<Elem>*>(first);
             }
         }
 #pragma unroll
@@ -54,16 +58,24 @@ template <class Elem, bool Loaded, int Rank> struct Operand {
     const Word* strides;
 
     CUBEPACK_INLINE Index step() const { return Index(strides[Rank - 1]); }
+    CUBEPACK_INLINE Index step_down() const { return Index(strides[Rank - 2]); }
 
-    CUBEPACK_INLINE Elem* at(const Index* position) const {
-        Index offset = 0;
+    // Whether its elements lie closer together along the last axis but one than along the last.
+    CUBEPACK_INLINE bool runs_down() const {
+        const Index down = step_down(), across = step();
+        return down && (down < 0 ? -down : down) < (across < 0 ? -across : across);
+    }
+
+    // Dense says that the last stride is 1.
+    template <bool Dense = false> CUBEPACK_INLINE Elem* at(const Index* position) const {
+        Index offset = Dense ? position[Rank - 1] : 0;
 #pragma unroll
-        for (int d = 0; d < Rank; ++d) offset += position[d] * Index(strides[d]);
+        for (int d = 0; d < Rank - Dense; ++d) offset += position[d] * Index(strides[d]);
         return origin + offset;
     }
 
-    template <int Width> CUBEPACK_INLINE Lanes<Elem, Loaded, Width> lanes(Elem* first) const {
-        return {first, !is_same<Elem, Plain<Elem>> && step() == 0};
+    template <int Width, bool Repeats = true> CUBEPACK_INLINE Lanes<Elem, Loaded, Width> lanes(Elem* first) const {
+        return {first, Repeats && !is_same<Elem, Plain<Elem>> && step() == 0};
     }
 };
 
@@ -73,6 +85,22 @@ template <int Width, class Body, class... Held> CUBEPACK_INLINE void run_lanes(B
 #pragma unroll
     for (int lane = 0; lane < Width; ++lane) body(i + lane, held.values[lane]...);
     (held.store(), ...);
+}
+
+// out = x Operator y on f16, two lanes to an instruction.
+template <int Width, char Operator, class Elem> CUBEPACK_INLINE void run_pairs(Elem* out, const Elem* x, const Elem* y) {
+    using Pair = If<is_same<Elem, f16>, __half2, void>;
+    using Bits = Chunk<Width * sizeof(Elem)>;
+    Bits left = *reinterpret_cast<const Bits*>(x);
+    const Bits right = *reinterpret_cast<const Bits*>(y);
+#pragma unroll
+    for (int k = 0; k < Width / 2; ++k) {
+        Pair a, b;
+        memcpy((void*)&a, &left.words[k], sizeof a), memcpy((void*)&b, &right.words[k], sizeof b);
+        a = Operator == '+' ? __hadd2(a, b) : Operator == '-' ? __hsub2(a, b) : __hmul2(a, b);
+        memcpy(&left.words[k], &a, sizeof a);
+    }
+    *reinterpret_cast<Bits*>(out) = left;
 }
 
 }  // namespace cubepack

@@ -39,6 +39,29 @@ template <int Rank> struct Shape {
         }
         position[0] = i;
     }
+
+    // An element's `i`. Its place in the walk is given where that is known.
+    CUBEPACK_INLINE Index index(const Index*, Index place) const { return place; }
+    CUBEPACK_INLINE Index index(const Index* position) const {
+        Index place = 0;
+#pragma unroll
+        for (int d = 0; d < Rank; ++d) place = place * extents[d] + position[d];
+        return place;
+    }
+    CUBEPACK_INLINE Index index_step() const { return 1; }
+};
+
+// A shape whose axes were put in another order. `i` still counts in the order that they came in.
+template <int Rank> struct Reordered : Shape<Rank> {
+    Index index_strides[Rank];
+
+    CUBEPACK_INLINE Index index(const Index* position, Index = 0) const {
+        Index i = 0;
+#pragma unroll
+        for (int d = 0; d < Rank; ++d) i += position[d] * index_strides[d];
+        return i;
+    }
+    CUBEPACK_INLINE Index index_step() const { return index_strides[Rank - 1]; }
 };
 
 // Shadows the barriers and warp operations where threads come and go by element.

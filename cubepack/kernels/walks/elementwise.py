@@ -1,12 +1,18 @@
 """`@elementwise`: the body runs once for each element of the shape that the arrays broadcast to."""
 
-from ..._native.call import walks as native
+from ..._native.call import routes as native
 from ...codegen.parts import INDEX, Loop, shape_code
+from ...codegen.promises import may_read
 from ...elements import dtype_named, is_record
 from ..names import Names, Terms
 from ..params.element import Element
 from ..params.lowering import Form, Lowering
 from .grid import Walk
+
+# The form that the native half gives: see routes.pyx.
+_STRIDED, _DENSE, _REPEATING, _TILED = range(4)
+_ROUTE, _BY_ROWS, _REORDERED, _RANK_SHIFT = 3, 4, 8, 4
+_ROUTE_NAMES = ("strided", "dense", "repeating", "tiled")
 
 
 class ElementWalk(Walk):
@@ -20,8 +26,8 @@ class ElementWalk(Walk):
         if all(element.access == "In" for element in self.elements):
             raise TypeError(f"{names.kernel}() is @elementwise, so it needs an Out[...] or InOut[...] with no axes")
 
-    def native(self) -> native.Walk:
-        return native.ElementWalk()
+    def native(self) -> native.ElementWalk:
+        return native.ElementWalk(indexed=may_read("i", self.words))
 
     def lanes(self, types: list[str], vector_bytes: int) -> int:
         if any(is_record(dtype_named(ty)) for ty in types):
@@ -29,21 +35,54 @@ class ElementWalk(Walk):
         return vector_bytes // max(dtype_named(ty).itemsize for ty in types)
 
     def shaped(self, form: Form, walk_form: int) -> Form:
-        return form._replace(vectorized=bool(walk_form % 2), rank=walk_form // 2 + 1)
+        rank, route = divmod(walk_form, 1 << _RANK_SHIFT)
+        return form._replace(vectorized=route & _ROUTE in (_DENSE, _REPEATING), rank=rank + 1, route=route)
+
+    def place(self, lowering: Lowering) -> None:
+        rank = lowering.form.rank
+        for axis in range(rank if lowering.form.route & _REORDERED else 0):
+            lowering.start_number("axis", rank + axis, lowering.word)
+            lowering.index_strides.append(f"{INDEX}({lowering.divisor(lowering.word, f'i.stride {axis}')}.divisor)")
 
     def loop(self, lowering: Lowering) -> Loop:
         form = lowering.form
         operands = [element for element in self.elements if element.is_walked(lowering.planning)]
+        space = shape_code([lowering.extent(operands[0], axis) for axis in range(form.rank)])
+        if lowering.index_strides:
+            space = f"::cubepack::Reordered<{form.rank}>{{{space}, {{{', '.join(lowering.index_strides)}}}}}"
+        arguments, vectorized = [space], str(form.vectorized).lower()
+        if form.route & _ROUTE == _TILED:
+            function = f"for_each_{'patch' if form.route & _BY_ROWS else 'tile'}<{form.rank}>"
+        elif form.route & _BY_ROWS:
+            function = f"for_each_in_rows<{form.rank}, {vectorized}>"
+        else:
+            operator, operands = self._lone_operator(lowering) or ("0", operands)
+            repeats = str(form.route & _ROUTE != _DENSE).lower()
+            function = f"for_each_element<{form.rank}, {vectorized}, {lowering.lanes}, {repeats}, {operator}>"
+            arguments.append(f"{{{', '.join(['::cubepack::FastDivmod<::cubepack::Word>{}', *lowering.axis_divisors])}}}")
         return Loop(
-            f"for_each_element<{form.rank}, {str(form.vectorized).lower()}, {lowering.lanes}>",
-            (
-                shape_code([lowering.extent(operands[0], axis) for axis in range(form.rank)]),
-                f"{{{', '.join(['::cubepack::FastDivmod<::cubepack::Word>{}', *lowering.axis_divisors])}}}",
-                *(operand.operand(lowering) for operand in operands),
-            ),
+            function,
+            (*arguments, *(operand.operand(lowering) for operand in operands)),
             (f"{INDEX} cubepack_i", *(operand.parameter(lowering) for operand in operands)),
             f"[[maybe_unused]] const {INDEX} i = cubepack_i;",
         )
 
+    def _lone_operator(self, lowering: Lowering) -> tuple[str, list[Element]] | None:
+        """For a body such as `out = x + y;` on dense f16: the operator, and out, x and y.
+
+        f32 has over twice f16's digits, so one operation rounds to the same bits in either. NVRTC does not know that.
+        """
+        by_name = {element.path: element for element in self.elements}
+        match self.words:
+            case [out, "=", x, "+" | "-" | "*" as operator, y, ";"] if sorted([out, x, y]) == sorted(by_name):
+                operands, planning = [by_name[out], by_name[x], by_name[y]], lowering.planning
+                if (
+                    lowering.form.route & _ROUTE == _DENSE
+                    and [each.access == "In" for each in operands] == [False, True, True]
+                    and all(each.is_walked(planning) and each.packed_type(planning) == "f16" for each in operands)
+                ):
+                    return f"'{operator}'", operands
+        return None
+
     def traits(self, form: Form) -> dict[str, str]:
-        return {"walk": f"{'dense' if form.vectorized else 'strided'} rank {form.rank}"}
+        return {"walk": f"{_ROUTE_NAMES[form.route & _ROUTE]} rank {form.rank}" + " reordered" * bool(form.route & _REORDERED)}
