@@ -1,14 +1,16 @@
 """@elementwise on arrays whose axes lie in other orders than C's, and in different ones."""
 
+import dataclasses
 import itertools
 import re
 
 import numpy as np
 import pytest
 
-from cubepack import AddressType, In, InOut, Out, bool_, c64, elementwise, f16, f32, i64
+from cubepack import AddressType, Dialect, In, InOut, KernelLauncher, Out, bool_, c64, elementwise, f16, f32, i64, u32
 from cubepack.symbols import T
 
+from .backends import DeviceBackend
 from .views import base_after_writing, random_view
 
 
@@ -114,3 +116,42 @@ def test_shapes_of_one_size_are_still_told_apart(order):
     with pytest.raises(ValueError, match=r"total has shape \(1, 6\).*never broadcast"):
         tally(out, np.zeros((1, 6), f32), out.astype(i64))
     assert not out.any()
+
+
+@elementwise
+def owner(x: In[f32], out: Out[f32]):
+    return "out = ABSOLUTE_POS;"
+
+
+def owners_on_the_cpu(x):
+    """The thread that has each element in the GPU's variant."""
+    out = np.full(x.shape, -1, f32)
+    planned = owner.compile("sm_90", x, out).kernel
+    launcher = KernelLauncher(AddressType.U32)
+    for word in np.frombuffer(owner.pack(x, out), u32, 3):
+        launcher.register_scalar(word, u32)
+    launcher.register_tensor(x)
+    launcher.register_tensor(out)
+    launcher.launch(dataclasses.replace(planned, dialect=Dialect.CPU), 8)
+    return out.astype(int)
+
+
+@pytest.mark.parametrize("shape", [(64, 96), (67, 93)])
+@pytest.mark.parametrize("itemsize", [2, 4, 8])
+def test_tiles_touch_at_most_twice_the_fewest_sectors_on_both_sides(shape, itemsize):
+    threads = owners_on_the_cpu(np.zeros(shape, f32, order="F"))
+    for along_rows in (threads, threads.T):
+        # A warp's k-th request has each thread's element in the k-th row of its square.
+        rows, columns = np.indices(along_rows.shape).reshape(2, -1)
+        requests = along_rows.ravel() // 32 * 8 + rows % 8
+        assert len(set(zip(along_rows.ravel(), rows % 8, strict=True))) == threads.size
+        sectors = (rows * along_rows.shape[1] + columns) * itemsize // 32
+        fewest = np.ceil(np.bincount(requests) * itemsize / 32).sum()
+        assert len(set(zip(requests, sectors, strict=True))) <= 2 * fewest
+
+
+@pytest.mark.gpu
+def test_the_cpu_gives_each_element_the_thread_that_a_gpu_does():
+    x, out = np.zeros((67, 93), f32, order="F"), np.zeros((67, 93), f32)
+    DeviceBackend().run(owner, x, out)
+    np.testing.assert_array_equal(out, owners_on_the_cpu(x))

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from cubepack import In, InOut, Kernel, KernelLauncher, Out, elementwise, f16, f32, i32, kernel
+from cubepack import AddressType, In, InOut, Kernel, KernelLauncher, Out, elementwise, f16, f32, i32, kernel, u32
 from cubepack.codegen.promises import keeps_const, words_of
 from cubepack.symbols import N, T
 
@@ -27,9 +27,10 @@ def ptx_of(function, dtype=f32, arrays=2):
     return function.compile("sm_90", *np.zeros((arrays, 64), dtype)).ptx
 
 
-def test_only_a_grid_that_the_kernel_chose_is_taken_to_have_one_axis():
-    assert "ctaid.y" not in ptx_of(double)
-    assert "ctaid.y" in ptx_of(double[2, 32])
+def test_a_launch_of_one_axis_reads_no_other():
+    assert "tid.y" not in ptx_of(double)
+    assert ptx_of(double[2, 32]) == ptx_of(double)
+    assert "ctaid.y" in ptx_of(double[(1, 2), 32])
     assert "tid.y" in ptx_of(double.using(block=(8, 4)))
 
 
@@ -98,3 +99,16 @@ def test_one_operation_on_f16_runs_in_pairs_and_rounds_as_f32_would(backend, ope
     with np.errstate(all="ignore"):
         np.testing.assert_array_equal(out, reference(x.astype(f32), y.astype(f32)).astype(f16))
     assert ".f16x2" in ptx_of(function, f16, arrays=3)
+
+
+def test_indices_are_divided_exactly(backend):
+    @elementwise(address_type=AddressType.U32)
+    def divide(n: In[u32], d: In[u32], quotient: Out[u32], remainder: Out[u32]):
+        return "const auto both = cubepack::divide_indices(n, d); quotient = both.quotient, remainder = both.remainder;"
+
+    rng, top = np.random.default_rng(0), 2**31 - 1
+    near_powers = 2 ** np.arange(32)[:, None] + [-1, 0, 1]
+    d = np.append(near_powers, 2 ** rng.uniform(0, 31, 900)).clip(1, top).astype(u32)
+    n = np.stack([top // d * d, top // d * d - 1, np.full_like(d, top), d - 1, rng.integers(0, top, d.size, u32)])
+    backend.run(divide, n, d, quotient := np.zeros_like(n), remainder := np.zeros_like(n))
+    np.testing.assert_array_equal([quotient, remainder], np.divmod(n, d))

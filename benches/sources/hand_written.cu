@@ -12,7 +12,8 @@ extern "C" __global__ void strided_axpy(float a, const float* __restrict__ x, co
 }
 
 template <class Lane, class Operation>
-__device__ __forceinline__ void on_vectors(const uint4* x, const uint4* y, uint4* out, int vectors, Operation operation) {
+__device__ __forceinline__ void on_vectors(const uint4* x, const uint4* y, uint4* out, int vectors,
+                                           Operation operation) {
     const int i = blockIdx.x * blockDim.x + threadIdx.x;
     if (i >= vectors) return;
     uint4 left = x[i], right = y[i];

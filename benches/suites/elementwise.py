@@ -13,7 +13,9 @@ from ..timing import Case, time_launches
 OURS, THEIRS = "cubepack @elementwise", "cupy.ElementwiseKernel"
 LAYOUTS = ("contiguous", "transposed")
 
-TARGETS = [faster(f"{OURS}, {layout}", times, than=f"{THEIRS}, {layout}") for layout in LAYOUTS for times in (8, 10, 18)]
+TARGETS = [
+    faster(f"{OURS}, {layout}", times, than=f"{THEIRS}, {layout}") for layout in LAYOUTS for times in (8, 10, 18)
+]
 
 cupy_axpy = cupy.ElementwiseKernel("float32 a, float32 x, float32 y", "float32 out", "out = a * x + y", "axpy")
 

@@ -12,7 +12,7 @@ from dataclasses import replace
 from .compute_kernel import ComputeKernel
 from .text import option_directives, tokens
 
-FITTED_GRID = "-Dcubepack_fitted_grid"  # the grid and block have one axis, and there is a thread for each item
+ONE_AXIS = "-Dcubepack_one_axis"  # the grid and the block have only an x axis
 CONSTANT_INPUTS = "-Dcubepack_constant_inputs"  # nothing writes to an input's elements while the kernel runs
 
 # With any of these, code could name a type that drops const, or reach memory that is not its tensors' elements.
@@ -24,7 +24,7 @@ _LOOPHOLES = re.compile(
 
 def without_promises(kernel: ComputeKernel) -> ComputeKernel:
     """For a caller who chooses the grid and the arguments."""
-    options = tuple(option for option in kernel.options if option not in (FITTED_GRID, CONSTANT_INPUTS))
+    options = tuple(option for option in kernel.options if option not in (ONE_AXIS, CONSTANT_INPUTS))
     return kernel if options == kernel.options else replace(kernel, options=options)
 
 

@@ -6,7 +6,7 @@ from ..codegen.dialect import Dialect
 from ..codegen.features import features_of
 from ..codegen.implicit import free_values
 from ..codegen.parts import INDEX, Body, CubeDim, Item, Scaffold, SharedMemory
-from ..codegen.promises import CONSTANT_INPUTS, FITTED_GRID, keeps_const
+from ..codegen.promises import CONSTANT_INPUTS, ONE_AXIS, keeps_const
 from ..codegen.text import line_directive, option_folders
 from ..elements import dtype_named
 from .definition import Definition
@@ -115,4 +115,4 @@ class Generator:
             return []
         accesses = {leaf.access if isinstance(leaf, Tensor) else "element" for leaf in lowering.buffers}
         constant = accesses == {"In", "Out"} and keeps_const(self.definition.walk.words)
-        return [FITTED_GRID] * lowering.form.fitted + [CONSTANT_INPUTS] * constant
+        return [ONE_AXIS] * lowering.form.one_axis + [CONSTANT_INPUTS] * constant

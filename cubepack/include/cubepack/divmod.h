@@ -1,4 +1,4 @@
-// Division by a run-time constant, as a multiplication and a shift. Exact for every dividend of its type.
+// Exact division by multiplying. A FastDivmod is a run-time constant, and takes every dividend of its type.
 #ifndef CUBEPACK_DIVMOD_H
 #define CUBEPACK_DIVMOD_H
 #include "cubepack/types.h"
@@ -6,6 +6,25 @@
 namespace cubepack {
 
 template <class Unsigned> struct QuotientAndRemainder { Unsigned quotient, remainder; };
+
+// For a divisor that nobody has prepared. Both numbers fit Index, and the divisor is not 0.
+CUBEPACK_INLINE QuotientAndRemainder<Word> divide_indices(Word n, Word divisor) {
+#ifndef CUBEPACK_CPU
+    // A GPU has no integer division, and what the compiler writes for it allows for 0 and for 32 full bits.
+    if constexpr (sizeof(Word) == 4) {
+        float reciprocal;
+        asm("rcp.approx.ftz.f32 %0, %1;" : "=f"(reciprocal) : "f"(float(divisor)));
+        // Three roundings err by 2^-22 at most, so with 2^32 (1 - 2^-21) this is below 2^32 / divisor.
+        u32 inverse = u32(reciprocal * 4294965248.0f);
+        // After a step of Newton's it is still below, by under 1.51. With n < 2^31 the quotient is short by 0 or 1.
+        inverse += __umulhi(inverse, inverse * (0 - u32(divisor)));
+        Word quotient = __umulhi(u32(n), inverse), remainder = n - quotient * divisor;
+        if (remainder >= divisor) ++quotient, remainder -= divisor;
+        return {quotient, remainder};
+    }
+#endif
+    return {n / divisor, n % divisor};
+}
 
 template <class Unsigned> struct FastDivmod {
     Unsigned divisor, multiplier;

@@ -28,12 +28,15 @@ CUBEPACK_INLINE void for_each_element(Blocks blocks, Body body, Space space,
             rest = quotient;
         }
         position[0] = Index(rest);
+        const auto first = [&](auto operand) {
+            return Rank == 1 && dense ? operand.origin + i64(item) * Width : operand.template at<dense>(position);
+        };
         if constexpr (Operator != 0) {
-            run_pairs<Width, Operator>(operands.template at<dense>(position)...);
+            run_pairs<Width, Operator>(first(operands)...);
         } else {
             const Index i = space.index(position, item * Width);
             run_lanes<Width>([&](Index lane, auto&... values) { body(i + lane * space.index_step(), values...); }, 0,
-                             operands.template lanes<Width, Repeats>(operands.template at<dense>(position))...);
+                             operands.template lanes<Width, Repeats>(first(operands))...);
         }
     };
     for_each_item(blocks, Index(Word(count) / Width), whole, [&] {

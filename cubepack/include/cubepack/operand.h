@@ -88,7 +88,8 @@ template <int Width, class Body, class... Held> CUBEPACK_INLINE void run_lanes(B
 }
 
 // out = x Operator y on f16, two lanes to an instruction.
-template <int Width, char Operator, class Elem> CUBEPACK_INLINE void run_pairs(Elem* out, const Elem* x, const Elem* y) {
+template <int Width, char Operator, class Elem>
+CUBEPACK_INLINE void run_pairs(Elem* out, const Elem* x, const Elem* y) {
     using Pair = If<is_same<Elem, f16>, __half2, void>;
     using Bits = Chunk<Width * sizeof(Elem)>;
     Bits left = *reinterpret_cast<const Bits*>(x);

@@ -1,6 +1,7 @@
 // CubeCL's positions, and what the loops of both dialects share.
 #ifndef CUBEPACK_POSITION_H
 #define CUBEPACK_POSITION_H
+#include "cubepack/divmod.h"
 #include "cubepack/types.h"
 
 namespace cubepack {
@@ -34,8 +35,9 @@ template <int Rank> struct Shape {
     CUBEPACK_INLINE void unravel(Index i, Index* position) const {
 #pragma unroll
         for (int d = Rank - 1; d > 0; --d) {
-            position[d] = Index(Word(i) % Word(extents[d]));
-            i = Index(Word(i) / Word(extents[d]));
+            const auto [quotient, remainder] = divide_indices(Word(i), Word(extents[d]));
+            position[d] = Index(remainder);
+            i = Index(quotient);
         }
         position[0] = i;
     }

@@ -59,7 +59,9 @@ class ElementWalk(Walk):
             operator, operands = self._lone_operator(lowering) or ("0", operands)
             repeats = str(form.route & _ROUTE != _DENSE).lower()
             function = f"for_each_element<{form.rank}, {vectorized}, {lowering.lanes}, {repeats}, {operator}>"
-            arguments.append(f"{{{', '.join(['::cubepack::FastDivmod<::cubepack::Word>{}', *lowering.axis_divisors])}}}")
+            arguments.append(
+                f"{{{', '.join(['::cubepack::FastDivmod<::cubepack::Word>{}', *lowering.axis_divisors])}}}"
+            )
         return Loop(
             function,
             (*arguments, *(operand.operand(lowering) for operand in operands)),
@@ -85,4 +87,7 @@ class ElementWalk(Walk):
         return None
 
     def traits(self, form: Form) -> dict[str, str]:
-        return {"walk": f"{_ROUTE_NAMES[form.route & _ROUTE]} rank {form.rank}" + " reordered" * bool(form.route & _REORDERED)}
+        return {
+            "walk": f"{_ROUTE_NAMES[form.route & _ROUTE]} rank {form.rank}"
+            + " reordered" * bool(form.route & _REORDERED)
+        }
