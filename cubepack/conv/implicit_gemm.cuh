@@ -59,11 +59,22 @@ template <class Image, class Other, class Bias, class Result, class Im2col, clas
     __device__ Index weight_row(Index filter, u32 tap) const { return filter * im2col.volume + Index(tap); }
 };
 
-// A Product holds the block's sums. It has `pitch`, `accumulate(left, right)` and `each_sum(visit)`.
+struct Cell { int line, term; };
+
+// The e-th cell of a tile, counting across its lines or along them. Along them, a warp fills two at once.
+template <class Product, bool Across> __device__ __forceinline__ Cell cell_of(int e) {
+    if (Across) return {e % tile, e / tile};
+    constexpr int gap = Product::line_gap;
+    const int pair = e / (2 * depth), second = e / depth % 2;
+    return {(pair / gap * 2 + second) * gap + pair % gap, e % depth};
+}
+
+// A Product holds the block's sums. It has `pitch`, `line_gap`, `accumulate(left, right)` and `each_sum(visit)`.
 template <class Product, class... Parts> __device__ __forceinline__ void implicit_gemm(const Parts&... parts) {
     __shared__ __align__(32) T left[tile][Product::pitch];
     __shared__ __align__(32) T right[tile][Product::pitch];
-    const Matrices<Parts...> matrices{parts...};
+    using Of = Matrices<Parts...>;
+    const Of matrices{parts...};
     // The grid has one axis, since the others stop at 65,535 blocks.
     const Index across = (matrices.columns() + tile - 1) / tile;
     const Index row = Index(blockIdx.x) / across * tile, column = Index(blockIdx.x) % across * tile;
@@ -71,15 +82,17 @@ template <class Product, class... Parts> __device__ __forceinline__ void implici
     Product product;
     for (Index term = 0; term < matrices.terms(); term += depth) {
         for (int e = threadIdx.x; e < tile * depth; e += threads) {
-            // Neighbouring threads read neighbouring channels of the image.
-            const int line = matrices.to_weight ? e % tile : e / depth;
-            const int k = matrices.to_weight ? e / tile : e % depth;
-            left[line][k] = matrices.left(row + line, term + k);
-            right[line][k] = matrices.right(column + line, term + k);
+            // Neighbouring threads read neighbouring channels of each factor.
+            const Cell a = cell_of<Product, Of::to_weight>(e), b = cell_of<Product, !Of::forward>(e);
+            left[a.line][a.term] = matrices.left(row + a.line, term + a.term);
+            right[b.line][b.term] = matrices.right(column + b.line, term + b.term);
         }
         __syncthreads();
-        product.accumulate(left, right);
+        // Neighbouring threads hold neighbouring columns, but a weight's channels are rows: it is made transposed.
+        product.accumulate(Of::to_weight ? right : left, Of::to_weight ? left : right);
         __syncthreads();
     }
-    product.each_sum([&](int r, int c, Acc<T> sum) { matrices.store(row + r, column + c, sum); });
+    product.each_sum([&](int r, int c, Acc<T> sum) {
+        matrices.store(row + (Of::to_weight ? c : r), column + (Of::to_weight ? r : c), sum);
+    });
 }

@@ -3,6 +3,7 @@
 
 struct PlainProduct {
     static constexpr int pitch = depth + 1;  // odd, so that a tile's lines start in different banks
+    static constexpr int line_gap = 16;      // lines this far apart share no bank
     static constexpr int own = 4, spacing = tile / own;
     static_assert(spacing * spacing == threads);
 

@@ -5,6 +5,7 @@ namespace wmma = nvcuda::wmma;
 
 template <class Element> struct WmmaProduct {
     static constexpr int pitch = depth + 8;  // skews the banks, and is still a multiple of 16 bytes
+    static constexpr int line_gap = 1;       // lines this far apart share no bank
     static constexpr int own = 2, warps_across = tile / (16 * own);
     static_assert(depth == 16 && tile / 16 * warps_across * 32 == threads);
 
