@@ -14,6 +14,11 @@ def elementwise_axpy(a: Scalar[T], x: In[T], y: In[T], out: Out[T]) -> str:
     return "out = a * x + y;"
 
 
+@elementwise
+def elementwise_add(x: In[T], y: In[T], out: Out[T]) -> str:
+    return "out = x + y;"
+
+
 @kernel(over="out")
 def add_any_rank(x: In[T], y: In[T], out: Out[T]) -> str:
     return "out[i] = x[i] + y[i];"

@@ -8,6 +8,7 @@ from .._native.call.signature import NEW_LIKE, NewOutput
 from .._native.values.dtypes import TYPE_NAMES
 from ..backends.limits import MAX_ARGUMENTS
 from ..codegen.expressions import Formula
+from ..codegen.promises import words_of
 from ..codegen.text import Origin, check_identifier
 from .names import Names, Term, Terms, listed
 from .params import parse_param
@@ -67,6 +68,7 @@ class Definition:
         self._check_names()
         self._drop_needless_keys()
         self.walk = source.walk(self.names, source.over)
+        self.walk.words = words_of(source.body, source.preamble, source.options)
         self.walk.define(source)
         for slot, leaf in enumerate(self.walk.leaves, len(self.leaves)):
             leaf.slot = slot

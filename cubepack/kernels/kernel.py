@@ -17,6 +17,7 @@ from ..backends import backend_for
 from ..backends.kernels import Compiled, compile_kernel
 from ..codegen.compute_kernel import ComputeKernel
 from ..codegen.parts import CubeDim
+from ..codegen.promises import without_promises
 from ..codegen.text import Origin, check_identifier, compiler_options, include_folders
 from ..lazy_imports import importing
 from ..switches import is_on
@@ -152,8 +153,8 @@ class Kernel(Dispatcher):
         return twin
 
     def lower(self, /, *args: Any, **kwargs: Any) -> ComputeKernel:
-        """The ComputeKernel that this call would run."""
-        return self._inspect(args, kwargs)[1]
+        """The ComputeKernel that this call would run, fit for any grid."""
+        return without_promises(self._inspect(args, kwargs)[1])
 
     def pack(self, /, *args: Any, **kwargs: Any) -> bytes:
         """The Info bytes that this call would pass."""

@@ -5,6 +5,7 @@ from .._native.launch.executable import Executable
 from ..backends import backend_for, default_device
 from ..backends.kernels import load_kernel
 from ..codegen.compute_kernel import ComputeKernel
+from ..codegen.promises import without_promises
 
 
 class _Target(LaunchTarget):
@@ -30,7 +31,7 @@ class _Target(LaunchTarget):
 def _attach_target(kernel: object) -> LaunchTarget:
     if not isinstance(kernel, ComputeKernel):
         raise TypeError(f"launch() takes a ComputeKernel, not {type(kernel).__name__}")
-    target = vars(kernel)["_target"] = _Target(kernel)
+    target = vars(kernel)["_target"] = _Target(without_promises(kernel))
     return target
 
 

@@ -110,8 +110,11 @@ class KernelRecipe(Recipe):
         wanted = f"{name} = {definition.source.axes[name]} is {expected}"
         return ValueError(f"{leaf.site.label}.shape[{at}] is {got}, but {wanted}")
 
-    def variant(self, wide: bool, checked: bool, threads: int | None, walk_form: int) -> "KernelVariant":
-        return KernelVariant(self, self.signature.definition.walk.shaped(Form(wide, checked, threads), walk_form))
+    def variant(
+        self, wide: bool, checked: bool, threads: int | None, one_axis: bool, walk_form: int
+    ) -> "KernelVariant":
+        form = Form(wide, checked, threads, one_axis)
+        return KernelVariant(self, self.signature.definition.walk.shaped(form, walk_form))
 
 
 class KernelVariant(Variant):
@@ -171,6 +174,7 @@ class KernelVariant(Variant):
                 traits[leaf.path] = type(value.chosen).__name__ if leaf.kind == "layout" else str(value)
         traits |= definition.walk.traits(self.form)
         traits["threads"] = f"up to {self.form.threads}" if self.form.threads else "any"
+        traits["threads"] += " along x" * self.form.one_axis
         traits["address"] = self.kernel.info.address_type.name
         traits["checked"] = str(self.form.checked)
         traits["device"] = self.recipe.backend.name

@@ -41,6 +41,7 @@ from .recipe cimport (
     AS_WALKED,
     BOUND_SHIFT,
     CHECKED,
+    ONE_AXIS,
     SHORT_INFO,
     WALK_SHIFT,
     WIDE,
@@ -88,6 +89,8 @@ cdef int execute(Call* call, Signature signature, const Options* options, bint a
     cdef size_t form = (
         WIDE * needs_u64(call, signature, options, work) | CHECKED * options.checked | call.walk_form << WALK_SHIFT
     )
+    if (<Walk>walk).covers_work and device != HOST and has_one_axis(&call.launch):
+        form |= ONE_AXIS
     if options.knows_block:
         form |= (launch_bound(block_size(&call.launch)) // BOUND_STEP - 1) << BOUND_SHIFT
     if unlikely(form >= (<Recipe>recipe).by_form.size()) or unlikely((<Recipe>recipe).by_form[form] == NULL):
@@ -119,7 +122,9 @@ cdef PyObject* recipe_for(const Call* call, Signature signature, int64_t device)
 cdef int add_variant(Recipe recipe, size_t form) except -1:
     cdef size_t steps = (form & ((1 << WALK_SHIFT) - 1)) >> BOUND_SHIFT
     threads = (steps + 1) * BOUND_STEP if steps else None
-    variant = <Variant?>recipe.variant(form & WIDE != 0, form & CHECKED != 0, threads, form >> WALK_SHIFT)
+    variant = <Variant?>recipe.variant(
+        form & WIDE != 0, form & CHECKED != 0, threads, form & ONE_AXIS != 0, form >> WALK_SHIFT
+    )
     recipe.by_form.resize(max(recipe.by_form.size(), form + 1))
     if recipe.by_form[form] == NULL:  # another thread may be using the one already here
         recipe.kept.append(variant)
@@ -189,6 +194,10 @@ cdef inline int set_geometry(
     if work == 0 and covers_work:
         launch.grid[0] = 0
     return 0
+
+
+cdef inline bint has_one_axis(const Launch* launch) noexcept:
+    return launch.grid[1] | launch.grid[2] | launch.block[1] | launch.block[2] == 1
 
 
 cdef int64_t shared_bytes(const Call* call, Recipe recipe) except -1:

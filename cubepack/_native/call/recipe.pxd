@@ -93,8 +93,9 @@ cdef class Recipe:
 cdef enum:
     WIDE = 1
     CHECKED = 2
-    BOUND_SHIFT = 2
-    WALK_SHIFT = 5
+    ONE_AXIS = 4
+    BOUND_SHIFT = 3
+    WALK_SHIFT = 6
 
 
 cdef inline int64_t extent_in(const Value* values, const Extent* extent) noexcept:

@@ -50,7 +50,7 @@ cdef class Variant:
 cdef class Recipe:
     """What to check and allocate for one key: the dtypes, ranks, constants and device.
 
-    The subclass's `variant(wide, checked, threads, walk_form)` makes a Variant, and its
+    The subclass's `variant(wide, checked, threads, one_axis, walk_form)` makes a Variant, and its
     `mismatch(check, got, expected)` and `miscomputed(axis, got, expected)` errors.
     """
 

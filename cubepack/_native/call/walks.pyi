@@ -15,6 +15,3 @@ class Walk:
 @final
 class OverWalk(Walk):
     def __init__(self, extents: Iterable[Expression]) -> None: ...
-
-@final
-class ElementWalk(Walk): ...

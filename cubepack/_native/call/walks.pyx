@@ -4,8 +4,6 @@ cimport cython
 
 from ..launch.expression cimport Expression, extent_of
 from ..values.arithmetic cimport mul_overflows
-from ..values.limits cimport MAX_RANK
-from .broadcast cimport broadcast, merge_axes, rows_are_dense, vectors_fit
 
 
 cdef class Walk:
@@ -41,24 +39,3 @@ cdef int64_t product_of(tuple extents, const Call* call) except -1:
         if mul_overflows(product, extent_of(<Expression>extent, &call.scope), &product):
             raise OverflowError(f"{(<Expression>extent).label} takes the element count past 64 bits")
     return product
-
-
-@cython.final
-cdef class ElementWalk(Walk):
-    """Covers the shape that the arrays broadcast to. Its form is twice the merged axes after the first, plus
-    one if rows move in vectors of `lanes`, or with no lanes, if they are dense."""
-
-    def __init__(self):
-        self.covers_work, self.words_per_array = True, MAX_RANK
-
-    cdef int64_t measure(self, Call* call, int lanes) except -1:
-        broadcast(&call.space, &call.arrays)
-        merge_axes(&call.space, &call.arrays)
-        cdef bint vectorized = (
-            vectors_fit(&call.space, &call.arrays, lanes) if lanes else rows_are_dense(&call.space, &call.arrays)
-        )
-        call.walk_form = 2 * (call.space.rank - 1) + vectorized
-        return (call.space.size + lanes - 1) // lanes if vectorized and lanes else call.space.size
-
-    cdef int find_shape(self, Call* call) except -1:
-        return broadcast(&call.space, &call.arrays)

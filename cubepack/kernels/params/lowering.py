@@ -13,13 +13,15 @@ from .slot import Slot
 
 
 class Form(NamedTuple):
-    """What tells apart the variants of one recipe. Those with defaults are the walk's."""
+    """What tells apart the variants of one recipe. Those from `vectorized` on are the walk's."""
 
     wide: bool
     checked: bool
     threads: int | None  # that a block has at most, if the code may count on it
+    one_axis: bool = False  # the walk covers the work, on a GPU whose grid and block have only an x axis
     vectorized: bool = False
     rank: int = 1
+    route: int = 0
     reduced: int = 0  # so many of those axes
     columns: bool = False  # the reduced axes are the slowest, not the fastest
 
@@ -48,6 +50,7 @@ class Lowering:
         self.places: dict[Slot, Places] = {}
         self.axis_divisors: list[str] = []  # C++, for each of the walk's axes but the first
         self.walk_numbers: dict[str, str] = {}  # C++ for what else the walk has placed, by name
+        self.index_strides: list[str] = []  # C++ for those of `i`, if the walk has reordered its axes
         self.steps: list[NumberStep] = []
         self._counts: Counter[str] = Counter()
 

@@ -27,6 +27,7 @@ class Walk:
     def __init__(self, names: Names, over: Terms | None) -> None:
         """Refuses parameters that do not suit it."""
         self.names = names
+        self.words: list[str] = []  # the tokens of the kernel's code, from its definition
 
     def define(self, source: "Source") -> None:
         """Reads what else it needs of the definition."""
