@@ -56,7 +56,7 @@ struct Runner : Host {
     bool static_shared_known = false;  // the next two are looked up on first use
     const void* static_shared;
     size_t static_shared_bytes;
-    bool failed = false;
+    bool failed = false, deadlocked = false;
     Fault fault;
     char message[1024];
 };

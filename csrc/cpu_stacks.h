@@ -15,6 +15,7 @@ public:
     // limited memory mappings, so an `optional` request is also refused once many stacks exist.
     bool reserve(unsigned count, bool optional);
     char* top(unsigned index) const;
+    char* bottom() const { return base_; }
 
 private:
     void release();

@@ -113,6 +113,12 @@ public:
         return warp.masks[lane];
     }
 
+    CUBEPACK_MAY_NOT_RETURN void yield() {
+        count_wait();
+        ready_.push(current_);
+        suspend();
+    }
+
 private:
     void create_fibers() {
         ready_.clear();
@@ -211,6 +217,7 @@ private:
 
     // The block barrier opens when all live threads are at it, so some thread is in a warp operation.
     CUBEPACK_MAY_NOT_RETURN void report_deadlock() {
+        runner_->deadlocked = true;
         unsigned w = 0;
         while (!warps_[w].waiting) ++w;
         unsigned lane = lowest_lane(warps_[w].waiting);
@@ -262,14 +269,23 @@ CUBEPACK_MAY_NOT_RETURN void run_block_as_fibers(Host* host, ThreadMain thread_m
     scheduler_of_thread->run(runner, thread_main, block_index);
 }
 
+void find_fiber_stacks(unsigned threads_per_block, const char** start, const char** stop) {
+    *start = scheduler_of_thread->stacks.bottom();
+    *stop = scheduler_of_thread->stacks.top(threads_per_block - 1);
+}
+
+CUBEPACK_MAY_NOT_RETURN void yield_fiber(Host* host) { running_scheduler(host).yield(); }
+
 CUBEPACK_MAY_NOT_RETURN void block_barrier(Host* host) { running_scheduler(host).wait_for_block(); }
 
 CUBEPACK_MAY_NOT_RETURN void warp_barrier(Host* host, unsigned mask, Resolver resolver, void* record) {
     running_scheduler(host).wait_for_warp(mask, resolver, record);
 }
 
-CUBEPACK_MAY_NOT_RETURN unsigned active_mask(Host* host) {
-    return running_scheduler(host).wait_for_active_mask(__builtin_return_address(0));
+CUBEPACK_MAY_NOT_RETURN unsigned active_mask_at(Host* host, void* call_site) {
+    return running_scheduler(host).wait_for_active_mask(call_site);
 }
+
+CUBEPACK_MAY_NOT_RETURN unsigned active_mask(Host* host) { return active_mask_at(host, __builtin_return_address(0)); }
 
 }  // namespace cubepack::cpu

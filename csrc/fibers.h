@@ -14,6 +14,14 @@ class Scheduler;
 const unsigned* running_block(const Scheduler& scheduler);
 const unsigned* running_thread(const Scheduler& scheduler);
 
+// The addresses between which the stacks of a block lie, once they are reserved.
+void find_fiber_stacks(unsigned threads_per_block, const char** start, const char** stop);
+// Lets the block's other threads run before this one goes on. The caller must save and restore threadIdx.
+void yield_fiber(Host* host);
+
+// As `active_mask`, for a caller that stands between the kernel and this.
+unsigned active_mask_at(Host* host, void* call_site);
+
 // The Services of the same names.
 void run_block_as_fibers(Host* host, ThreadMain thread_main, const unsigned* block_index);
 void block_barrier(Host* host);

@@ -1,8 +1,13 @@
+from typing import Any
+
 from typing_extensions import disjoint_base
 
 from .executable import Executable
 
 def thread_count() -> int: ...
+def run_instrumented(
+    entry: int, params: int, grid: tuple[int, ...], block: tuple[int, ...], per_thread: bool, asked: dict[str, Any]
+) -> dict[str, Any]: ...
 
 @disjoint_base
 class CpuExecutable(Executable):

@@ -1,6 +1,8 @@
 """Launching on the CPU's thread pool."""
 
-from libc.stdint cimport int64_t, uint32_t
+from libc.stdint cimport int64_t, uint32_t, uint64_t
+from libcpp.string cimport string
+from libcpp.vector cimport vector
 
 from ..arrays.group cimport Arrays
 from .executable cimport Executable, Launch
@@ -32,6 +34,49 @@ cdef extern from "cpu_runtime.h" nogil:
     CpuStatus cpu_run(const CpuJob* job, int (*interrupted)() noexcept nogil, char* message, size_t size)
     void cpu_catch_faults()
     int cpu_thread_count()
+
+cdef extern from "sanitizer/sanitizer.h" namespace "cubepack::sanitizer" nogil:
+    cdef struct Extent:
+        size_t start, size, mask
+        int space
+        bint unwritten
+
+    cdef struct Request:
+        vector[Extent] extents
+        size_t hooks, thread_index, dynamic_shared, shadow_limit
+        bint any_address, any_exit, profiles
+
+    cdef struct Party:
+        uint32_t thread
+        string action
+        vector[size_t] calls
+
+    cdef struct Problem:
+        string kind, text
+        size_t address, size
+        int binding
+        bint needs_other_lines
+        vector[Party] parties
+
+    cdef struct Traffic:
+        vector[size_t] calls
+        bint shared, store
+        uint64_t requests, sectors, fewest_sectors
+        double conflict_ways
+
+    cdef struct SharedArray:
+        string name
+        size_t start, size, item_size
+
+    cdef struct Outcome:
+        string failure
+        bint too_large
+        vector[Problem] problems
+        vector[Traffic] traffic
+        vector[SharedArray] shared_arrays
+        vector[size_t] written
+
+    bint run(const CpuJob& job, const Request& request, int (*interrupted)() noexcept nogil, Outcome& outcome) except +
 
 cdef extern from "Python.h":
     # Declared as not raising: the exception must stay set until cpu_run has returned.
@@ -127,3 +172,22 @@ cdef inline int run_job(CpuExecutable executable, const Launch* launch) except -
 cdef int raise_failure(CpuExecutable executable, const char* message) except -1:
     cpu_catch_faults()
     raise LaunchError(f"{executable.name}(): {message.decode(errors='replace')}")
+
+
+def run_instrumented(size_t entry, size_t params, tuple grid, tuple block, bint per_thread, dict asked):
+    """Runs a grid on this thread. `asked` and the result are sanitizer.h's Request and Outcome, as dicts."""
+    cdef CpuJob job
+    cdef Request request = asked
+    cdef Outcome outcome
+    cdef bint finished
+    job.entry, job.params, job.uses_fibers = <const void*>entry, <void**>params, per_thread
+    job.grid, job.block = grid, block
+    cpu_catch_faults()
+    with nogil:
+        finished = run(job, request, interrupted, outcome)
+    raise_if_interrupted(finished)
+    return outcome
+
+
+cdef int raise_if_interrupted(bint finished) except -1:
+    return 0 if finished else -1  # `interrupted` has set the exception

@@ -1,6 +1,6 @@
 from libc.stdint cimport int64_t, uint32_t
 
-from ..arrays.group cimport Arrays, announce_writes
+from ..arrays.group cimport Arrays
 from ..values.arithmetic cimport unlikely
 from .observer cimport observer
 
@@ -36,6 +36,15 @@ cdef class Executable:
 
 cdef int tell_of(Executable executable) except -1
 
+cdef int open_interceptions  # in any thread
+
+cdef current_interceptor()
+cdef int submit_with_care(Executable executable, const Launch* launch, const Arrays* arrays) except -1
+
+
+cdef inline bint is_intercepted() except -1:
+    return open_interceptions and current_interceptor() is not None
+
 
 cdef inline bint is_empty(const Launch* launch) noexcept nogil:
     return not (launch.grid[0] and launch.grid[1] and launch.grid[2])
@@ -65,6 +74,6 @@ cdef inline int ready_for(Executable executable, const Launch* launch) except -1
 cdef inline int submit(Executable executable, const Launch* launch, const Arrays* arrays) except -1:
     """Every launch goes through here."""
     ready_for(executable, launch)
-    if arrays.unstable:
-        announce_writes(arrays)
+    if arrays.unstable | open_interceptions:
+        return submit_with_care(executable, launch, arrays)
     return executable.run(launch, arrays)

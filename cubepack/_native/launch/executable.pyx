@@ -1,6 +1,17 @@
 """What a back end gives the launcher: compiled code, loaded and ready to run."""
 
+cimport cython
+
+from ..arrays.group cimport announce_writes
+from ..arrays.readers cimport Reader
+from ..arrays.view cimport HOST, View, words_of
+from ..values.dtypes cimport size_shift
 from ..values.limits cimport MAX_THREADS
+
+from contextvars import ContextVar
+
+cdef object innermost = ContextVar("cubepack_interception", default=None)
+cdef object everywhere = None
 
 
 cdef class Replay:
@@ -40,3 +51,88 @@ cdef class Executable:
 cdef int tell_of(Executable executable) except -1:
     (<object>observer).see_executable(executable)
     return 0
+
+
+@cython.final
+cdef class Interception:
+    """While it is open, the launches of this thread or task go to `interceptor` and not to their back end.
+
+    That is called as `interceptor(executable, params, grid, block, shared_bytes, special, views, streams)`.
+    """
+
+    cdef object interceptor, token
+    cdef Interception outer
+
+    def __init__(self, interceptor):
+        self.interceptor = interceptor
+
+    def __enter__(self):
+        global open_interceptions
+        if self.token is not None:
+            raise RuntimeError("this block is already open; call sanitize() once for each `with`")
+        self.outer = innermost.get()
+        self.token = innermost.set(self)
+        open_interceptions += 1
+
+    def __exit__(self, *exception):
+        global open_interceptions
+        token, self.token = self.token, None
+        if token is not None:
+            open_interceptions -= 1
+            innermost.reset(token)
+
+
+def intercept_everywhere(interceptor):
+    """For good, and in every thread."""
+    global everywhere, open_interceptions
+    everywhere = interceptor
+    open_interceptions += 1
+
+
+cdef current_interceptor():
+    cdef Interception block = innermost.get()
+    while block is not None and block.token is None:  # a task may outlive the block that it was started in
+        block = block.outer
+    return everywhere if block is None else block.interceptor
+
+
+cdef int submit_with_care(Executable executable, const Launch* launch, const Arrays* arrays) except -1:
+    if arrays.unstable:
+        announce_writes(arrays)
+    interceptor = current_interceptor() if open_interceptions else None
+    if interceptor is None:
+        return executable.run(launch, arrays)
+    views, streams = described_views(arrays), streams_of(arrays)
+    (<Arrays*>arrays).unwritten = 0
+    interceptor(
+        executable, <size_t>launch.params, (launch.grid[0], launch.grid[1], launch.grid[2]),
+        (launch.block[0], launch.block[1], launch.block[2]), launch.shared_bytes, is_special(launch), views, streams,
+    )
+    return 0
+
+
+cdef list described_views(const Arrays* arrays):
+    """Each as the fields of the sanitizer's `Argument`."""
+    cdef const View* view
+    cdef int k
+    described = []
+    for k in range(arrays.count):
+        view = &arrays.views[k]
+        if view.label != NULL:  # else it stands for a raw launch's stream
+            described.append((
+                (<str>view.label).rpartition("(): ")[2], <object>view.source, <size_t>view.pointer,
+                words_of(view.shape, view.rank),
+                tuple([stride << size_shift(view.code) for stride in words_of(view.strides, view.rank)]),
+                1 << size_shift(view.code), view.writable, k < 32 and arrays.unwritten >> k & 1 != 0,
+            ))
+    return described
+
+
+cdef set streams_of(const Arrays* arrays):
+    cdef int k
+    streams = set()
+    if arrays.count and arrays.device != HOST:
+        streams.add((<Reader>arrays.reader).stream(arrays.device))
+        for k in range(arrays.count):
+            streams.add((<Reader>arrays.views[k].reader).stream(arrays.device))
+    return streams

@@ -1,5 +1,6 @@
 """Compiles a translation unit to a shared library with the host's C++ compiler."""
 
+import contextlib
 import functools
 import os
 import platform
@@ -15,7 +16,7 @@ from pathlib import Path
 from ...codegen.headers import INCLUDE_DIR
 from ...errors import BackendError, CompileError
 from ..processor import processor
-from .elf import Symbol, read_symbols, with_section_emptied
+from .elf import Symbol, read_symbols, with_gaps_after_variables, with_section_emptied
 from .gpu_limits import launch_bound, split_variable_length_arrays
 from .gpu_only import explained
 
@@ -106,6 +107,14 @@ class Library:
     log: str  # the compiler's other warnings
 
 
+@dataclass(frozen=True)
+class Instrumentation:
+    flags: Sequence[str]  # override the user's
+    hooks: bytes  # an object file to link in
+    link_flags: Sequence[str]
+    gap_bytes: int  # left unused after each variable
+
+
 def find_compiler() -> list[str]:
     """The command that runs the C++ compiler: $CXX, or the first usual name on the path."""
     try:
@@ -130,13 +139,29 @@ def toolchain_identity() -> str:
     return _identity(tuple(find_compiler()))
 
 
-def compile_library(source: str, options: Sequence[str], include_dirs: Sequence[str]) -> Library:
+def is_clang() -> bool:
+    return "clang" in _version(tuple(find_compiler()))
+
+
+def compile_object(source: str) -> bytes:
+    """An object file of our own, to link into libraries."""
+    compiler = tuple(find_compiler())
+    with _scratch_folder() as folder:
+        unit, code = folder / "part.cpp", folder / "part.o"
+        unit.write_text(source)
+        flags = [*_default_flags(compiler), f"-I{INCLUDE_DIR}", *_REQUIRED_FLAGS]
+        _build([*compiler, *flags, "-c", str(unit), "-o", str(code)], code)
+        return code.read_bytes()
+
+
+def compile_library(
+    source: str, options: Sequence[str], include_dirs: Sequence[str], instrumentation: Instrumentation | None = None
+) -> Library:
     compiler = tuple(find_compiler())
     includes = [f"-I{folder}" for folder in (*INCLUDE_DIRS, *include_dirs)]
-    flags = [*_default_flags(compiler), *includes, *_host_options(options), *_REQUIRED_FLAGS]
-    # Not a TemporaryDirectory: a child forked meanwhile would delete that when it exits.
-    folder = tempfile.mkdtemp(prefix="cubepack-")
-    try:
+    flags = [*_default_flags(compiler), *includes, *_host_options(options)]
+    flags += [*(instrumentation.flags if instrumentation else ()), *_REQUIRED_FLAGS]
+    with _scratch_folder() as folder:
         unit, code, library = (Path(folder, name) for name in ("kernel.cpp", "kernel.o", "kernel.so"))
         unit.write_text(source, encoding="utf-8", errors="surrogateescape")
         log = _build([*compiler, *flags, "-c", str(unit), "-o", str(code)], code)
@@ -144,10 +169,13 @@ def compile_library(source: str, options: Sequence[str], include_dirs: Sequence[
         if any(symbol.padded for symbol in compiled):
             # g++ 12 lists all bounded kernels in one section, so the linker would keep all for the first one's sake.
             code.write_bytes(with_section_emptied(code.read_bytes(), ".rela__patchable_function_entries"))
-        _link(compiler, code, library, [symbol for symbol in compiled if not symbol.defined])
+        inputs = [str(code)]
+        if instrumentation:
+            code.write_bytes(with_gaps_after_variables(code.read_bytes(), instrumentation.gap_bytes))
+            (folder / "hooks.o").write_bytes(instrumentation.hooks)
+            inputs += [str(folder / "hooks.o"), *instrumentation.link_flags]
+        _link(compiler, inputs, library, [symbol for symbol in compiled if not symbol.defined])
         binary = library.read_bytes()
-    finally:
-        shutil.rmtree(folder, ignore_errors=True)
     symbols = read_symbols(binary)
     variable_length_arrays, log = split_variable_length_arrays(log)
     return Library(
@@ -168,8 +196,18 @@ def shared_spans(binary: bytes) -> list[tuple[int, int]]:
     return [(s.offset - origin, s.size) for s in symbols if _is_static_shared(s) or s.name == _EXTERN_SHARED]
 
 
-def _link(compiler: Sequence[str], code: Path, library: Path, undefined: Sequence[Symbol]) -> None:
-    command = [*compiler, str(code), *_LINK_FLAGS, *_libraries(undefined), "-o", str(library)]
+@contextlib.contextmanager
+def _scratch_folder() -> Iterator[Path]:
+    """Not a TemporaryDirectory: a child forked meanwhile would delete that when it exits."""
+    folder = tempfile.mkdtemp(prefix="cubepack-")
+    try:
+        yield Path(folder)
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+def _link(compiler: Sequence[str], inputs: Sequence[str], library: Path, undefined: Sequence[Symbol]) -> None:
+    command = [*compiler, *inputs, *_LINK_FLAGS, *_libraries(undefined), "-o", str(library)]
     try:
         _build(command, library)  # first with no place for `extern __shared__`, to learn whether any is reached
     except CompileError:
@@ -241,21 +279,21 @@ def _identity(compiler: tuple[str, ...]) -> str:
 
 @functools.cache
 def _version(compiler: tuple[str, ...]) -> str:
-    result = _run([*compiler, "--version"])
+    result = run_tool([*compiler, "--version"])
     if result.returncode != 0:
         raise BackendError(f"`{shlex.join(compiler)} --version` failed:\n{result.stdout}")
     return result.stdout.strip()
 
 
 def _build(command: Sequence[str], output: Path) -> str:
-    result = _run(command)
+    result = run_tool(command)
     diagnostics = result.stdout.replace(f"{output.parent}{os.sep}", "").strip()
     if result.returncode != 0 or not output.exists():
         raise CompileError(explained(diagnostics) or f"{command[0]} produced nothing (exit status {result.returncode})")
     return diagnostics
 
 
-def _run(command: Sequence[str]) -> subprocess.CompletedProcess[str]:
+def run_tool(command: Sequence[str]) -> subprocess.CompletedProcess[str]:
     # A preloaded sanitizer or profiler is meant for this process, and can make the compiler fail.
     environment = {name: value for name, value in os.environ.items() if name != "LD_PRELOAD"}
     try:

@@ -3,12 +3,12 @@
 import struct
 from typing import NamedTuple
 
-_SECTION = struct.Struct("<IIQ8xQQI20x")
-_SIZE_IN_SECTION = 32
+_SECTION = struct.Struct("<IIQQQQI20x")
+_OFFSET_IN_SECTION, _SIZE_IN_SECTION = 24, 32
 _SYMBOL = struct.Struct("<IBBHQQ")  # name, info, visibility, section, value, size
-_SYMBOL_TABLE = 2
+_SYMBOL_TABLE, _ZEROS = 2, 8
 _OBJECT, _FUNCTION, _THREAD_LOCAL = 1, 2, 6
-_WRITABLE = 1
+_WRITABLE, _LOADED = 1, 2
 _PROTECTED = 3
 _NOPS = (b"\x90", b"\x1f\x20\x03\xd5")  # x86-64's and aarch64's
 
@@ -28,6 +28,7 @@ class _Section(NamedTuple):
     name: int
     kind: int
     flags: int
+    address: int
     offset: int
     size: int
     link: int
@@ -51,14 +52,46 @@ def read_symbols(image: bytes) -> list[Symbol]:
 
 
 def with_section_emptied(image: bytes, name: str) -> bytes:
-    edited, sections = bytearray(image), _sections(image)
+    edited = bytearray(image)
+    for header, own_name, _ in _named_sections(image):
+        if own_name == name:
+            struct.pack_into("<Q", edited, header + _SIZE_IN_SECTION, 0)
+    return bytes(edited)
+
+
+def with_gaps_after_variables(image: bytes, gap: int) -> bytes:
+    """Of an object file in which each variable has a section to itself."""
+    edited = bytearray(image)
+    for header, name, section in _named_sections(image):
+        if (
+            name.startswith((".bss.", ".tbss.", ".data.", ".tdata."))
+            and ".L" not in name
+            and not _is_constant(name, section)
+        ):
+            struct.pack_into("<Q", edited, header + _SIZE_IN_SECTION, section.size + gap)
+            if section.kind != _ZEROS:
+                struct.pack_into("<Q", edited, header + _OFFSET_IN_SECTION, len(edited))
+                edited += image[section.offset : section.offset + section.size] + bytes(gap)
+    return bytes(edited)
+
+
+def constant_spans(image: bytes) -> list[tuple[int, int]]:
+    """The start and size of each part of a loaded library that holds constants."""
+    sections = _named_sections(image)
+    return [(each.address, each.size) for _, name, each in sections if _is_constant(name, each)]
+
+
+def _is_constant(name: str, section: _Section) -> bool:
+    return bool(section.flags & _LOADED) and name.startswith((".rodata", ".data.rel.ro"))
+
+
+def _named_sections(image: bytes) -> list[tuple[int, str, _Section]]:
+    """Each with where its header is."""
+    sections = _sections(image)
     (number,) = struct.unpack_from("<H", image, 0x3E)
     listed = list(sections.values())
     names = listed[listed[0].link if number == 0xFFFF else number]
-    for header, section in sections.items():
-        if _string_at(image, names.offset + section.name) == name:
-            struct.pack_into("<Q", edited, header + _SIZE_IN_SECTION, 0)
-    return bytes(edited)
+    return [(header, _string_at(image, names.offset + each.name), each) for header, each in sections.items()]
 
 
 def _sections(image: bytes) -> dict[int, _Section]:

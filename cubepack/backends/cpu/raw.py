@@ -39,8 +39,18 @@ def _exporting(expressions: Sequence[str]) -> str:
     )
 
 
+def unit_for(source: RawSource, name: str) -> Unit:
+    """One kernel alone, exported as `cubepack_entry_0`."""
+    named = [source_name(name)]
+    return Unit(name, source.text(_PRELUDE, describing(named) + _exporting(named)), source.compiler_options)
+
+
+def is_users_variable(symbol: Symbol) -> bool:
+    return symbol.is_variable and not symbol.name.startswith(_NOT_THE_USERS)
+
+
 def _variables_in(binary: bytes) -> list[Symbol]:
-    return [s for s in read_symbols(binary) if s.is_variable and not s.name.startswith(_NOT_THE_USERS)]
+    return list(filter(is_users_variable, read_symbols(binary)))
 
 
 class CpuRawProgram(RawProgram):
@@ -66,9 +76,7 @@ class CpuRawProgram(RawProgram):
         return self._whole.log if name is None else str(self._alone(name)[1].facts.get("log", ""))
 
     def _alone(self, name: str) -> tuple[Unit, Artifact]:
-        named = [source_name(name)]
-        text = self._source.text(_PRELUDE, describing(named) + _exporting(named))
-        unit = Unit(name, text, self._source.compiler_options)
+        unit = unit_for(self._source, name)
         try:
             return unit, compile_for_cpu(unit)[1]
         except CompileError as error:

@@ -71,9 +71,14 @@ CUBEPACK_ATOMIC(atomicAdd, float4, {atomicAdd(&address->x, value.x), atomicAdd(&
 #undef CUBEPACK_ATOMIC_BUILTIN
 #undef CUBEPACK_ATOMIC
 
+#ifdef CUBEPACK_SANITIZED
+inline void __threadfence_block() { cubepack_fence(false); }
+inline void __threadfence() { cubepack_fence(true); }
+#else
 // A block's threads share one operating-system thread, so only the compiler can reorder them.
 inline void __threadfence_block() { __atomic_signal_fence(__ATOMIC_SEQ_CST); }
 inline void __threadfence() { __atomic_thread_fence(__ATOMIC_SEQ_CST); }
+#endif
 inline void __threadfence_system() { __threadfence(); }
 
 #endif

@@ -10,6 +10,9 @@ extern "C" { char cubepack_uses_fibers; }
 namespace cubepack::cpu {
 
 // Spans a call during which the block's other threads run and overwrite threadIdx.
+#ifdef CUBEPACK_SANITIZED
+struct [[maybe_unused]] Suspension {};  // the sanitizer restores it, and need not watch that
+#else
 class Suspension {
 public:
     __forceinline__ Suspension() : x_(threadIdx.x), y_(threadIdx.y), z_(threadIdx.z) {
@@ -20,6 +23,7 @@ public:
 private:
     unsigned x_, y_, z_;
 };
+#endif
 
 __forceinline__ void warp_barrier(unsigned mask, Resolver resolver, void* record) {
     Suspension suspension;
@@ -32,6 +36,12 @@ __forceinline__ void __syncthreads() {
     cubepack::cpu::Suspension suspension;
     cubepack::cpu::host->services->block_barrier(cubepack::cpu::host);
 }
+
+#ifdef CUBEPACK_SANITIZED
+// The number tells apart two barriers on one line, and two that the compiler has merged.
+__forceinline__ void __syncthreads(int number) { cubepack_name_barrier(number), __syncthreads(); }
+#define __syncthreads() __syncthreads(__COUNTER__ + 1)
+#endif
 
 __forceinline__ int __syncthreads_count(int predicate) {
     cubepack::cpu::host->pending_votes += predicate != 0;

@@ -10,8 +10,8 @@ inline void __pipeline_memcpy_async(void* to, const void* from, size_t bytes, si
                             bytes, zero_filled);
     if ((size_t(to) | size_t(from)) % bytes)
         cubepack::cpu::fail("__pipeline_memcpy_async of %zu bytes needs both addresses aligned to that", bytes);
-    __builtin_memcpy(to, from, bytes - zero_filled);
-    __builtin_memset(static_cast<char*>(to) + bytes - zero_filled, 0, zero_filled);
+    memcpy(to, from, bytes - zero_filled);
+    memset(static_cast<char*>(to) + bytes - zero_filled, 0, zero_filled);
 }
 
 inline void __pipeline_commit() {}

@@ -25,6 +25,9 @@ template <class Linear> __forceinline__ uint3 unravel(Linear linear, unsigned si
 }
 
 __forceinline__ void enter_thread(long long linear_block, unsigned linear_thread) {
+#ifdef CUBEPACK_SANITIZED
+    cubepack_enter_thread(linear_block, linear_thread);
+#endif
     blockIdx = unravel(linear_block, gridDim.x, gridDim.y);
     threadIdx = unravel(linear_thread, blockDim.x, blockDim.y);
 }

@@ -1,0 +1,102 @@
+#include "order.h"
+
+#include <stdexcept>
+
+namespace cubepack::sanitizer {
+namespace {
+
+// A clock's key is a thread's number, which has 26 bits. These mark it as the first of a warp or a block.
+constexpr uint32_t whole_warp = 1u << 26, whole_block = 1u << 27;
+
+}  // namespace
+
+void Order::View::join_clocks(const View& other) {
+    acquired.join(other.acquired);
+    released.join(other.released);
+    released_to_block.join(other.released_to_block);
+}
+
+uint32_t Order::tick() {
+    if (now_ == UINT32_MAX) throw std::length_error("too many synchronizations");
+    return now_++;
+}
+
+// Times noted in earlier blocks are before all of this one's accesses, so they can stay.
+void Order::start_block(uint32_t block) {
+    tick();
+    first_ = block * block_size_;
+    if (any_fence_) {
+        std::fill(views_.begin(), views_.end(), View{});
+        mailboxes_[1].clear();
+    }
+    switch_to(0);
+}
+
+void Order::start_thread(uint32_t block, unsigned rank) {
+    first_ = block * block_size_;
+    switch_to(rank);
+    if (any_fence_) *view_ = {};
+}
+
+bool Order::is_acquired(const Access& access) const {
+    const Clock& clock = view_->acquired;
+    uint32_t rank = access.thread % block_size_;
+    return access.time <= clock.at(access.thread) || access.time <= clock.at(whole_block | (access.thread - rank)) ||
+           access.time <= clock.at(whole_warp | (access.thread - rank % warp_size));
+}
+
+void Order::pass_barrier() {
+    barrier_ = tick();
+    if (!any_fence_) return;
+    View all{};
+    for (const View& view : views_) all.join_clocks(view);
+    std::fill(views_.begin(), views_.end(), all);
+}
+
+void Order::pass_warp_operation(unsigned warp, unsigned lanes) {
+    uint32_t time = tick();
+    if (lanes == ~0u) warps_[warp] = time;
+    if (lanes == ~0u && !any_fence_) return;
+    View all{};
+    View* views = &views_[warp * warp_size];
+    for (unsigned rest = lanes; rest; rest &= rest - 1) {
+        const View& view = views[__builtin_ctz(rest)];
+        all.join_clocks(view);
+        if (lanes == ~0u) continue;
+        for (unsigned lane = 0; lane < warp_size; ++lane) all.lanes[lane] = std::max(all.lanes[lane], view.lanes[lane]);
+        all.lanes[__builtin_ctz(rest)] = time;
+    }
+    for (unsigned rest = lanes; rest; rest &= rest - 1) views[__builtin_ctz(rest)] = all;
+}
+
+void Order::pass_fence(bool whole_device) {
+    any_fence_ = true;
+    uint32_t first_lane = thread_ - rank_ % warp_size;
+    Clock past = view_->acquired;
+    past.advance(thread_, tick());
+    past.advance(whole_block | first_, barrier_);
+    past.advance(whole_warp | first_lane, warps_[rank_ / warp_size]);
+    for (unsigned lane = 0; lane < warp_size; ++lane) past.advance(first_lane + lane, view_->lanes[lane]);
+    view_->released_to_block.join(past);
+    if (whole_device) view_->released.join(past);
+}
+
+// No fence is asked of the reader: NVIDIA's own last-block reduction has none.
+void Order::acquire(size_t address, bool shared) {
+    if (!any_fence_) return;
+    auto found = mailboxes_[shared].find(address);
+    if (found == mailboxes_[shared].end()) return;
+    view_->acquired.join(found->second.for_all);
+    if (found->second.first_thread == first_) view_->acquired.join(found->second.for_block);
+}
+
+void Order::release(size_t address, bool shared) {
+    if (!has_fenced()) return;
+    Mailbox& mailbox = mailboxes_[shared][address];
+    if (mailbox.first_thread != first_) mailbox.for_block = {};
+    mailbox.first_thread = first_;
+    mailbox.for_all.join(view_->released);
+    mailbox.for_block.join(view_->released_to_block);
+}
+
+}  // namespace cubepack::sanitizer

@@ -1,0 +1,96 @@
+// Compares each access with those before it.
+#pragma once
+
+#include "findings.h"
+#include "order.h"
+#include "shadow.h"
+
+namespace cubepack::sanitizer {
+
+class Races {
+public:
+    Races(Shadow& shadow, Order& order, Findings& findings, unsigned block_size)
+        : shadow_(shadow), order_(order), findings_(findings), block_size_(block_size) {}
+
+    // Returns whether the bytes had been written. A wide access may be of a struct with padding, so some will do.
+    template <Plane plane>
+    __attribute__((always_inline)) bool touch(Region& region, size_t address, size_t size, uint32_t site) {
+        const unsigned shift = __builtin_ctzl(address | size | 8);
+        const Access access{order_.thread(), order_.now(), site};
+        bool all_written = true, some_written = false;
+        size_t at = address;
+        do {
+            Page& page = shadow_.page(region, at, shift, plane);
+            bool written = touch_cell<plane>(page, at, access);
+            all_written &= written, some_written |= written;
+            at += size_t(1) << page.shift;
+        } while (at < address + size);
+        return size <= 4 ? all_written : some_written;
+    }
+
+    // As `touch`, for the commonest read: of one cell, with nothing wrong. Else it does nothing and returns false.
+    __attribute__((always_inline)) bool touch_usual_read(Region& region, size_t address, size_t size, uint32_t site) {
+        const Page* page = region.page_at(address);
+        if (!page || size != size_t(1) << page->shift || address & (size - 1)) return false;
+        if (!page->planes[READS] || page->planes[ATOMIC_WRITES] || order_.any_fence()) return false;
+        const size_t index = address % Page::bytes >> page->shift;
+        if (const Cell* writes = page->planes[WRITES]; writes && writes[index].first.time) {
+            if (!order_.is_past<false>(writes[index].first) || writes[index].second.time) return false;
+        } else if (region.unwritten) {
+            return false;
+        }
+        page->planes[READS][index].add<false>({order_.thread(), order_.now(), site}, order_);
+        return true;
+    }
+
+    // A write is announced before it happens. This looks at what the last one stored.
+    __attribute__((always_inline)) void settle() {
+        if (!overwrites_.empty()) compare_overwrites();
+    }
+
+private:
+    // A write that matters only if it changes the bytes.
+    struct Overwrite {
+        size_t address, size;
+        uint64_t before;
+        Access earlier, later;
+    };
+
+    template <Plane plane> __attribute__((always_inline)) bool touch_cell(Page& page, size_t address, Access access) {
+        constexpr bool writes = plane == WRITES || plane == ATOMIC_WRITES, plain = plane == READS || plane == WRITES;
+        const size_t index = address % Page::bytes >> page.shift, size = size_t(1) << page.shift;
+        auto against = [&](Plane other, bool conflicts) __attribute__((always_inline)) {
+            if (!page.planes[other]) return false;
+            const Cell& cell = page.planes[other][index];
+            if (conflicts && !order_.is_past(cell.first)) conflict(cell.first, other, access, plane, address, size);
+            if (conflicts && !order_.is_past(cell.second)) conflict(cell.second, other, access, plane, address, size);
+            return cell.first.time != 0;
+        };
+        bool written = against(WRITES, true);
+        written |= against(ATOMIC_WRITES, plain);
+        if (writes) against(READS, true), against(ATOMIC_READS, plain);
+        Cell& own = page.planes[plane][index];
+        if (plane == WRITES) {
+            const Access& last = own.second.thread == access.thread && own.second.time ? own.second : own.first;
+            if (last.thread == access.thread && last.time == access.time) {
+                access.place |= last.place & Access::varied;
+                if (!(last.place & Access::varied) && last.place != access.place) watch(last, access, address, size);
+            }
+        }
+        own.add(access, order_);
+        return written;
+    }
+
+    void conflict(const Access& earlier, Plane its, const Access& later, Plane ours, size_t address, size_t size);
+    void report(const Access& earlier, Plane its, const Access& later, Plane ours, size_t address, size_t size);
+    void watch(const Access& earlier, const Access& later, size_t address, size_t size);
+    void compare_overwrites();
+
+    Shadow& shadow_;
+    Order& order_;
+    Findings& findings_;
+    const unsigned block_size_;
+    std::vector<Overwrite> overwrites_;
+};
+
+}  // namespace cubepack::sanitizer

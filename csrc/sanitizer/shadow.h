@@ -1,0 +1,81 @@
+// The kernel's memory, and for each byte that it has touched, who did so.
+#pragma once
+
+#include <stdlib.h>
+
+#include <map>
+#include <memory>
+
+#include "order.h"
+#include "sanitizer.h"
+
+namespace cubepack::sanitizer {
+
+enum Plane { READS, WRITES, ATOMIC_READS, ATOMIC_WRITES, PLANES };
+
+// Of the accesses that nothing orders, the two that are furthest apart. Whatever barrier or warp operation
+// comes later, if it leaves any of them unordered, it leaves one of these.
+struct Cell {
+    Access first, second;
+
+    template <bool fences = true> __attribute__((always_inline)) void add(const Access& access, const Order& order) {
+        if (order.is_past<fences>(first)) {
+            first = access;
+            if (order.is_past<fences>(second)) second.time = 0;
+        } else if (!order.is_further(second, first) || order.is_past<fences>(second)) {
+            second = access;
+        }
+    }
+};
+
+// A cell stands for 2^shift bytes: as many as the page's narrowest access allows.
+struct Page {
+    static constexpr size_t bytes = 1024;
+
+    unsigned shift;
+    Cell* planes[PLANES];  // each is allocated on first use
+
+    size_t cell_count() const { return bytes >> shift; }
+};
+
+struct Region : Extent {
+    Page** pages = nullptr;
+    std::vector<Page*> used;
+    bool written = false;
+
+    Page*& page_at(size_t address) const { return pages[address / Page::bytes - start / Page::bytes]; }
+    bool holds(size_t address, size_t bytes) const { return address - start < size && bytes <= start + size - address; }
+};
+
+// Throws std::length_error rather than grow past its limit.
+class Shadow {
+public:
+    explicit Shadow(size_t limit) : room_(limit) {}
+    Shadow(const Shadow&) = delete;
+    ~Shadow();
+
+    Region& add(const Extent& extent);
+    Region* find(size_t address);
+    // A new region of global memory around an address that is in none.
+    Region& adopt(size_t address);
+    const std::map<size_t, Region>& regions() const { return regions_; }
+    // Poisons shared memory, and forgets who touched it.
+    void reset_shared();
+
+    // With `plane` allocated, and cells of 2^shift bytes or fewer.
+    __attribute__((always_inline)) Page& page(Region& region, size_t address, unsigned shift, Plane plane) {
+        Page*& page = region.page_at(address);
+        if (!page || page->shift > shift || !page->planes[plane]) prepare(region, page, shift, plane);
+        return *page;
+    }
+
+private:
+    void prepare(Region& region, Page*& page, unsigned shift, Plane plane);
+    Cell* new_cells(size_t count);
+
+    size_t room_;
+    std::map<size_t, Region> regions_;
+    std::vector<Region*> shared_;
+};
+
+}  // namespace cubepack::sanitizer

@@ -1,0 +1,185 @@
+// The runtime's services, wrapped so that the sanitizer knows who runs and who has waited for whom.
+#include <stdio.h>
+#include <string.h>
+
+#include <utility>
+
+#include "../fibers.h"
+#include "launch.h"
+
+namespace cubepack::sanitizer {
+namespace {
+
+Witness waiting(const Launch& launch, unsigned rank) {
+    return {launch.order.first_thread() + rank, launch.threads[rank].wait_site, "waits"};
+}
+
+Problem* report(Launch& launch, std::initializer_list<Witness> witnesses, const char* format, unsigned first = 0,
+                unsigned second = 0) {
+    Problem* problem = launch.findings.add("barrier", witnesses);
+    char text[160];
+    snprintf(text, sizeof text, format, first, second);
+    if (problem) problem->text = text;
+    return problem;
+}
+
+// A thread that returns has left on purpose. One that ran off the end went around the wait.
+bool went_around(const Launch& launch, const Thread& thread) {
+    return thread.state == Thread::ENDED && !thread.returned && !launch.request.any_exit;
+}
+
+void begin_wait(Launch& launch, Thread::State state, const void* caller) {
+    launch.races.settle();
+    launch.thread->state = state;
+    launch.thread->returned = false;  // that was from some function that it called
+    launch.thread->wait_site = launch.sites.at(caller, launch.thread->calls).site;
+}
+
+void open_barrier(Launch& launch) {
+    const Thread& first = *launch.thread;
+    for (unsigned rank = 0; rank < launch.block_size; ++rank) {
+        Thread& other = launch.threads[rank];
+        if (went_around(launch, other)) {
+            report(launch, {waiting(launch, launch.rank())},
+                   "only part of a block reaches a barrier: its thread number %u goes around it", rank);
+        } else if (other.state == Thread::AT_BARRIER) {
+            other.state = Thread::RUNNING;
+            bool same_number = other.barrier_number == first.barrier_number;
+            if (same_number && other.wait_site == first.wait_site) continue;
+            if (Problem* problem = report(launch, {waiting(launch, launch.rank()), waiting(launch, rank)},
+                                          "threads of one block wait at different barriers"))
+                problem->needs_other_lines = same_number;
+        }
+    }
+    launch.order.pass_barrier();
+    if (launch.profiling) launch.profile.close_requests();
+}
+
+CUBEPACK_MAY_NOT_RETURN void block_barrier(cpu::Host* host) {
+    const void* caller = __builtin_return_address(0);
+    const unsigned rank = running->rank();
+    with_launch([&](Launch& launch) { begin_wait(launch, Thread::AT_BARRIER, caller); });
+    cpu::block_barrier(host);
+    with_launch([&](Launch& launch) {
+        launch.resume(rank);
+        if (launch.thread->state == Thread::AT_BARRIER) open_barrier(launch);  // it is the first to go on
+    });
+}
+
+// Each record is a Thread.
+CUBEPACK_MAY_NOT_RETURN void resolve(void* const* waiters, unsigned lanes) {
+    Launch& launch = *running;
+    Thread& leader = *static_cast<Thread*>(waiters[__builtin_ctz(lanes)]);
+    const unsigned current = launch.rank(), rank = &leader - launch.threads.data(), warp = rank / warp_size;
+    void* records[warp_size];
+    with_launch([&](Launch&) {
+        for (unsigned lane = 0; lane < warp_size && warp * warp_size + lane < launch.block_size; ++lane) {
+            Thread& other = launch.threads[warp * warp_size + lane];
+            if (leader.mask >> lane & 1 && went_around(launch, other))
+                report(launch, {waiting(launch, rank)}, "the mask 0x%08x names lane %u, which never comes", leader.mask, lane);
+            if (!(lanes >> lane & 1)) continue;
+            other.state = Thread::RUNNING, records[lane] = other.record;
+            if (other.resolver == leader.resolver) continue;
+            report(launch, {waiting(launch, rank), waiting(launch, warp * warp_size + lane)},
+                   "lanes of the mask 0x%08x wait in different warp operations", leader.mask);
+            launch.stopped = true;
+        }
+        launch.order.pass_warp_operation(warp, lanes);
+        if (launch.profiling && lanes == ~0u) launch.profile.close_requests(warp);
+    });
+    if (!leader.resolver) return;
+
+    // wmma reads and writes memory for the whole warp here. That counts as the leader's doing, and as no request.
+    launch.switch_to(rank);
+    const uint32_t calls = leader.calls;
+    leader.calls = leader.wait_site, launch.profiling = false;
+    leader.resolver(records, lanes);
+    leader.calls = calls, launch.profiling = launch.request.profiles;
+    with_launch([&](Launch&) { launch.races.settle(), launch.order.pass_warp_operation(warp, lanes); });
+    launch.switch_to(current);
+}
+
+CUBEPACK_MAY_NOT_RETURN void warp_barrier(cpu::Host* host, unsigned mask, cpu::Resolver resolver, void* record) {
+    const void* caller = __builtin_return_address(0);
+    const unsigned rank = running->rank();
+    with_launch([&](Launch& launch) {
+        begin_wait(launch, Thread::IN_WARP_OPERATION, caller);
+        launch.thread->mask = mask, launch.thread->resolver = resolver, launch.thread->record = record;
+        if (mask >> rank % warp_size & 1) return;
+        report(launch, {waiting(launch, rank)}, "the mask 0x%08x leaves out lane %u, which calls with it", mask,
+               rank % warp_size);
+        launch.stopped = true;
+    });
+    cpu::warp_barrier(host, mask, resolve, running->thread);
+    running->resume(rank);
+}
+
+CUBEPACK_MAY_NOT_RETURN unsigned active_mask(cpu::Host* host) {
+    const unsigned rank = running->rank();
+    with_launch([](Launch& launch) { launch.races.settle(); });
+    unsigned mask = cpu::active_mask_at(host, __builtin_return_address(0));
+    running->resume(rank);
+    return mask;
+}
+
+CUBEPACK_MAY_NOT_RETURN void thread_main(cpu::Host* host, unsigned x, unsigned y, unsigned z) {
+    running->switch_to((z * host->block[1] + y) * host->block[0] + x);
+    running->thread_main(host, x, y, z);
+    with_launch([](Launch& launch) {
+        launch.races.settle();
+        launch.thread->state = Thread::ENDED;
+    });
+}
+
+CUBEPACK_MAY_NOT_RETURN void run_block(cpu::Host* host, cpu::ThreadMain kernel, const unsigned* block_index) {
+    running->thread_main = kernel;
+    const uint32_t calls = std::exchange(running->thread->calls, Sites::root);
+    cpu::run_block_as_fibers(host, thread_main, block_index);
+    running->thread->calls = calls;
+}
+
+unsigned char* dynamic_shared(cpu::Host*) { return reinterpret_cast<unsigned char*>(running->request.dynamic_shared); }
+
+bool is_shared(cpu::Host*, const void* pointer) {
+    const Region* region = running->shadow.find(reinterpret_cast<size_t>(pointer));
+    return region && region->space == SHARED;
+}
+
+}  // namespace
+
+cpu::Services watched_services() {
+    const cpu::Services& plain = cpu::runtime_services;
+    return {run_block, block_barrier, warp_barrier, active_mask, dynamic_shared, is_shared, plain.print, plain.fail};
+}
+
+CUBEPACK_MAY_NOT_RETURN void Launch::yield() {
+    with_launch([](Launch& launch) { launch.races.settle(); });
+    if (!runner.scheduler) return runner.check_in();
+    const unsigned own = rank();
+    cpu::yield_fiber(&runner);
+    resume(own);
+}
+
+void Launch::resume(unsigned rank) {
+    switch_to(rank);
+    if (request.thread_index)
+        memcpy(reinterpret_cast<void*>(request.thread_index), cpu::running_thread(*runner.scheduler), 3 * sizeof(unsigned));
+}
+
+// Some thread is in a warp operation, and a lane of its mask waits for something else.
+void Launch::report_deadlock() {
+    for (unsigned rank = 0; rank < block_size; ++rank) {
+        const Thread& own = threads[rank];
+        for (unsigned lane = 0; own.state == Thread::IN_WARP_OPERATION && lane < warp_size; ++lane) {
+            unsigned other = rank - rank % warp_size + lane;
+            if (!(own.mask >> lane & 1) || other >= block_size || threads[other].state == Thread::ENDED) continue;
+            if (threads[other].state == own.state && threads[other].mask == own.mask) continue;
+            report(*this, {waiting(*this, rank), waiting(*this, other)},
+                   "the mask 0x%08x names lane %u, which never comes, since it waits elsewhere", own.mask, lane);
+            return;
+        }
+    }
+    outcome.failure = runner.failure();
+}
+
+}  // namespace cubepack::sanitizer

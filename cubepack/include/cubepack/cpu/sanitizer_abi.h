@@ -1,0 +1,51 @@
+// What an instrumented kernel tells the sanitizer. `caller` is the return address into the kernel's code.
+#ifndef CUBEPACK_CPU_SANITIZER_ABI_H
+#define CUBEPACK_CPU_SANITIZER_ABI_H
+
+#include <stddef.h>
+
+namespace cubepack::sanitizer {
+
+enum class Atomic { load, store, exchange, update, swap_if_equal, failed_swap };
+
+// The checks of -fsanitize=undefined that are turned on.
+enum class Undefined { alignment, subscript, shift, division, float_cast };
+
+// Accesses are announced before they happen. No call returns if the access must not.
+struct Hooks {
+    void (*read)(const void* address, size_t size, const void* caller);
+    void (*write)(const void* address, size_t size, const void* caller);
+    void (*volatile_write)(const void* address, size_t size, const void* caller);
+    void (*atomic)(const void* address, size_t size, const void* caller, Atomic);
+    void (*fence)(bool whole_device);
+    void (*enter_function)(const void* caller);
+    void (*leave_function)();
+    void (*undefined)(Undefined, const void* description, size_t first, size_t second, const void* caller);
+    void (*allocated)(void* address, size_t size);
+    bool (*keeps)(void* freed);  // until the launch ends, so that no other thread is given the same bytes
+    void (*enter_thread)(long long block, unsigned thread);
+    void (*leave_early)();
+    void (*name_barrier)(int number);
+    void (*declare_shared)(const char* name, const void* start, size_t size, size_t item_size);
+    void (*bad_index)(int binding, const char* shared_name, int rank, const long long* index, const long long* shape,
+                      const void* caller);
+};
+
+}  // namespace cubepack::sanitizer
+
+// What the headers call in an instrumented build. sanitizer_hooks.h defines these.
+extern "C" {
+void cubepack_fence(bool whole_device);
+void cubepack_enter_thread(long long block, unsigned thread);
+void cubepack_note_return();
+void cubepack_name_barrier(int number);
+void cubepack_declare_shared(const char* name, const void* start, size_t size, size_t item_size);
+void cubepack_bad_index(int binding, const char* shared_name, int rank, const long long* index, const long long* shape);
+}
+
+// Goes before each bare `return` of the user's.
+constexpr void cubepack_leave_early() {
+    if (!__builtin_is_constant_evaluated()) cubepack_note_return();
+}
+
+#endif

@@ -1,0 +1,57 @@
+"""From addresses in a compiled kernel to the user's lines."""
+
+import os
+import re
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from ...backends.cpu.instrumented import frames_at
+from ...codegen.raw_source import OUR_FILE
+from .results import Location
+from .subjects import Subject
+
+_DIRECTIVE = r'(?m)^#line (\d+) "(.*)"\n'
+_OUR_NAMES = ("kernel.cpp", OUR_FILE, "<generated for ", "??")
+_OUR_FOLDERS = r"/cubepack/include/|^/usr/(include|lib)/|/include/c\+\+/|/lib/(gcc|clang)/"
+
+
+class Lines:
+    def __init__(self, binary: bytes, base: int, subject: Subject) -> None:
+        self._binary, self._base, self._subject = binary, base, subject
+        self._frames: dict[int, list[Location]] = {}
+        # Cached code may have been compiled in another folder, so files are known by their last names.
+        self._files: dict[str, str] = {}
+        self._text: dict[Location, str] = {}
+        _, *pieces = re.split(_DIRECTIVE, subject.unit.source)
+        for first, quoted, text in zip(pieces[::3], pieces[1::3], pieces[2::3], strict=True):
+            file = re.sub(r"\\(.)", r"\1", quoted)
+            self._files[os.path.basename(file)] = file
+            for number, line in enumerate(text.split("\n"), int(first)):
+                if line.strip():
+                    self._text[Location(file, number)] = line
+
+    def look_up(self, stacks: Iterable[Sequence[int]]) -> None:
+        """All at once, since it takes a process."""
+        missing = list({address for calls in stacks for address in calls} - self._frames.keys())
+        # A return address is just past its call.
+        offsets = [max(address - 1 - self._base, 0) for address in missing]
+        for address, frames in zip(missing, frames_at(self._binary, offsets), strict=True):
+            self._frames[address] = [
+                Location(self._path(file), line)
+                for file, line in frames
+                if line and not os.path.basename(file).startswith(_OUR_NAMES) and not re.search(_OUR_FOLDERS, file)
+            ]
+
+    def stack(self, calls: Sequence[int]) -> list[Location]:
+        """The user's lines among those looked up, the innermost first."""
+        return [frame for address in calls for frame in self._frames[address]] or [Location(*self._subject.start)]
+
+    def text(self, location: Location) -> str:
+        """As the user wrote it, if the file is there to say."""
+        if os.path.isabs(location.file) and os.path.isfile(location.file):
+            lines = Path(location.file).read_text(errors="replace").split("\n")
+            return "".join(lines[location.line - 1 : location.line]).strip()
+        return re.sub(r"\{ ::cubepack_leave_early\(\); (return\s*;) \}", r"\1", self._text.get(location, "")).strip()
+
+    def _path(self, file: str) -> str:
+        return self._files.get(os.path.basename(file), os.path.normpath(file))

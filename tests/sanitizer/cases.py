@@ -1,0 +1,39 @@
+"""Many small programs as the cases of one raw kernel, since each compilation is slow."""
+
+import numpy as np
+import pytest
+
+import cubepack
+
+
+class Cases:
+    """`bodies` maps a name to C++ that sees `t`, `b`, `x`, `y` and `n`, the last a 32 that no compiler knows."""
+
+    def __init__(self, bodies, before=""):
+        self.numbers = {name: number for number, name in enumerate(bodies)}
+        cases = "\n".join(f"if (which == {self.numbers[name]}) {{\n{body}\n}}" for name, body in bodies.items())
+        self.code = f"""{before}
+            extern "C" __global__ void cases(int which, int* x, int* y, int n) {{
+            __shared__ int s[64], after[64];
+            const int t = threadIdx.x, b = blockIdx.x;
+            {cases}
+            }}"""
+        self.kernel = cubepack.RawKernel(self.code, "cases")
+
+    def run(self, name, blocks=1, threads=64, shared_mem=0):
+        """Gives `x` and `y`, which start as zeros and lie side by side."""
+        self.memory = np.zeros((2, 256), np.int32)
+        with cubepack.sanitize():
+            self.kernel(blocks, threads, (self.numbers[name], *self.memory, 32), shared_mem)
+        return self.memory
+
+    def findings(self, name, **geometry):
+        with pytest.raises(cubepack.SanitizerError) as caught:
+            self.run(name, **geometry)
+        return caught.value.findings
+
+    def marks(self, finding):
+        """The words of the `// comments` on a finding's lines."""
+        lines = self.code.split("\n")
+        assert {file for file, _ in finding.locations} == {"kernel.cu"}
+        return {word for _, line in finding.locations for word in lines[line - 1].partition("// ")[2].split()}
