@@ -48,7 +48,8 @@ inline INLINE Region* access(Launch& launch, const void* pointer, size_t size, c
     if (writes) region->written = true;
     if (plane == READS) launch.thread->read_address = address, launch.thread->read_site = site;
     // An atomic read learns of the writer's past before it is compared with that.
-    if (plane == ATOMIC_READS || (plane == ATOMIC_WRITES && reads)) launch.order.acquire(address, region->space == SHARED);
+    if (plane == ATOMIC_READS || (plane == ATOMIC_WRITES && reads))
+        launch.order.acquire(address, region->space == SHARED);
     if (!launch.races.touch<plane>(*region, address, size, site) && reads && region->unwritten)
         report(launch, "uninitialized", caller, plane, address, size);
     if (launch.profiling)
@@ -89,7 +90,7 @@ void write(const void* pointer, size_t size, const void* caller) {
 
 CUBEPACK_MAY_NOT_RETURN void atomic(const void* pointer, size_t size, const void* caller, Atomic kind) {
     const size_t address = reinterpret_cast<size_t>(pointer);
-    if (running && kind != Atomic::swap_if_equal) {
+    if (running && kind != Atomic::swap) {
         Thread& thread = *running->thread;
         thread.polls = thread.polled_address == address ? thread.polls + 1 : 1;
         thread.polled_address = address;
@@ -97,11 +98,12 @@ CUBEPACK_MAY_NOT_RETURN void atomic(const void* pointer, size_t size, const void
     }
     with_launch([&](Launch& launch) {
         Thread& thread = *launch.thread;
-        if (kind == Atomic::failed_swap && thread.read_address == address) launch.findings.excuse_guess(thread.read_site);
+        if (kind == Atomic::comparison && thread.read_address == address)
+            launch.findings.excuse_guess(thread.read_site);
         thread.read_address = 0;
-        const bool is_read = kind == Atomic::load || kind == Atomic::failed_swap;
+        const bool is_read = kind == Atomic::load || kind == Atomic::comparison;
         const bool profiling = launch.profiling;
-        launch.profiling &= kind != Atomic::failed_swap;
+        launch.profiling &= kind != Atomic::comparison;
         if (kind == Atomic::exchange) {
             if (Region* region = launch.shadow.find(address)) launch.order.acquire(address, region->space == SHARED);
         }
@@ -128,7 +130,9 @@ CUBEPACK_MAY_NOT_RETURN void fence(bool whole_device) {
 }
 
 CUBEPACK_MAY_NOT_RETURN void enter_function(const void* caller) {
-    with_launch([&](Launch& launch) INLINE { launch.thread->calls = launch.sites.at(caller, launch.thread->calls).site; });
+    with_launch([&](Launch& launch) INLINE {
+        launch.thread->calls = launch.sites.at(caller, launch.thread->calls).site;
+    });
 }
 
 void leave_function() {
@@ -166,10 +170,18 @@ CUBEPACK_MAY_NOT_RETURN void bad_index(int binding, const char* shared_name, int
     });
 }
 
+CUBEPACK_MAY_NOT_RETURN void refuse(const char* kind, const char* text, const void* caller) {
+    with_launch([&](Launch& launch) {
+        launch.stopped = true;
+        if (Problem* problem = launch.findings.add(kind, {launch.witness(caller, "in")})) problem->text = text;
+    });
+}
+
 CUBEPACK_MAY_NOT_RETURN void allocated(void* block, size_t size) {
     with_launch([&](Launch& launch) {
         launch.heap[block] = false;
-        if (size && !launch.request.any_address) launch.shadow.add({reinterpret_cast<size_t>(block), size, 0, GLOBAL, false});
+        if (size && !launch.request.any_address)
+            launch.shadow.add({reinterpret_cast<size_t>(block), size, 0, GLOBAL, false});
     });
 }
 
@@ -207,6 +219,6 @@ CUBEPACK_MAY_NOT_RETURN void declare_shared(const char* name, const void* pointe
 
 const Hooks hooks = {read,      write,     volatile_write, atomic,       fence,       enter_function, leave_function,
                      undefined, allocated, keeps,          enter_thread, leave_early, name_barrier,   declare_shared,
-                     bad_index};
+                     bad_index, refuse};
 
 }  // namespace cubepack::sanitizer

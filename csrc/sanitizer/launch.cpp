@@ -1,6 +1,7 @@
 #include "launch.h"
 
 #include <pthread.h>
+#include <unistd.h>
 
 #include <chrono>
 #include <utility>
@@ -15,7 +16,9 @@ namespace {
 
 constexpr long long poll_every_ns = 20'000'000;
 
-Extent private_memory(const void* start, size_t size) { return {reinterpret_cast<size_t>(start), size, 0, PRIVATE, false}; }
+Extent private_memory(const void* start, size_t size) {
+    return {reinterpret_cast<size_t>(start), size, 0, PRIVATE, false};
+}
 
 // Only the part below the caller's frame: the thread's own variables may lie at the top.
 Extent own_stack(const void* frame) {
@@ -72,7 +75,14 @@ bool Launch::may_go_on(const cpu::Runner&) {
     if (time - polled_ns < poll_every_ns) return true;
     polled_ns = time;
     Launch* paused = std::exchange(running, nullptr);
-    was_interrupted = interrupted() != 0;
+    // A signal's handler may launch, and must leave this thread's stacks alone.
+    const cpu::ThreadState state = std::exchange(cpu::thread_state, {nullptr, false, true});
+    try {
+        was_interrupted = interrupted() != 0;
+    } catch (...) {
+        for (;;) pause();  // Python is ending this daemon thread; see cpu_runtime.cpp
+    }
+    cpu::thread_state = state;
     running = paused;
     return !was_interrupted;
 }

@@ -22,7 +22,8 @@ double conflict_ways(const Lanes& lanes, size_t width) {
     size_t together = std::min<size_t>(warp_size, banks * bank_bytes / width), passes = 0, groups = 0;
     for (size_t first = 0; first < warp_size; first += together) {
         size_t words[banks] = {}, most = 0;
-        for (size_t word : units(&lanes[first], together, width, bank_bytes)) most = std::max(most, ++words[word % banks]);
+        for (size_t word : units(&lanes[first], together, width, bank_bytes))
+            most = std::max(most, ++words[word % banks]);
         passes += most, groups += most != 0;
     }
     return double(passes) / groups;

@@ -19,7 +19,7 @@ public:
         uint32_t parent, site;
         Region* region;  // that it last touched, or null
 
-        bool is(const void* its_address, uint32_t its_parent) const { return address == its_address && parent == its_parent; }
+        bool is(const void* at, uint32_t below) const { return address == at && parent == below; }
     };
 
     __attribute__((always_inline)) Recent& at(const void* address, uint32_t parent) {

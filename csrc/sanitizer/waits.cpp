@@ -76,7 +76,8 @@ CUBEPACK_MAY_NOT_RETURN void resolve(void* const* waiters, unsigned lanes) {
         for (unsigned lane = 0; lane < warp_size && warp * warp_size + lane < launch.block_size; ++lane) {
             Thread& other = launch.threads[warp * warp_size + lane];
             if (leader.mask >> lane & 1 && went_around(launch, other))
-                report(launch, {waiting(launch, rank)}, "the mask 0x%08x names lane %u, which never comes", leader.mask, lane);
+                report(launch, {waiting(launch, rank)}, "the mask 0x%08x names lane %u, which never comes", leader.mask,
+                       lane);
             if (!(lanes >> lane & 1)) continue;
             other.state = Thread::RUNNING, records[lane] = other.record;
             if (other.resolver == leader.resolver) continue;
@@ -163,7 +164,8 @@ CUBEPACK_MAY_NOT_RETURN void Launch::yield() {
 void Launch::resume(unsigned rank) {
     switch_to(rank);
     if (request.thread_index)
-        memcpy(reinterpret_cast<void*>(request.thread_index), cpu::running_thread(*runner.scheduler), 3 * sizeof(unsigned));
+        memcpy(reinterpret_cast<void*>(request.thread_index), cpu::running_thread(*runner.scheduler),
+               3 * sizeof(unsigned));
 }
 
 // Some thread is in a warp operation, and a lane of its mask waits for something else.

@@ -14,6 +14,7 @@ BEFORE = """
 #include <cooperative_groups/reduce.h>
 #include <cub/cub.cuh>
 namespace cg = cooperative_groups;
+__device__ int primes[] = {2, 3, 5}, *second_prime = primes + 1;
 struct Padded { double wide; char narrow; };
 """
 LAST_BLOCK = """
@@ -46,9 +47,12 @@ RIGHT = {
     "neighbouring bytes": (1, 0x03020100, "((char*)x)[t] = t;"),
     "atomics": (3, 192, "atomicAdd(x, 1); atomicMax(y, t); atomicAdd((float*)y + 1, 1.0f);"),
     "a loop of atomicCAS": (
-        2, 128, "int seen = x[0], guess; do guess = seen, seen = atomicCAS(x, guess, guess + 1); while (seen != guess);",
+        2, 128,
+        "int seen = x[0], guess; do guess = seen, seen = atomicCAS(x, guess, guess + 1); while (seen != guess);",
     ),
-    "a spin lock": (3, 192, "while (atomicCAS(y, 0, 1)); __threadfence(); x[0] += 1; __threadfence(); atomicExch(y, 0);"),
+    "a spin lock": (
+        3, 192, "while (atomicCAS(y, 0, 1)); __threadfence(); x[0] += 1; __threadfence(); atomicExch(y, 0);",
+    ),
     "a lock in shared memory": (
         1, 64,
         "if (t == 0) s[0] = 0; __syncthreads(); while (atomicExch(s, 1)); x[0] += 1; __threadfence_block();"
@@ -63,7 +67,8 @@ RIGHT = {
     "last block, barrier then fence": (3, 6048, LAST_BLOCK.format("__syncthreads(); if (t == 0) __threadfence();")),
     "volatile flags along the blocks": (
         100, 100,
-        "volatile int* flags = y; if (t == 0) { if (b) while (!flags[b - 1]); x[0] += 1; __threadfence(); flags[b] = 1; }",
+        "volatile int* flags = y; "
+        "if (t == 0) { if (b) while (!flags[b - 1]); x[0] += 1; __threadfence(); flags[b] = 1; }",
     ),
     "waiting for a later thread": (
         1, 5,
@@ -77,6 +82,9 @@ RIGHT = {
     ),
     "the heap": (2, 9, "int* own = (int*)malloc(8); own[n / 32] = 9; x[b * 64 + t] = own[1]; free(own);"),
     "constants": (1, 'b', 'const char* text = "abc"; static const int steps[] = {1, 2}; x[t] = text[steps[t % 2]];'),
+    "a variable that points to another": (1, 5, "x[t] = second_prime[1];"),
+    "CUB's own storage": (1, 64, "int sum = cub::BlockReduce<int, 64>().Sum(1);"
+                                 "cub::BlockScan<int, 64>().InclusiveSum(1, y[t]); if (t == 0) x[0] = sum;"),
     "CUB": (
         1, 64 + 2016,
         "using Reduce = cub::BlockReduce<int, 64>; using Scan = cub::BlockScan<int, 64>;"

@@ -73,7 +73,9 @@ WRONG = {
     "a vector": ("misaligned", 1, "multiple of 16", "((int4*)(x + 1))[0] = make_int4(1, 1, 1, 1); // one"),
     "a shared vector": ("misaligned", 1, "multiple of 8", "*(int2*)(s + 1) = make_int2(1, 1); // one"),
     "never written": ("uninitialized", 1, "s[32]", "if (t < 32) s[t] = 1;\n x[t] = s[t]; // one"),
-    "written by another block": ("uninitialized", 2, "block (1, 0, 0)", "if (!b) s[t] = 1;\n x[t + 64 * b] = s[t]; // one"),
+    "written by another block": (
+        "uninitialized", 2, "block (1, 0, 0)", "if (!b) s[t] = 1;\n x[t + 64 * b] = s[t]; // one",
+    ),
     "a sum never cleared": ("uninitialized", 1, "after[0]", "atomicAdd(after, 1); // one"),
     "two barriers": ("barrier", 1, "different", "if (t < n) __syncthreads(); // one\n else __syncthreads(); // two"),
     "two on a line": ("barrier", 1, "different", "if (t < n) __syncthreads(); else __syncthreads(); // one two"),

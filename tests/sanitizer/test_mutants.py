@@ -5,6 +5,7 @@ All the mutants of a kernel are compiled as one, and an environment variable pic
 
 import functools
 import importlib
+import itertools
 import os
 import re
 import shutil
@@ -61,7 +62,7 @@ class Mutator:
                 cuts.append(at)
             if depth < 0:
                 break
-        indices = [rest[start + 1 : stop].strip() for start, stop in zip(cuts, cuts[1:], strict=False)]
+        indices = [rest[start + 1 : stop].strip() for start, stop in itertools.pairwise(cuts)]
         array = re.search(r"[\w.]*(\[[^\]]*\])*$", before)[0] if found[0] == "[" else found[0][:-1]
         shifted = [f"({self._within(index)}) + {self._guard(f'{array}: {index}')}" for index in indices]
         return f"{before}{found[0]}{', '.join(shifted)}{self._within(rest[cuts[-1] :])}"
@@ -94,7 +95,7 @@ def csr_arguments(module):
 EXAMPLE_CASES = {
     "matmul": ("matmul", "a b c", lambda _: (ones(20, 40), ones(40, 20)), 16, set()),
     "rmsnorm": ("rmsnorm", "x gain out", lambda _: (ones(5, 40, dtype=bf16), ones(40, dtype=bf16)), 9, set()),
-    "histogram": ("histogram", "counts", lambda _: (np.arange(512).astype(u8), np.zeros(256, u64)), 7, set()),
+    "histogram": ("histogram", "counts", lambda _: (np.arange(512)[::-1].astype(u8), np.zeros(256, u64)), 7, set()),
     # It only starts each row later.
     "csr_matvec": ("csr_matvec", "a.starts a.values a.columns x y", csr_arguments, 6, {"a.starts: i"}),
     # The plate has a border, so only an index that is already 2 on can leave it.
@@ -150,4 +151,4 @@ def test_the_convolutions_mutants(dtype, monkeypatch, tmp_path):
             conv.backward_weight(out, x, weight.shape)
 
     assert survivors(mutator, operations, monkeypatch) == set()
-    assert len(mutator.names) == {f32: 27, f16: 0}[dtype]
+    assert len(mutator.names) == {f32: 27, f16: 11}[dtype]

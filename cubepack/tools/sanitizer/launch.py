@@ -53,7 +53,7 @@ def run(
     parameter_bytes = sum(map(_padded, [8 * len(given), *subject.parameter_sizes]))
     sizes = [parameter_bytes, shared_bytes, *(group.size for group in copied for _ in range(2 - group.is_dense))]
 
-    with mirror, Arena(sizes) as room, _variables(subject, library, mirror):
+    with mirror, Arena(sizes) as room, _variables(subject, library, mirror) as written:
         table, dynamic_shared = next(room), next(room)
         areas = [Area("", table, parameter_bytes, PRIVATE), *library.areas(shared_bytes)]
         if subject.variable and not library.has_extern_shared:  # the arrays of `shared=` announce themselves
@@ -79,7 +79,7 @@ def run(
             raise ValueError(
                 f"{name}(): the sanitizer's record of accesses ran out of memory or passed {limit}; {_TRY_SMALLER}"
             )
-        written = set(outcome["written"])
+        written.update(outcome["written"])
         for group in copied:
             if group.start + group.shift in written:
                 mirror.store(group)
@@ -154,15 +154,18 @@ def _write_parameters(table: int, given: Sequence[np.ndarray], groups: Sequence[
 
 
 @contextlib.contextmanager
-def _variables(subject: Subject, library: Library, mirror: HostMirror) -> Iterator[None]:
-    """The instrumented library borrows the values of a raw program's variables."""
+def _variables(subject: Subject, library: Library, mirror: HostMirror) -> Iterator[set[int]]:
+    """Lends the library a raw program's variables. Those whose starts are added to the set are copied back."""
     pairs = []
-    for symbol, area in library.variables.items() if subject.variable else ():
+    for symbol, area in library.variables.items():
         with contextlib.suppress(MissingNameError):  # the optimizer has found that nothing needs it
-            pairs.append((area, mirror.address_of(subject.variable(symbol))))  # type: ignore[misc]
+            if subject.variable:
+                pairs.append((area, mirror.address_of(subject.variable(symbol))))
+    written: set[int] = set()
     with library.lock if library.variables else contextlib.nullcontext():
         for area, address in pairs:
             mirror.copy(area.start, address, area.size, to_device=False)
-        yield
+        yield written
         for area, address in pairs:
-            mirror.copy(address, area.start, area.size, to_device=True)
+            if area.start in written:
+                mirror.copy(address, area.start, area.size, to_device=True)

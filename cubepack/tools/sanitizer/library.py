@@ -5,6 +5,8 @@ import os
 import threading
 from collections.abc import Iterator
 
+import numpy as np
+
 from ..._native.launch.executable import Executable
 from ...backends.base import Artifact
 from ...backends.cpu.elf import constant_spans, read_symbols
@@ -13,7 +15,7 @@ from ...backends.cpu.module import CpuModule
 from ...backends.cpu.raw import is_users_variable
 from ...backends.names import source_name
 from .lines import Lines
-from .memory import GLOBAL, PRIVATE, SHARED, Area
+from .memory import GLOBAL, PRIVATE, SHARED, Area, bytes_at
 from .subjects import Subject, subject_of
 
 _ORIGIN, _THREAD_INDEX = "cubepack_state_origin", "cubepack_state_thread_index"
@@ -42,16 +44,17 @@ class Library(CpuModule):
         symbols = [symbol for symbol in read_symbols(self.binary) if symbol.defined and symbol.size]
         self.hooks = self.address(_HOOKS)
         self.base = self.hooks - next(symbol.offset for symbol in symbols if symbol.name == _HOOKS)
+        self._end = self.base + max(symbol.offset + symbol.size for symbol in symbols)
         self._thread_locals = {symbol.name: symbol for symbol in symbols if symbol.thread_local}
         self._origin = ctypes.CFUNCTYPE(ctypes.c_size_t)(self.address("cubepack_thread_origin"))
         constants = constant_spans(self.binary)
         self._fixed = [Area("", self.base + start, size, PRIVATE) for start, size in constants]
-        self.variables: dict[str, Area] = {}  # the user's, by symbol
+        self.variables: dict[str, Area] = {}  # those of the user's whose values mean the same anywhere, by symbol
         for symbol in symbols:
             if symbol.is_variable and not any(0 <= symbol.offset - start < size for start, size in constants):
                 space = GLOBAL if is_users_variable(symbol) else PRIVATE
                 self._fixed.append(Area(_short_name(symbol.name), self.base + symbol.offset, symbol.size, space))
-                if space == GLOBAL:
+                if space == GLOBAL and not self._points_inside(self._fixed[-1]):
                     self.variables[symbol.name] = self._fixed[-1]
 
     @property
@@ -77,6 +80,10 @@ class Library(CpuModule):
                 yield Area("", start, symbol.size, PRIVATE)
             else:
                 yield Area(_short_name(name), start, symbol.size, SHARED, unwritten=True)
+
+    def _points_inside(self, variable: Area) -> bool:
+        words = bytes_at(variable.start, variable.size // 8 * 8).view(np.int64)
+        return bool(((words >= self.base) & (words < self._end)).any())
 
     def _thread_address(self, name: str) -> int:
         return int(self._origin()) - self._thread_locals[_ORIGIN].offset + self._thread_locals[name].offset

@@ -127,7 +127,7 @@ def grouped(arguments: Sequence[Argument]) -> list[Group]:
 
 
 def bytes_at(address: int, size: int) -> np.ndarray:
-    return np.frombuffer((ctypes.c_uint8 * size).from_address(address), np.uint8) if size else np.empty(0, np.uint8)
+    return np.asarray((ctypes.c_uint8 * size).from_address(address)) if size else np.empty(0, np.uint8)
 
 
 class Arena:

@@ -7,7 +7,11 @@
 
 namespace cubepack::cpu {
 
-template <class Ty, int threads> class BlockCollective {
+struct Reduces;
+struct Scans;
+
+// `Kind` gives a reduction and a scan each its own storage, when the user brings none.
+template <class Kind, class Ty, int threads> class BlockCollective {
 protected:
     static constexpr int warps = (threads + warpSize - 1) / warpSize;
 
@@ -52,11 +56,11 @@ enum BlockScanAlgorithm { BLOCK_SCAN_RAKING, BLOCK_SCAN_RAKING_MEMOIZE, BLOCK_SC
 // Only thread 0 gets the result. The others get a part of it, as on a GPU.
 template <class Ty, int size_x, BlockReduceAlgorithm = BLOCK_REDUCE_WARP_REDUCTIONS, int size_y = 1, int size_z = 1,
           int legacy_architecture = 0>
-class BlockReduce : public cubepack::cpu::BlockCollective<Ty, size_x * size_y * size_z> {
+class BlockReduce : public cubepack::cpu::BlockCollective<cubepack::cpu::Reduces, Ty, size_x * size_y * size_z> {
     static constexpr int threads = size_x * size_y * size_z;
 
 public:
-    using cubepack::cpu::BlockCollective<Ty, threads>::BlockCollective;
+    using cubepack::cpu::BlockCollective<cubepack::cpu::Reduces, Ty, threads>::BlockCollective;
 
     template <class Op> Ty Reduce(Ty input, Op op, int valid = threads) {
         valid = ::min(valid, threads);
@@ -76,9 +80,9 @@ public:
 
 template <class Ty, int size_x, BlockScanAlgorithm = BLOCK_SCAN_RAKING, int size_y = 1, int size_z = 1,
           int legacy_architecture = 0>
-class BlockScan : public cubepack::cpu::BlockCollective<Ty, size_x * size_y * size_z> {
+class BlockScan : public cubepack::cpu::BlockCollective<cubepack::cpu::Scans, Ty, size_x * size_y * size_z> {
 public:
-    using cubepack::cpu::BlockCollective<Ty, size_x * size_y * size_z>::BlockCollective;
+    using cubepack::cpu::BlockCollective<cubepack::cpu::Scans, Ty, size_x * size_y * size_z>::BlockCollective;
 
     // After the output come an optional initial value, the operator, and optionally either a place for the
     // total or a callback that turns the total into the block's prefix.

@@ -6,7 +6,8 @@
 
 namespace cubepack::sanitizer {
 
-enum class Atomic { load, store, exchange, update, swap_if_equal, failed_swap };
+// Every atomicCAS is announced as a comparison, and then as a swap if it will succeed.
+enum class Atomic { load, store, exchange, update, comparison, swap };
 
 // The checks of -fsanitize=undefined that are turned on.
 enum class Undefined { alignment, subscript, shift, division, float_cast };
@@ -29,6 +30,7 @@ struct Hooks {
     void (*declare_shared)(const char* name, const void* start, size_t size, size_t item_size);
     void (*bad_index)(int binding, const char* shared_name, int rank, const long long* index, const long long* shape,
                       const void* caller);
+    void (*refuse)(const char* kind, const char* text, const void* caller);  // a finding that ends the launch
 };
 
 }  // namespace cubepack::sanitizer
@@ -37,6 +39,7 @@ struct Hooks {
 extern "C" {
 void cubepack_fence(bool whole_device);
 void cubepack_enter_thread(long long block, unsigned thread);
+void cubepack_refuse(const char* kind, const char* text);
 void cubepack_note_return();
 void cubepack_name_barrier(int number);
 void cubepack_declare_shared(const char* name, const void* start, size_t size, size_t item_size);

@@ -58,10 +58,9 @@ extern "C" {
 __attribute__((visibility("default"))) const cubepack::sanitizer::Hooks* cubepack_hooks;
 }
 
-// It is a read until it is known to succeed.
 template <class Word> static bool swap(Word* at, Word* expected, Word value, const void* caller) {
-    TELL(atomic, at, sizeof(Word), caller, Atomic::failed_swap);
-    if (*at == *expected) TELL(atomic, at, sizeof(Word), caller, Atomic::swap_if_equal);
+    TELL(atomic, at, sizeof(Word), caller, Atomic::comparison);
+    if (*at == *expected) TELL(atomic, at, sizeof(Word), caller, Atomic::swap);
     return __atomic_compare_exchange_n(at, expected, value, false, __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST);
 }
 
@@ -125,6 +124,7 @@ void __wrap__ZdaPvm(void*) __attribute__((alias("__wrap_free")));
 
 void cubepack_fence(bool whole_device) { TELL(fence, whole_device); }
 void cubepack_enter_thread(long long block, unsigned thread) { TELL(enter_thread, block, thread); }
+void cubepack_refuse(const char* kind, const char* text) { TELL(refuse, kind, text, CALLER); }
 void cubepack_note_return() { TELL(leave_early); }
 void cubepack_name_barrier(int number) { TELL(name_barrier, number); }
 
@@ -132,7 +132,8 @@ void cubepack_declare_shared(const char* name, const void* start, size_t size, s
     TELL(declare_shared, name, start, size, item_size);
 }
 
-void cubepack_bad_index(int binding, const char* shared_name, int rank, const long long* index, const long long* shape) {
+void cubepack_bad_index(int binding, const char* shared_name, int rank, const long long* index,
+                        const long long* shape) {
     TELL(bad_index, binding, shared_name, rank, index, shape, CALLER);
 }
 

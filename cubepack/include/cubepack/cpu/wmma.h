@@ -29,6 +29,19 @@ template <class Use, int m, int n, int k, class Ty, class Layout = void> struct 
     // As on a GPU, a __half fragment holds each of its elements twice.
     enum { num_elements = cubepack::cpu::same<Ty, __half> ? 16 : 8, num_storage_elements = num_elements };
     Ty x[num_elements];
+
+#ifdef CUBEPACK_SANITIZED
+    // Fragments are passed by reference, and C++ allows a reference's address to be one past an array's end.
+    static constexpr unsigned long long cubepack_mark = 0x746e656d67617266;
+    unsigned long long cubepack_own_mark = cubepack_mark;
+
+    void cubepack_check() const {
+        if (cubepack_own_mark != cubepack_mark)
+            cubepack_refuse("out-of-bounds", "a wmma fragment is outside its array");
+    }
+#else
+    void cubepack_check() const {}
+#endif
 };
 
 }  // namespace nvcuda::wmma
@@ -60,8 +73,12 @@ inline void require_whole_warp(unsigned lanes) {
 template <class Ty> void check(const Transfer<Ty>& transfer) {
     // A NumPy array starts on 16 bytes where a GPU's would start on 256, so only that much can be asked.
     size_t offset = reinterpret_cast<size_t>(transfer.memory) % 32;
-    if (offset % 16 || (offset && host->services->is_shared(host, transfer.memory)))
+    if (offset % 16 || (offset && host->services->is_shared(host, transfer.memory))) {
+#ifdef CUBEPACK_SANITIZED
+        cubepack_refuse("misaligned", "a wmma pointer must be aligned to 32 bytes");
+#endif
         fail("a wmma pointer must be aligned to 32 bytes, but is %zu bytes past that", offset);
+    }
     if (transfer.stride * sizeof(Ty) % 16)
         fail("a wmma stride must be a multiple of 16 bytes, but is %u elements of %zu bytes", transfer.stride,
              sizeof(Ty));
@@ -119,21 +136,25 @@ using Accumulator = nvcuda::wmma::fragment<nvcuda::wmma::accumulator, 16, 16, 16
 namespace nvcuda::wmma {
 
 template <class Fragment> void fill_fragment(Fragment& target, const typename Fragment::element_type& value) {
+    target.cubepack_check();
     for (auto& element : target.x) element = value;
 }
 
 template <class Use, class Ty, class Layout, cubepack::cpu::If<!cubepack::cpu::same<Use, accumulator>> = 0>
 void load_matrix_sync(fragment<Use, 16, 16, 16, Ty, Layout>& target, const Ty* memory, unsigned stride) {
+    target.cubepack_check();
     cubepack::cpu::wmma::transfer<false>(target.x, memory, stride, cubepack::cpu::same<Layout, col_major>);
 }
 
 inline void load_matrix_sync(cubepack::cpu::wmma::Accumulator& target, const float* memory, unsigned stride,
                              layout_t layout) {
+    target.cubepack_check();
     cubepack::cpu::wmma::transfer<false>(target.x, memory, stride, layout == mem_col_major);
 }
 
 inline void store_matrix_sync(float* memory, const cubepack::cpu::wmma::Accumulator& source, unsigned stride,
                               layout_t layout) {
+    source.cubepack_check();
     cubepack::cpu::wmma::transfer<true>(source.x, memory, stride, layout == mem_col_major);
 }
 
@@ -141,6 +162,7 @@ template <class Ty, class LayoutA, class LayoutB>
 void mma_sync(cubepack::cpu::wmma::Accumulator& d, const fragment<matrix_a, 16, 16, 16, Ty, LayoutA>& a,
               const fragment<matrix_b, 16, 16, 16, Ty, LayoutB>& b,
               const cubepack::cpu::wmma::Accumulator& c) {
+    d.cubepack_check(), a.cubepack_check(), b.cubepack_check(), c.cubepack_check();
     cubepack::cpu::wmma::Product<Ty> record{d.x, a.x, b.x, c.x};
     cubepack::cpu::warp_barrier(~0u, cubepack::cpu::wmma::resolve_product<Ty>, &record);
 }
