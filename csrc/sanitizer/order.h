@@ -42,15 +42,19 @@ public:
 
     // Without `fences` it makes no call, and is right only until there has been one.
     template <bool fences = true> __attribute__((always_inline)) bool is_past(const Access& access) const {
-        if (!access.time || access.thread == thread_) return true;
+        if (access.time == now_) return access.thread == thread_;  // nothing has synchronized since
         uint32_t rank = access.thread - first_;
-        if (rank < block_size_) {
-            if (access.time <= barrier_) return true;
-            if ((rank ^ rank_) < warp_size &&
-                access.time <= std::max(warps_[rank / warp_size], view_->lanes[rank % warp_size]))
-                return true;
-        }
+        if (__builtin_expect(rank < block_size_ && access.time <= barrier_, true)) return true;
+        if (!access.time || access.thread == thread_) return true;
+        if (rank < block_size_ && (rank ^ rank_) < warp_size &&
+            access.time <= std::max(warps_[rank / warp_size], view_->lanes[rank % warp_size]))
+            return true;
         return fences && view_->acquired && is_acquired(access);
+    }
+
+    // Of two accesses by the running block.
+    bool are_warps_apart(const Access& one, const Access& other) const {
+        return ((one.thread - first_) ^ (other.thread - first_)) >= warp_size;
     }
 
     // Whether `other` is further from `kept` than the running thread is, by blocks and then by warps.

@@ -19,6 +19,8 @@ struct Cell {
     Access first, second;
 
     template <bool fences = true> __attribute__((always_inline)) void add(const Access& access, const Order& order) {
+        // The commonest case, where a block's threads share a value: the two here are as recent, and as far apart.
+        if (first.time == access.time && second.time == access.time && order.are_warps_apart(first, second)) return;
         if (order.is_past<fences>(first)) {
             first = access;
             if (order.is_past<fences>(second)) second.time = 0;

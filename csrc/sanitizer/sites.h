@@ -14,7 +14,7 @@ class Sites {
 public:
     static constexpr uint32_t root = 0;
 
-    struct Recent {
+    struct alignas(32) Recent {
         const void* address;
         uint32_t parent, site;
         Region* region;  // that it last touched, or null
@@ -43,7 +43,7 @@ public:
 
 private:
     using Place = std::pair<size_t, uint32_t>;
-    static constexpr size_t recent_count = 2048;
+    static constexpr size_t recent_count = 1024;
 
     __attribute__((noinline)) void recall(Recent& recent, const void* address, uint32_t parent) {
         auto [found, is_new] = numbers_.try_emplace({reinterpret_cast<size_t>(address), parent}, places_.size());
