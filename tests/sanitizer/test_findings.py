@@ -72,6 +72,7 @@ WRONG = {
     "a local array": ("out-of-bounds", 1, "index 4", "int own[4] = {};\n own[t] = 1; // one\n x[t] = own[n % 4];"),
     "an atomic": ("out-of-bounds", 1, "+ 256", "atomicAdd(x + 256, 1); // one"),
     "a vector": ("misaligned", 1, "multiple of 16", "((int4*)(x + 1))[0] = make_int4(1, 1, 1, 1); // one"),
+    "a member": ("misaligned", 1, "multiple of", "x[t] = ((long2*)(y + 1))->x; // one"),
     "a shared vector": ("misaligned", 1, "multiple of 8", "int2 v = *(int2*)(s + 1); // one\n x[t] = v.x;"),
     "never written": ("uninitialized", 1, "s[32]", "if (t < 32) s[t] = 1;\n x[t] = s[t]; // one"),
     "written by another block": (
@@ -99,8 +100,8 @@ wrong = Cases(
 
 @pytest.mark.parametrize("name", WRONG)
 def test_each_mistake_is_found_at_its_lines(name):
-    if name == "a vector" and is_clang():
-        pytest.skip("clang++ does not check the alignment of a struct that is assigned to")
+    if name.endswith("vector") and is_clang():
+        pytest.skip("clang++ does not check the alignment of a struct that is copied whole")
     kind, blocks, words, body = WRONG[name]
     first, *others = wrong.findings(name, blocks=blocks, shared_mem=128)
     assert first.kind == kind
@@ -125,7 +126,7 @@ def generated(which: int, x: InOut[f32, M, N], out: Out[f32, M] = NEW) -> str:
     first[t] = second[t] = t;
     if (which == 0) x(t, 0) = first[t] + first[3 - t];
     if (which == 1) x(0, N) = 1;
-    if (which == 2) first[7] = 1;
+    if (which == 2) first[7 + t] = 1;
     if (which == 3) (first + 0)[7] = 1;
     if (which == 4) x.data()[1] = 1;
     if (which == 5) out(t) += 1;

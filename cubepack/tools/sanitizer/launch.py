@@ -84,8 +84,7 @@ def run(
             if group.start + group.shift in written:
                 mirror.store(group)
 
-    if error := Report(name, subject, lines, areas, grid, block, outcome).error():
-        raise error
+    Report(name, subject, lines, areas, grid, block, outcome).raise_if_wrong()
     if totals is not None:
         lines.look_up(each["calls"] for each in outcome["traffic"])
         for traffic in outcome["traffic"]:

@@ -36,19 +36,17 @@ class Report:
             for each in outcome["shared_arrays"]
         ]
 
-    def error(self) -> LaunchError | None:
+    def raise_if_wrong(self) -> None:
         self._lines.look_up(party["calls"] for problem in self._problems for party in problem["parties"])
         distinct: dict[object, Finding] = {}
         for finding in filter(None, map(self._finding, self._problems)):
             distinct.setdefault((finding.kind, frozenset(finding.locations)), finding)
         findings = tuple(distinct.values())
         failure = [f"{self._name}(): {self._failure}"] if self._failure else []
-        if not findings:
-            return LaunchError(*failure) if failure else None
-        more = [f"{len(findings) - _SHOWN} more are in `findings`."] * (len(findings) > _SHOWN)
-        error = SanitizerError("\n".join([*(each.message for each in findings[:_SHOWN]), *more, *failure]))
-        error.findings = findings
-        return error
+        if findings:
+            raise _error(findings, failure)  # with no name here, which would keep the arrays alive in a cycle
+        if failure:
+            raise LaunchError(*failure)
 
     def _finding(self, problem: dict[str, Any]) -> Finding | None:
         parties = problem["parties"]
@@ -86,6 +84,13 @@ class Report:
     def _thread(self, number: int) -> str:
         block, rank = divmod(number, math.prod(self._block))
         return f"thread {_unravelled(rank, self._block)} of block {_unravelled(block, self._grid)}"
+
+
+def _error(findings: tuple[Finding, ...], failure: list[str]) -> SanitizerError:
+    more = [f"{len(findings) - _SHOWN} more are in `findings`."] * (len(findings) > _SHOWN)
+    error = SanitizerError("\n".join([*(each.message for each in findings[:_SHOWN]), *more, *failure]))
+    error.findings = findings
+    return error
 
 
 def _text(given: bytes) -> str:
