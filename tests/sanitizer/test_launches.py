@@ -11,8 +11,8 @@ import numpy as np
 import pytest
 
 import cubepack
-from cubepack import Batch, In, InOut, SanitizerError, f32, kernel
-from cubepack.symbols import N
+from cubepack import NEW, Batch, In, InOut, Out, SanitizerError, elementwise, f32, kernel
+from cubepack.symbols import N, T
 from cubepack.tools.sanitizer import launch
 
 from ..backends import Mirror
@@ -62,6 +62,32 @@ def test_bound_launches_and_batches_from_before_the_block(backend):
             with pytest.raises(SanitizerError):
                 call()
     assert backend.numpy(total).tolist() == [6] * 4
+
+
+@elementwise
+def quotient(x: In[T], y: In[T], out: Out[T] = NEW) -> str:
+    return "out = x / y;"
+
+
+def test_pointers_that_travel_in_the_parameters_move_with_their_arrays(backend):
+    xs = [backend.array(np.arange(size, dtype=np.int32)) for size in (3, 700, 5)]
+    with cubepack.sanitize():
+        halves = quotient.foreach(xs, 2)
+        with pytest.raises(SanitizerError, match="division by zero"):
+            quotient.foreach(xs, xs)
+    assert [backend.numpy(each)[-1] for each in halves] == [1, 349, 2]
+
+
+@cpu
+def test_a_strided_view_of_records():
+    @kernel(over="pairs")
+    def total(pairs: InOut[T, N]) -> str:
+        return "pairs(i).sum = pairs(i).a + pairs(i).b;"
+
+    pairs = np.ones(4, [("a", f32), ("b", f32), ("sum", f32)])
+    with cubepack.sanitize():
+        total(pairs[::-2])
+    assert pairs["sum"].tolist() == [1, 2, 1, 2]
 
 
 def test_a_raw_module_keeps_its_variables(backend):

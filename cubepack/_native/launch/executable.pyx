@@ -5,7 +5,7 @@ cimport cython
 from ..arrays.group cimport announce_writes
 from ..arrays.readers cimport Reader
 from ..arrays.view cimport HOST, View, words_of
-from ..values.dtypes cimport size_shift
+from ..values.dtypes cimport item_size
 from ..values.limits cimport MAX_THREADS
 
 from contextvars import ContextVar
@@ -122,8 +122,8 @@ cdef list described_views(const Arrays* arrays):
             described.append((
                 (<str>view.label).rpartition("(): ")[2], <object>view.source, <size_t>view.pointer,
                 words_of(view.shape, view.rank),
-                tuple([stride << size_shift(view.code) for stride in words_of(view.strides, view.rank)]),
-                1 << size_shift(view.code), view.writable, k < 32 and arrays.unwritten >> k & 1 != 0,
+                tuple([stride * item_size(view.code) for stride in words_of(view.strides, view.rank)]),
+                item_size(view.code), view.writable, k < 32 and arrays.unwritten >> k & 1 != 0,
             ))
     return described
 

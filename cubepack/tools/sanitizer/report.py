@@ -67,7 +67,8 @@ class Report:
     def _words(self, problem: dict[str, Any]) -> tuple[str, str]:
         kind, text, address, size = _text(problem["kind"]), _text(problem["text"]), problem["address"], problem["size"]
         if not size:
-            return text.format(self._subject.tensors[problem["binding"]]) if problem["binding"] >= 0 else text, ""
+            names = dict(enumerate(self._subject.tensors))  # foreach's members have no bindings of their own
+            return text.replace("{}", names.get(problem["binding"], "an argument")), ""
         area = min(self._areas, key=lambda each: _distance(address, each.start, each.start + each.size), default=None)
         if area is None or _distance(address, area.start, area.start + area.size) > (kind == "out-of-bounds") * _REACH:
             place, extent = f"address {address:#x}", "It belongs to no argument, shared array or variable."
