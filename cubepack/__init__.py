@@ -29,6 +29,8 @@ from .layouts.linear import Linear, Permuted, Plain, Strided
 from .lazy_imports import imported as _imported
 from .raw.kernel import RawKernel
 from .raw.module import RawModule
+from .tools.sanitizer import sanitize
+from .tools.sanitizer.results import Profile, SanitizerError
 
 if TYPE_CHECKING:
     from .elements import bf16, e4m3, e5m2
@@ -50,8 +52,9 @@ __all__ = [
     "AddressType", "BackendError", "Batch", "Binding", "Body", "BoundLaunch", "CompileError",
     "Compiled", "ComputeKernel", "ConcreteLayoutLaunch", "Const", "CubeDim", "Dialect", "Divisor",
     "FastDivmod", "FastDivmodArgs", "In", "InOut", "Info", "InfoBuilder", "Item", "Kernel", "KernelLauncher",
-    "LaunchError", "Layout", "LayoutArgs", "Linear", "Metadata", "Out", "Permuted", "Plain", "RawKernel",
-    "RawModule", "Scalar", "ScalarKernelArg", "SharedMemory", "SizedInfoField", "Strided", "TensorMeta",
-    "Vector", "bf16", "bool_", "c64", "c128", "e4m3", "e5m2", "elementwise", "export", "f16", "f32", "f64",
-    "i8", "i16", "i32", "i64", "kernel", "load", "reduction", "struct", "u8", "u16", "u32", "u64",
+    "LaunchError", "Layout", "LayoutArgs", "Linear", "Metadata", "Out", "Permuted", "Plain", "Profile",
+    "RawKernel", "RawModule", "SanitizerError", "Scalar", "ScalarKernelArg", "SharedMemory", "SizedInfoField",
+    "Strided", "TensorMeta", "Vector", "bf16", "bool_", "c64", "c128", "e4m3", "e5m2", "elementwise",
+    "export", "f16", "f32", "f64", "i8", "i16", "i32", "i64", "kernel", "load", "reduction", "sanitize",
+    "struct", "u8", "u16", "u32", "u64",
 ]  # fmt: skip

@@ -14,6 +14,7 @@ NAMES = (
     "orders",
     "matmul",
     "tuning",
+    "sanitizer",
     "torch_tensors",
     "torch_operators",
     "packing",

@@ -32,6 +32,7 @@ from .walks.grid import Walk
 from .walks.over import OverWalk
 
 if TYPE_CHECKING:
+    from ..tools.sanitizer.results import Profile
     from ..tools.tuning import Candidates, TunedKernel
 
 
@@ -163,6 +164,12 @@ class Kernel(Dispatcher):
     def explain(self, /, *args: Any, **kwargs: Any) -> str:
         """A table of this call's variant, geometry, address type and Info fields."""
         return explanation(*self._inspect(args, kwargs))
+
+    def profile(self, /, *args: Any, **kwargs: Any) -> "Profile":
+        """Runs this call under the sanitizer, and counts each line's sectors and bank conflicts: `k.profile(x)`."""
+        from ..tools.sanitizer import profile_of  # the package has imported it
+
+        return profile_of(self.__name__, lambda: self(*args, **kwargs))
 
     def compile(self, arch: str | None, /, *args: Any, **kwargs: Any) -> Compiled:
         """Compiles this call's variant into the cache, and launches nothing.

@@ -2,7 +2,7 @@
 
 import copyreg
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any, TextIO
+from typing import TYPE_CHECKING, Any, TextIO
 
 from .._native.launch.executable import Executable
 from .._native.launch.vectorcall import enable_vectorcall
@@ -14,6 +14,9 @@ from ..codegen.raw_source import checked_source, source_from, state_of
 from .attributes import Attribute, current_function
 from .devices import chosen_device, likely_device
 from .programs import Programs, write_log
+
+if TYPE_CHECKING:
+    from ..tools.sanitizer.results import Profile
 
 
 @enable_vectorcall
@@ -88,6 +91,12 @@ class RawKernel(RawDispatcher):
         """Compiles and loads now, by default for the current device. `log_stream` gets the compiler's output."""
         number = chosen_device(device, self.name)
         write_log(log_stream, lambda: self._executable(number), lambda: self._programs.on(number).log(self.name))
+
+    def profile(self, /, *args: Any, **kwargs: Any) -> "Profile":
+        """Runs `k(grid, block, args)` under the sanitizer, and counts each line's sectors and bank conflicts."""
+        from ..tools.sanitizer import profile_of  # the package has imported it
+
+        return profile_of(self.name, lambda: self(*args, **kwargs))
 
     def _load(self, device: int) -> tuple[Executable, tuple[Parameter, ...]]:
         executable, parameters = self._programs.on(device).kernel(self.name)

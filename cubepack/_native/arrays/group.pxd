@@ -18,6 +18,7 @@ cdef struct Arrays:
     View* views
     int64_t* free_words  # room for shapes and strides
     int count, written, device, needs
+    unsigned unwritten  # a bit for each of the first 32 views that is a NEW output, until the sanitizer has seen it
     uint64_t magnitude  # of all the views, or-ed
     PyObject* reader  # of the first array
     bint mixed  # there may be several streams, or loans
@@ -54,7 +55,7 @@ cdef inline void start_arrays(Arrays* arrays, void* storage, size_t capacity) no
 
 cdef inline void start_arrays_at(Arrays* arrays, View* views, int64_t* words) noexcept:
     arrays.views, arrays.free_words = views, words
-    arrays.count = arrays.written = arrays.magnitude = 0
+    arrays.count = arrays.written = arrays.unwritten = arrays.magnitude = 0
     arrays.device, arrays.needs = NO_DEVICE, 0
     arrays.reader = NULL
     arrays.mixed = arrays.unstable = False

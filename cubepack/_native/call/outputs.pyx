@@ -47,6 +47,8 @@ cdef int allocate_outputs(Call* call, Signature signature, Recipe recipe) except
             reordered = find_order(first_input(call, signature), new.rank, order)
         output = allocator.empty(like, shape, new.rank, new.code, &order[0] if reordered else NULL)
         replace_leaf(call, new.slot, output)
+        if call.arrays.count < 32 and not (asked.cleared or slot.is_input):
+            call.arrays.unwritten |= <unsigned>1 << call.arrays.count
         read_array(call, slot, &call.values[new.slot], <PyObject*>output, call.arrays.views + call.arrays.count)
         if asked.cleared or slot.is_input:
             mark_cleared(call, call.values[new.slot].view, signature.array_count)

@@ -8,7 +8,7 @@ from ..arrays.group cimport device_name
 from ..arrays.view cimport NO_DEVICE
 from ..values.numbers cimport Number, integer_of, read_number
 from .bound cimport BoundLaunch, Prepared, run_prepared
-from .executable cimport Replay
+from .executable cimport Replay, is_intercepted
 from .vectorcall cimport PySequence_Fast_ITEMS
 
 cdef enum:
@@ -124,7 +124,7 @@ cdef class Batch:
         self.replaying = True
         try:
             self.catch_up()
-            if self.replay is None or not self.replay.run(self.prepared, rounds):
+            if self.replay is None or is_intercepted() or not self.replay.run(self.prepared, rounds):
                 run_in_turn(self.prepared, rounds)
         finally:
             self.replaying = False

@@ -28,6 +28,10 @@ __device__ __noinline__ inline void copy_last_name(const char* path, char (&copy
 
 template <int Rank>
 __device__ void report_fault(int binding, const i64* index, const i64* shape, Line line, const char* shared_name) {
+#ifdef CUBEPACK_SANITIZED
+    cubepack_bad_index(binding, shared_name, Rank, index, shape);  // which ends the launch
+    __builtin_unreachable();
+#endif
     cubepack_Fault& fault = cubepack_fault;
     if (atomicCAS(&fault.happened, 0ull, 1ull) != 0) return;
     fault.binding = binding, fault.rank = Rank, fault.line = line.number;
