@@ -47,7 +47,7 @@ class Generator:
     def generate(self, form: Form) -> tuple[ComputeKernel, Lowering]:
         """Its `cube_dim`, a bound, and the rows of shared arrays that vary are not yet those of any call."""
         definition, source = self.definition, self.definition.source
-        lowering = Lowering(self.planning, form, max(self.lanes, 1))
+        lowering = Lowering(self.planning, form, self.lanes)
         for leaf in definition.leaves:
             leaf.place(lowering)
         definition.walk.place(lowering)

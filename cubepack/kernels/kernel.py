@@ -167,9 +167,10 @@ class Kernel(Dispatcher):
 
     def profile(self, /, *args: Any, **kwargs: Any) -> "Profile":
         """Runs this call under the sanitizer, and counts each line's sectors and bank conflicts: `k.profile(x)`."""
-        from ..tools.sanitizer import profile_of  # the package has imported it
+        with importing:
+            from ..tools.sanitizer import gpu_plans, profile_of
 
-        return profile_of(self.__name__, lambda: self(*args, **kwargs))
+        return profile_of(self.__name__, lambda: gpu_plans.call_as_on_a_gpu(self, args, kwargs))
 
     def compile(self, arch: str | None, /, *args: Any, **kwargs: Any) -> Compiled:
         """Compiles this call's variant into the cache, and launches nothing.

@@ -108,3 +108,10 @@ def test_more_arrays_than_templates_can_nest(decorator, at):
     out = np.zeros(1, i32)
     decorator(many)(*np.arange(1, 906, dtype=i32)[:, None], out)
     assert out[0] == 906
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_bound_may_follow_the_parameters():
+    source = 'extern "C" __global__ void late(int* out)\n__launch_bounds__((16 * 2), 1) { *out = __LINE__; }'
+    RawKernel(source, "late")((1,), (32,), (out := np.zeros(1, np.int32),))
+    assert out[0] == 2

@@ -83,3 +83,33 @@ def test_nvidias_rules(name):
 def test_a_wrong_kernel_has_no_profile():
     with pytest.raises(cubepack.SanitizerError, match="race"):
         profile_of("race")
+
+
+@pytest.mark.cpu
+def test_walks_on_numpy_arrays_are_counted_as_a_gpu_runs_them():
+    @cubepack.elementwise
+    def add(x: In[f32], y: In[f32], out: Out[f32]) -> str:
+        return "out = x + y;"
+
+    x = np.arange(64 * 64, dtype=f32).reshape(64, 64)
+    profile = add.profile(x, x.T, out := np.empty_like(x))
+    np.testing.assert_array_equal(out, x + x.T)
+    assert [(line.access, line.sectors, line.fewest_sectors) for line in profile.lines] == [
+        ("load", 4, 4),
+        ("store", 4, 4),
+    ]
+
+
+@pytest.mark.cpu
+@pytest.mark.parametrize("axis", [None, 0])
+def test_a_gpus_reduction_is_coalesced_and_has_no_race(axis):
+    @cubepack.reduction(combine="a + b", identity="0")
+    def total(x: In[f32], out: Out[f32]) -> str:
+        return "x"
+
+    x = np.ones((512, 256), f32)
+    lines = counts(total.profile(x, out := np.empty(x.sum(axis).shape, f32), axis=axis))
+    np.testing.assert_array_equal(out, x.sum(axis))
+    _, sectors, fewest, _ = lines["global", "load"]
+    assert sectors <= 1.1 * fewest
+    assert lines["shared", "store"][-1] == 1

@@ -2,12 +2,14 @@ from typing import Any, Never, final
 
 import numpy as np
 
+from ..launch.executable import Executable
 from .prepared import PreparedCall
 
 def arrays_of(
     prepared: PreparedCall,
 ) -> list[tuple[int, str, object, bool, int, int, int, np.dtype[Any], tuple[int, ...], tuple[int, ...]]]: ...
 def streams_of(prepared: PreparedCall) -> list[int]: ...
+def submit_to(prepared: PreparedCall, executable: Executable) -> None: ...
 def load(prepared: PreparedCall) -> bool: ...
 
 @final

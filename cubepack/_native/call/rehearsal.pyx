@@ -5,7 +5,7 @@ cimport cython
 from ..arrays.readers cimport Loan, Reader
 from ..arrays.view cimport HOST, READS, View, is_written, name_of, words_of
 from ..launch.bound cimport run_prepared
-from ..launch.executable cimport is_empty
+from ..launch.executable cimport Executable, is_empty, submit
 from ..values.dtypes cimport dtype_of
 from .prepared cimport PreparedCall
 from .signature cimport ELEMENT
@@ -51,6 +51,13 @@ def load(PreparedCall prepared not None):
     check_complete(prepared)
     prepared.load()
     return not is_empty(prepared.launch)
+
+
+def submit_to(PreparedCall prepared not None, Executable executable not None):
+    """Launches it with other code than its variant's, which is not loaded."""
+    check_complete(prepared)
+    if not is_empty(prepared.launch):
+        submit(executable, prepared.launch, prepared.arrays)
 
 
 @cython.final

@@ -131,7 +131,7 @@ cdef list described_views(const Arrays* arrays):
 cdef set streams_of(const Arrays* arrays):
     cdef int k
     streams = set()
-    if arrays.count and arrays.device != HOST:
+    if arrays.count and arrays.device > HOST:
         streams.add((<Reader>arrays.reader).stream(arrays.device))
         for k in range(arrays.count):
             streams.add((<Reader>arrays.views[k].reader).stream(arrays.device))

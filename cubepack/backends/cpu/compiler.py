@@ -17,7 +17,7 @@ from ...codegen.headers import INCLUDE_DIR
 from ...errors import BackendError, CompileError
 from ..processor import processor
 from .elf import Symbol, read_symbols, with_gaps_after_variables, with_section_emptied
-from .gpu_limits import launch_bound, split_variable_length_arrays
+from .gpu_limits import launch_bound, split_variable_length_arrays, with_bounds_first
 from .gpu_only import explained
 
 INCLUDE_DIRS: tuple[Path, ...] = (INCLUDE_DIR, INCLUDE_DIR / "cpu_toolkit")
@@ -163,7 +163,7 @@ def compile_library(
     flags += [*(instrumentation.flags if instrumentation else ()), *_REQUIRED_FLAGS]
     with _scratch_folder() as folder:
         unit, code, library = (Path(folder, name) for name in ("kernel.cpp", "kernel.o", "kernel.so"))
-        unit.write_text(source, encoding="utf-8", errors="surrogateescape")
+        unit.write_text(with_bounds_first(source), encoding="utf-8", errors="surrogateescape")
         log = _build([*compiler, *flags, "-c", str(unit), "-o", str(code)], code)
         compiled = read_symbols(code.read_bytes())
         if any(symbol.padded for symbol in compiled):

@@ -8,6 +8,7 @@ from .elf import Symbol
 
 _NOP_BYTES = 4 if platform.machine() == "aarch64" else 1
 _CONTEXT = r"(?:^.*: (?:In [^:]|  +(?:recursively )?required ).*\n|^(?:In file included| +) from .*\n)*"
+_TRAILING_BOUND = r"__global__([^{};#]*?)(__launch_bounds__\s*\((?:[^()]|\([^()]*\))*\))(?=\s*\{)"
 _VARIABLE_LENGTH = re.compile(rf"(?m){_CONTEXT}^(.+?:\d+):\d+: .*\[-Wvla[\w-]*\]$(?:\n .*|\n.*: note: .*)*\n?")
 
 
@@ -24,3 +25,8 @@ def launch_bound(compiled: Sequence[Symbol], linked: Sequence[Symbol]) -> int | 
     kept = {symbol.name for symbol in linked}
     bounds = (symbol.offset for symbol in compiled if symbol.padded and symbol.name in kept)
     return min((bound // _NOP_BYTES for bound in bounds), default=None)
+
+
+def with_bounds_first(source: str) -> str:
+    """CUDA also takes `__launch_bounds__` after a kernel's parameters, where g++ allows no attribute."""
+    return re.sub(_TRAILING_BOUND, r"__global__ \2\1", source) if "__launch_bounds__" in source else source

@@ -40,7 +40,8 @@ class Lowering:
     def __init__(self, planning: Planning, form: Form, lanes: int) -> None:
         self.planning = planning
         self.form = form
-        self.lanes = lanes  # the elements that a vectorized walk moves at a time
+        self.for_warps = lanes > 0  # the walk has planned for a GPU's threads, whichever dialect compiles it
+        self.lanes = max(lanes, 1)  # the elements that a vectorized walk moves at a time
         self.word = "u64" if form.wide else "u32"
         self.buffers: dict[Slot, Buffer] = {}
         self.numbers: dict[Slot, str] = {}  # C++ for each leaf that is packed as scalars

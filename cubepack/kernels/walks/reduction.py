@@ -20,13 +20,6 @@ from .grid import Walk
 if TYPE_CHECKING:
     from ..definition import Source
 
-_HEADERS = """#include "cubepack/reduction.h"
-#ifdef CUBEPACK_CPU
-#include "cubepack/cpu/reduction.h"
-#else
-#include "cubepack/cuda/reduction.h"
-#endif
-"""
 _DEFAULTS = {"axis": None, "keepdims": False, "cubepack_workspace": None}
 _SHARES = ("tile", "tiles", "splits")
 _MOST_LANES = 8  # each may have an accumulator of its own
@@ -86,7 +79,8 @@ class ReductionWalk(Walk):
         return form._replace(vectorized=bool(flags & 1), rank=extra + 2, reduced=reduced, columns=bool(flags & 2))
 
     def place(self, lowering: Lowering) -> None:
-        lowering.declarations[with_headers_inlined(_HEADERS)] = None
+        header = f"cubepack/{'cuda' if lowering.for_warps else 'cpu'}/reduction.h"
+        lowering.declarations[with_headers_inlined(f'#include "{header}"\n')] = None
         for axis, owner in ((0, "axis 0"), *enumerate(_SHARES, native.SHARES_AT)):
             lowering.start_number("axis", axis, lowering.word)
             lowering.walk_numbers[owner] = lowering.divisor(lowering.word, owner)
