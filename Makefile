@@ -8,14 +8,16 @@ DIST = build/dist
 INSTALL = -m pip install -q
 PYTEST = -m pytest -q -n auto --maxprocesses 8
 CYTHON = $(wildcard cubepack/_native/*/*.pyx cubepack/_native/*/*.pxd)
-NATIVE = setup.py pyproject.toml $(CYTHON) $(wildcard csrc/*) cubepack/include/cubepack/cpu/abi.h
+NATIVE = setup.py pyproject.toml $(CYTHON) $(shell find csrc -type f) $(wildcard cubepack/include/cubepack/cpu/*abi.h)
 PACKAGE = $(shell find cubepack -type f ! -name '*.so' ! -path '*__pycache__*')
 CPU_ONLY = $(foreach name,compiler cpu_only stress,--ignore=tests/cpu_runtime/test_$(name).py)
+CORRECT_KERNELS = $(foreach name,cooperation conv block_collectives,tests/test_$(name).py) tests/raw/test_programs.py \
+	tests/source/test_collectives.py tests/source/test_model_kernels.py tests/cpu_runtime/test_warps.py
 
 # The requirements at a place in pyproject.toml. Asking pip for '.[extra]' would compile the extension again.
 listed = $(BIN)/python -c 'import tomllib; print(*tomllib.load(open("pyproject.toml", "rb"))$(1), sep="\n")'
 
-.PHONY: demo test test-interop test-wheel sanitize bench lint clean
+.PHONY: demo test test-interop test-kernels test-wheel sanitize bench lint clean
 .PRECIOUS: $(VENV)/.extra-% $(VENV)-%/.installed
 
 demo: $(VENV)/.built $(VENV)/.extra-$(CUDA)
@@ -35,6 +37,10 @@ test-stack-%: $(VENV)-%/.installed
 
 # CuPy 13 does not look among the wheels for the NVRTC that its own kernels need.
 test-stack-12.6: WITH = LD_LIBRARY_PATH="$$(realpath $(<D)/lib/*/site-packages/nvidia/cuda_nvrtc/lib)$${LD_LIBRARY_PATH:+:$$LD_LIBRARY_PATH}"
+
+# Kernels of the suite under cubepack's own sanitizer, which must find nothing in them.
+test-kernels: $(VENV)/.built $(VENV)/.extra-$(CUDA) $(VENV)/.extra-test
+	CUBEPACK_SANITIZE=1 $(BIN)/python $(PYTEST) -m cpu $(CORRECT_KERNELS) -k 'not aligned_after_one' $(TESTS)
 
 test-wheel: $(VENV)/.built $(DIST)/.built
 	scripts/check-wheel $(BIN)/python $(DIST)
