@@ -2,12 +2,12 @@
 
 import argparse
 import importlib
-import importlib.util
 import sys
 import traceback
 from pathlib import Path
 
 from . import suites
+from .chart import write_chart
 from .report import print_suite, print_targets, processor, write_json
 from .results import Figure, Note, SuiteResult
 from .session import CPU, Driver, Session, open_session
@@ -49,11 +49,7 @@ def main() -> int:
 
     options.out.mkdir(parents=True, exist_ok=True)
     write_json(options.out / "results.json", session, results)
-    charted = False
-    if importlib.util.find_spec("matplotlib"):  # an offline GPU machine may lack it
-        from .chart import write_chart
-
-        charted = write_chart(options.out / "launch.svg", results)
+    charted = write_chart(options.out / "launch.svg", results)
     print(f"\nWrote results.json{' and launch.svg' if charted else ''} in {options.out}")
     if broken:
         print(f"These suites broke: {', '.join(broken)}", file=sys.stderr)

@@ -18,7 +18,7 @@ from .codegen.compute_kernel import ComputeKernel
 from .codegen.dialect import Dialect
 from .codegen.parts import Binding, Body, CubeDim, Item, SharedMemory
 from .elements import bool_, c64, c128, f16, f32, f64, i8, i16, i32, i64, u8, u16, u32, u64
-from .errors import BackendError, CompileError, LaunchError
+from .errors import BackendError, CompileError, CompileWarning, LaunchError
 from .kernels import launch_target as _launch_target  # noqa: F401  (and this how to load a ComputeKernel)
 from .kernels.decorators import elementwise, kernel, reduction
 from .kernels.kernel import Kernel
@@ -50,7 +50,7 @@ __version__ = "0.1.0"
 __all__ = [
     "NEW", "NEW_LIKE", "ZEROS",
     "AddressType", "BackendError", "Batch", "Binding", "Body", "BoundLaunch", "CompileError",
-    "Compiled", "ComputeKernel", "ConcreteLayoutLaunch", "Const", "CubeDim", "Dialect", "Divisor",
+    "CompileWarning", "Compiled", "ComputeKernel", "ConcreteLayoutLaunch", "Const", "CubeDim", "Dialect", "Divisor",
     "FastDivmod", "FastDivmodArgs", "In", "InOut", "Info", "InfoBuilder", "Item", "Kernel", "KernelLauncher",
     "LaunchError", "Layout", "LayoutArgs", "Linear", "Metadata", "Out", "Permuted", "Plain", "Profile",
     "RawKernel", "RawModule", "SanitizerError", "Scalar", "ScalarKernelArg", "SharedMemory", "SizedInfoField",
