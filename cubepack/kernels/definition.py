@@ -1,6 +1,7 @@
 """A kernel as it was defined: its parameters, body and expressions, checked and with names resolved."""
 
 import inspect
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, TypeVar
 
@@ -10,8 +11,10 @@ from ..backends.limits import MAX_ARGUMENTS
 from ..codegen.expressions import Formula
 from ..codegen.promises import words_of
 from ..codegen.text import Origin, check_identifier
+from ..elements import accumulator
 from .names import Names, Term, Terms, listed
 from .params import parse_param
+from .params.planning import Planning
 from .params.slot import ElementType, Site, element_type
 from .params.tensor import Tensor
 from .walks.grid import Walk
@@ -40,6 +43,17 @@ class SharedArray(NamedTuple):
     name: str
     element: ElementType
     extents: list[Formula]
+    accumulates: bool  # its items are `Acc` of the element
+
+    def type_in(self, planning: Planning) -> str:
+        name = planning.type_of(self.element)
+        return accumulator(name) if self.accumulates else name
+
+
+def accumulated(given: object) -> str | None:
+    """The "T" of a shared array's "Acc<T>"."""
+    match = re.fullmatch(r"Acc<(\w+)>", given) if isinstance(given, str) else None
+    return match[1] if match else None
 
 
 class Definition:
@@ -115,15 +129,21 @@ class Definition:
         if not self.walk.has_barriers:
             raise ValueError(f"{site.label} needs barriers, which over= and @elementwise lack; use grid=")
         given, *terms = spec
+        if inner := accumulated(given):
+            given = inner
         element: ElementType
         if (spelled := getattr(given, "__name__", given)) in self.type_variables:
             element = self.type_variables[spelled]
         elif isinstance(given, str | TypeVar) and given not in TYPE_NAMES:
-            raise TypeError(f"{site.label} has the type {given!r}, which is no element type and no argument's")
+            variables = (f'"{each}", "Acc<{each}>", ' for each in self.type_variables)
+            raise TypeError(
+                f"{site.label} has the type {spec[0]!r}, which is no element type and no argument's; "
+                f"use {''.join(variables)}f32, i64 or the like, or declare it __shared__ in the body"
+            )
         else:
             element = given if isinstance(given, str) else element_type(given, site)
         extents = [self.names.formula(term, f"shared array {name}") for term in terms]
         for extent in extents[1:]:
             if not self.names.is_constant(extent):
                 raise ValueError(f"{extent.label} varies by launch, which only a shared array's first extent may")
-        return SharedArray(name, element, extents)
+        return SharedArray(name, element, extents, inner is not None)

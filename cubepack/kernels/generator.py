@@ -37,7 +37,7 @@ class Generator:
         self.shared = [
             SharedMemory(
                 array.name,
-                Item(dtype_named(planning.type_of(array.element))),
+                Item(dtype_named(array.type_in(planning))),
                 tuple(definition.names.constant(extent, planning) for extent in array.extents),
                 _WMMA_ALIGNMENT if self.features.wmma else 1,
             )

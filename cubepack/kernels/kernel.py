@@ -92,6 +92,8 @@ class Kernel(Dispatcher):
     ) -> None:
         allowed = Options.__annotations__.keys() - (Walk.options - walk.options)
         _refuse_unknown(name, options, allowed)
+        if not isinstance(shared := options.get("shared", {}), Iterable):
+            raise TypeError(f'{name}(): shared must be a dict, such as {{"tile": (f32, 16, 16)}}, not {shared!r}')
         preamble = read_code(options.get("preamble", ""), name, "preamble")
         folders = [*include_folders(options.get("include_dirs", ())), *neighbourhoods((body, body_origin), preamble)]
         source = Source(
@@ -102,7 +104,7 @@ class Kernel(Dispatcher):
             walk if options.get("over") is None else OverWalk,
             options.get("over"),
             options.get("require", ()),
-            dict(options.get("shared", {})),
+            dict(shared),
             *preamble,
             tuple(dict.fromkeys(folders)),
             compiler_options(options.get("options", ())),
@@ -126,6 +128,8 @@ class Kernel(Dispatcher):
                     f"{signature.name}(): {option} cannot be a function; write an expression, such as "
                     '"cdiv(N, BLOCK)", or work it out first and call k[grid, block](...)'
                 )
+            for term in terms:
+                names.refuse_symbol(term, option)
             return tuple(names.expression(term, option) if isinstance(term, str) else term for term in terms)
 
         grid, block, cluster = map(extents, ("grid", "block", "cluster"))

@@ -26,7 +26,14 @@ class Names:
         named = (axis for leaf in leaves if isinstance(leaf, Tensor) for axis in leaf.axis_names())
         self.axes = {axis: k for k, axis in enumerate(dict.fromkeys(named))}
 
+    def refuse_symbol(self, term: object, option: str) -> None:
+        """An axis is a type variable in annotations, so it is easily written as one in options too."""
+        if isinstance(term, TypeVar):
+            name = term.__name__
+            raise TypeError(f'{self.kernel}(): {option} has the type variable {name}; write it as a string, "{name}"')
+
     def formula(self, term: Term, option: str) -> Formula:
+        self.refuse_symbol(term, option)
         formula = parse(term, f"{self.kernel}(): {option}")
         for name in formula.names():
             try:
@@ -41,6 +48,7 @@ class Names:
             raise TypeError(f'{self.kernel}(): axes must be a dict, such as {{"K": "N - 1"}}, not {given!r}')
         single = {axis for leaf in self.leaves if isinstance(leaf, Tensor) for axis in leaf.axes}
         for axis in given:
+            self.refuse_symbol(axis, "axes")
             if not isinstance(axis, str) or axis not in single:
                 raise ValueError(f"{self.kernel}(): axes names {axis!r}, which is not the name of any array's axis")
         formulas = {axis: self.formula(term, f"the axis {axis} =") for axis, term in given.items()}

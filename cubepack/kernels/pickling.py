@@ -18,7 +18,7 @@ from ..elements import dtype_named, is_record, name_of
 from ..layouts.base import LayoutArgs
 from ..layouts.linear import Linear, Permuted, Plain, Strided
 from ..lazy_imports import imported
-from .definition import Source
+from .definition import Source, accumulated
 from .params.struct import FIELDS
 from .params.tensor import NO_AXES, is_empty_shape
 from .walks.elementwise import ElementWalk
@@ -43,10 +43,12 @@ def state_of(source: Source, settings: Mapping[str, Any]) -> dict[str, Any]:
     rules = {part: (code, tuple(origin)) for part, (code, origin) in source.rules.items()}
     later = {field: value for field, value in (("axes", dict(source.axes)), ("reduction", rules)) if value}
     has_record = _has_record([*(each[2] for each in parameters), *shared.values()])
+    accumulates = any(accumulated(spec[0]) for spec in source.shared.values())
+    is_later = has_record or accumulates or later or any(map(_is_later, source.parameters))
     return {
         **{field: getattr(source, field) for field in _PLAIN_FIELDS},
         "elementwise": source.walk is ElementWalk,
-        "format": NEWEST_FORMAT if has_record or later or any(map(_is_later, source.parameters)) else FORMAT,
+        "format": NEWEST_FORMAT if is_later else FORMAT,
         **later,
         "parameters": parameters,
         "body_origin": tuple(source.body_origin),

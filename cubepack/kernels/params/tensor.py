@@ -107,7 +107,10 @@ class Tensor(Leaf):
         folded = fact.rank - len(self.axes)
         if not self.any_rank and (folded < 0 or (folded and not self.lead)):
             least = "at least " if self.lead else ""
-            raise ValueError(f"{self.site.label} has rank {fact.rank}, but must have rank {least}{len(self.axes)}")
+            message = f"{self.site.label} has rank {fact.rank}, but must have rank {least}{len(self.axes)}"
+            if folded == 1 and isinstance(self.element, TypeVar) and self.element.__name__[0] != "T":  # In[M, N]
+                message += f"; {self.element.__name__} comes first in its annotation, so it is the element type"
+            raise ValueError(message)
         if self.lead:
             planning.bind_axis(self.lead, self, 0, folded)
         for at, axis in enumerate(self.axes, folded):
