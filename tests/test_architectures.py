@@ -22,6 +22,7 @@ CALLS_WITHOUT_LIBRARIES = {
     "interop.md": "axpy(2.0, x.T, x[0]); axpy(2.0, x, x)",
     "torch_custom_op.py": "swish_forward(1.5, x.T, out); swish_backward(1.5, x, x, out)",
     "operators.md": "axpy(2.0, x, x)",
+    "tutorial.md": "draft(x); hasty(x); softmax(x)",
     "torch_operator.py": "swish_forward(x.T, 1.5); swish_backward(x, x, 1.5)",
     "torch_training.py": "rmsnorm_forward(x, x[0], 0); rmsnorm_backward(x, x, x[0], 0); adam(*x, 1, 1)",
     "dask_stencil.py": "laplace(x)",
