@@ -16,18 +16,28 @@ class Marker(Enum):
 
 
 Const: TypeAlias = Annotated[_Value, Marker.CONST]
+Const.__doc__ = """A compile-time int, bool, float or enum: `TILE: Const[int] = 16`.
+
+It is `constexpr` in the body, and each value is compiled separately.
+"""
 
 
 class In(Protocol[_Element_co, *_Axes]):
-    """An array that the kernel reads: `In[element, axis, ...]`."""
+    """An array that the kernel reads, with its element type and then its axes: `x: In[T, M, N]`.
+
+    The body reads it as `x(r, c)`, whatever its strides. With no axes, `In[T]` takes any rank.
+    """
 
 
 class Out(Protocol[_Element_co, *_Axes]):
-    """An array that the kernel writes, and that overlaps no other argument."""
+    """An array that the kernel writes, and that overlaps no other argument: `out: Out[T, M, N]`.
+
+    With the default `= NEW`, a call that leaves it out allocates and returns it.
+    """
 
 
 class InOut(Protocol[_Element_co, *_Axes]):
-    """An array that the kernel reads and writes."""
+    """An array that the kernel reads and writes: `counts: InOut[i32, N]`."""
 
 
 class Vector(Generic[_Element_co, _Width_co]):
@@ -44,7 +54,7 @@ if TYPE_CHECKING:
 else:
 
     class Scalar(Generic[_Value]):
-        """A number, passed by value at the given type."""
+        """A number, passed by value at the given type: `alpha: Scalar[f32]`."""
 
     class FastDivmod(Generic[_Value]):
         """A divisor, with the constants that make dividing by it cheap: `FastDivmod[u32]`."""

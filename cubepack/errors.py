@@ -52,7 +52,15 @@ def _driver_status(error: Exception) -> int:
 
 
 class CompileError(_CaughtAsCupys):
-    """A kernel's C++ did not compile. The message has the first errors, and `log` all that the compiler said."""
+    """A kernel's C++ did not compile. The message has the first errors, and `log` all that the compiler said.
+
+    For example:
+
+        try:
+            k(x, out)
+        except CompileError as error:
+            print(error.log)
+    """
 
     _cupy_classes: ClassVar[tuple[tuple[str, str], ...]] = (
         (_COMPILER, "CompileException"),
@@ -71,11 +79,27 @@ class CompileWarning(UserWarning):
 
 
 class BackendError(RuntimeError):
-    """A back end cannot be used: a compiler, a package or the driver is missing."""
+    """A back end cannot be used: a compiler, a package or the driver is missing.
+
+    For example:
+
+        try:
+            k(x, out)
+        except BackendError as error:
+            print(error)  # says what to install
+    """
 
 
 class LaunchError(_CaughtAsCupys, RuntimeError):
-    """The driver refused a launch, or a kernel failed while it ran on the CPU."""
+    """The driver refused a launch, or a kernel failed while it ran on the CPU.
+
+    For example:
+
+        try:
+            k(x, out)
+        except LaunchError as error:
+            print(error)  # names the kernel and the cause
+    """
 
     _cupy_classes = ((_DRIVER, "CUDADriverError"),)
 

@@ -18,7 +18,16 @@ from .text import check_identifier, compiler_options, include_folders, split_cap
 
 @dataclass(frozen=True)
 class ComputeKernel:
-    """`str()` of it is a whole translation unit. `f16`, `bf16` and `items` grow to cover its buffers and `info`."""
+    """One variant of a kernel, with its buffers, body and Info, for a `KernelLauncher` to launch.
+
+    `str()` of it is a whole translation unit. `f16`, `bf16` and `items` grow to cover its buffers and `info`.
+
+        fill = ComputeKernel(
+            outputs=[Binding(0, Item(f32), name="out")], body=Body("out[UNIT_POS] = 1;"),
+            cube_dim=CubeDim(32), dialect=Dialect.CPU, info=launcher.info,
+        )
+        launcher.launch(fill, cube_count=1)
+    """
 
     inputs: tuple[Binding, ...] = ()
     outputs: tuple[Binding, ...] = ()

@@ -6,6 +6,8 @@ from typing import NamedTuple
 
 
 class Dialect(Enum):
+    """Whether a ComputeKernel is written for a GPU or for the CPU: `dialect=Dialect.CPU`."""
+
     CUDA = "cuda"
     CPU = "cpu"
 

@@ -17,7 +17,7 @@ INDEX = "::cubepack::Index"
 
 @dataclass(frozen=True, init=False, repr=False)
 class Item:
-    """An element type, and how many elements are read at a time."""
+    """An element type, and how many elements are read at a time: `Item(f32, 4)`."""
 
     elem: np.dtype[np.generic]
     vectorization: int
@@ -48,6 +48,8 @@ class Binding:
     """A buffer parameter. `position` is its place in registration order; a plain array has no `rank`.
 
     An `exclusive` output may overlap no other buffer. A `row_alignment`, in bytes, asks for contiguous rows.
+
+        Binding(0, Item(f32), rank=2, name="x")
     """
 
     position: int
@@ -66,7 +68,7 @@ class Binding:
 
 
 class CubeDim(NamedTuple):
-    """Threads in a block."""
+    """The threads of a block, in x, y and z: `CubeDim(16, 16)`."""
 
     x: int = 1
     y: int = 1
@@ -75,7 +77,10 @@ class CubeDim(NamedTuple):
 
 @dataclass(frozen=True)
 class SharedMemory:
-    """An array in dynamic shared memory, aligned to its item unless `alignment` asks for more."""
+    """An array in dynamic shared memory, aligned to its item unless `alignment` asks for more.
+
+    For example, `SharedMemory("tile", Item(f32), (16, 16))`.
+    """
 
     name: str
     item: Item
@@ -125,7 +130,10 @@ class Scaffold(NamedTuple):
 
 @dataclass(frozen=True)
 class Body:
-    """A kernel's statements. They see each binding as a tensor, `info`, and the shared arrays."""
+    """A kernel's statements. They see each binding as a tensor, `info`, and the shared arrays.
+
+    For example, `Body("out[UNIT_POS] = 1;")`.
+    """
 
     code: str = ""
     preamble: str = ""

@@ -6,6 +6,8 @@ from cubepack import Const, FastDivmod, Scalar, struct, u32
 
 
 class ConvolutionOperation(Enum):
+    """Which of the four products a kernel computes: `operation=ConvolutionOperation.Forward`."""
+
     Forward = 0
     BackwardData = 1
     BackwardWeight = 2
@@ -18,6 +20,8 @@ class RuntimeArgsLaunch:
 
     `padded_channels` is `channels` rounded up to the tile's alignment, and `shape_k` is the filter's
     volume times that.
+
+        RuntimeArgsLaunch(shape_k=36, channels=3, padded_channels=4, operation=ConvolutionOperation.Forward)
     """
 
     shape_k: Scalar[u32]

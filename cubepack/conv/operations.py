@@ -20,7 +20,12 @@ def forward(
     dilation: PerAxis = 1,
     out: Any = None,
 ) -> Any:
-    """Cross-correlates `x` with each filter, as deep learning's convolutions do, and adds `bias`."""
+    """Cross-correlates `x` with each filter, as deep learning's convolutions do, and adds `bias`.
+
+    Channels come last: `x` is (batch, *image, channels), and `weight` is (filters, *taps, channels).
+
+        y = conv.forward(x, weight, bias, stride=2, padding=1)
+    """
     with _errors_of("forward"):
         image, filters = _checked(x=shape_of("x", x), weight=shape_of("weight", weight))
         _require_channels("x", image, "weight.shape[-1]", filters[-1])
@@ -40,7 +45,10 @@ def forward_transposed(
     output_padding: PerAxis = 0,
     out: Any = None,
 ) -> Any:
-    """The transpose of `forward` with the same weight, plus `bias`: `x` has a channel for each filter."""
+    """The transpose of `forward` with the same weight, plus `bias`: `x` has a channel for each filter.
+
+    For example, `conv.forward_transposed(y, weight, stride=2, padding=1)`.
+    """
     with _errors_of("forward_transposed"):
         image, filters = _checked(x=shape_of("x", x), weight=shape_of("weight", weight))
         _require_channels("x", image, "weight.shape[0]", filters[0])
@@ -59,7 +67,7 @@ def backward_data(
     dilation: PerAxis = 1,
     out: Any = None,
 ) -> Any:
-    """The gradient of `forward` with respect to its `x`."""
+    """The gradient of `forward` with respect to its `x`: `conv.backward_data(grad_y, weight, x.shape, stride=2)`."""
     with _errors_of("backward_data"):
         gradient, filters, image = _checked(
             grad_output=shape_of("grad_output", grad_output),
@@ -82,7 +90,10 @@ def backward_weight(
     dilation: PerAxis = 1,
     out: Any = None,
 ) -> Any:
-    """The gradient of `forward` with respect to its `weight`."""
+    """The gradient of `forward` with respect to its `weight`.
+
+    For example, `conv.backward_weight(grad_y, x, weight.shape, stride=2)`.
+    """
     with _errors_of("backward_weight"):
         gradient, image, filters = _checked(
             grad_output=shape_of("grad_output", grad_output),

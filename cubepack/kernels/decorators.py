@@ -19,7 +19,18 @@ def kernel(function: _Function, /, **options: Unpack[Options]) -> Kernel: ...
 @overload
 def kernel(**options: Unpack[Options]) -> Callable[[_Function], Kernel]: ...
 def kernel(function: _Function | None = None, /, **options: Unpack[Options]) -> Kernel | Callable[[_Function], Kernel]:
-    """Makes a kernel of a function that returns its C++ body. Arrays are tensors in the body."""
+    """Makes a kernel of a function that returns its C++ body. Arrays are tensors in the body.
+
+    `over=` runs the body once for each element, with `i` and `pos`. `grid=` and `block=` give CUDA's geometry instead,
+    as ints or expressions such as "cdiv(N, 256)". `require=` adds conditions, `shared=` arrays in shared memory, and
+    `preamble=` device functions.
+
+        @kernel(over="out")
+        def flip(x: In[T, N], out: Out[T, N] = NEW) -> str:
+            return "out(i) = x(N - 1 - i);"
+
+        y = flip(x)
+    """
     return _decorate(function, options, Walk)
 
 
@@ -30,7 +41,16 @@ def elementwise(**options: Unpack[Options]) -> Callable[[_Function], Kernel]: ..
 def elementwise(
     function: _Function | None = None, /, **options: Unpack[Options]
 ) -> Kernel | Callable[[_Function], Kernel]:
-    """Like `kernel`, but arrays broadcast by NumPy's rules, and the body sees one element of each."""
+    """Like `kernel`, but arrays broadcast by NumPy's rules, and the body sees one element of each.
+
+    For example:
+
+        @elementwise
+        def axpy(a: Scalar[T], x: In[T], y: In[T], out: Out[T] = NEW) -> str:
+            return "out = a * x + y;"
+
+        z = axpy(2.0, x, y)
+    """
     return _decorate(function, options, ElementWalk)
 
 

@@ -63,7 +63,13 @@ _DEFAULTS = Settings(grid=None, block=None, cluster=None, cooperative=False, add
 
 @enable_vectorcall
 class Kernel(Dispatcher):
-    """A kernel made from a dict of parameter names and annotations, as `@kernel` makes one from a function."""
+    """A kernel made from a dict of parameter names and annotations, as `@kernel` makes one from a function.
+
+    A call checks its arguments and launches where its arrays are. `k[grid, block](...)` gives it a geometry.
+
+        fill = Kernel("fill", {"out": Out[f32]}, "out[i] = 1;", over="out")
+        fill(out)
+    """
 
     __module__ = "cubepack"  # pickles name it by this, wherever it is defined
 
@@ -150,7 +156,10 @@ class Kernel(Dispatcher):
         return {**self._settings, **dict(zip(("grid", "block"), self._geometry or (), strict=False))}
 
     def using(self, **settings: Unpack[Settings]) -> Self:
-        """The same kernel with other launch options. The two share their variants."""
+        """The same kernel with other launch options, sharing its compiled code.
+
+        For example, `k.using(block=128, checked=True)(x, out)`.
+        """
         _refuse_unknown(self.__name__, settings, _DEFAULTS.keys())
         twin = type(self).__new__(type(self))
         twin._set_up(self._signature, {**self._current_settings(), **settings})
@@ -158,15 +167,15 @@ class Kernel(Dispatcher):
         return twin
 
     def lower(self, /, *args: Any, **kwargs: Any) -> ComputeKernel:
-        """The ComputeKernel that this call would run, fit for any grid."""
+        """The ComputeKernel that this call would run, fit for any grid. It prints as C++: `print(k.lower(x, out))`."""
         return without_promises(self._inspect(args, kwargs)[1])
 
     def pack(self, /, *args: Any, **kwargs: Any) -> bytes:
-        """The Info bytes that this call would pass."""
+        """The Info bytes that this call would pass: `k.pack(x, out).hex()`."""
         return self._snapshot(args, kwargs, ahead=False)[-1]
 
     def explain(self, /, *args: Any, **kwargs: Any) -> str:
-        """A table of this call's variant, geometry, address type and Info fields."""
+        """A table of this call's variant, geometry, address type and Info fields: `print(k.explain(x, out))`."""
         return explanation(*self._inspect(args, kwargs))
 
     def profile(self, /, *args: Any, **kwargs: Any) -> "Profile":
@@ -181,6 +190,8 @@ class Kernel(Dispatcher):
 
         With an `arch` such as "sm_90" it needs no GPU, and NumPy arrays can stand in for the real ones.
         With None it compiles for wherever the arrays are.
+
+            k.compile("sm_90", x, out).registers
         """
         if arch is not None and not isinstance(arch, str):
             raise TypeError("compile() takes an architecture such as 'sm_90', or None, before the arguments")

@@ -14,7 +14,17 @@ _Class = TypeVar("_Class", bound=type)
 
 @dataclass_transform()
 def struct(cls: _Class, /) -> _Class:
-    """Makes a dataclass whose fields are annotated as a kernel's parameters are, and gives it `register`."""
+    """Makes a dataclass whose fields are annotated as a kernel's parameters are, and gives it `register`.
+
+    For example:
+
+        @struct
+        class Wave:
+            period: FastDivmod[u32]
+            height: Scalar[f32]
+
+        sawtooth(Wave(period=3, height=0.5), out)  # its body reads wave.height
+    """
     hints = annotations_of(cls)
     fields = {field.name: hints[field.name] for field in dataclasses.fields(dataclasses.dataclass(cls))}
     if "register" in fields:  # also a C++ keyword, but the dataclass would stumble over it first

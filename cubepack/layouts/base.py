@@ -14,7 +14,7 @@ def integers(values: Iterable[int]) -> tuple[int, ...]:
 
 @dataclass(frozen=True, init=False)
 class TensorMeta:
-    """A shape and its strides, in elements."""
+    """A shape and its strides, in elements: `TensorMeta((2, 3), (3, 1))`."""
 
     shape: tuple[int, ...]
     strides: tuple[int, ...]
@@ -29,7 +29,7 @@ class TensorMeta:
 
 
 class Divisor(NamedTuple):
-    """A layout's value that is a `FastDivmod` in C++."""
+    """A layout's value that is a `FastDivmod` in C++: `Divisor(meta.shape[-1])`."""
 
     value: int
 
@@ -41,6 +41,12 @@ class LayoutArgs:
     """The base of every layout. Subclass it with `source` and `values`.
 
     `source` is C++ that defines `to_source_pos(Index)`. It sees the values as members, and `vector_size`.
+
+        class Reversed(LayoutArgs):
+            source = "__device__ Index to_source_pos(Index p) const { return len - 1 - p; }"
+
+            def values(self, meta, ty):
+                return {"len": meta.shape[0]}
     """
 
     source: ClassVar[str] = ""

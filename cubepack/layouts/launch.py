@@ -35,7 +35,10 @@ _next_key = itertools.count(1)
 
 
 class ConcreteLayoutLaunch(LayoutValues):
-    """A layout applied to one tensor: the argument for a `Layout[...]` parameter."""
+    """A layout applied to one tensor: the argument for a `Layout[...]` parameter.
+
+    For example, `ConcreteLayoutLaunch.from_handle(x, Item(f32), Linear())`.
+    """
 
     def __init__(self, meta: TensorMeta, ty: Item, value: LayoutArgs) -> None:
         for name, given, cls in (("meta", meta, TensorMeta), ("ty", ty, Item), ("value", value, LayoutArgs)):

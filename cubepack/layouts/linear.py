@@ -11,7 +11,12 @@ from .base import Divisor, LayoutArgs, LayoutValue, TensorMeta, integers
 
 @dataclass(frozen=True)
 class Linear(LayoutArgs):
-    """Positions in C order, of `reference_shape` if the tensor is broadcast. Picks the cheapest way."""
+    """The layout that numbers positions in C order, as the cheapest of `Plain`, `Strided` and `Permuted`.
+
+    With a `reference_shape`, the tensor is broadcast to that.
+
+        ConcreteLayoutLaunch.from_handle(x, Item(f32), Linear())
+    """
 
     reference_shape: tuple[int, ...] | None = None
 
@@ -42,7 +47,7 @@ class Linear(LayoutArgs):
 
 
 class Plain(Linear):
-    """C-contiguous data."""
+    """The layout of C-contiguous data: `ConcreteLayoutLaunch.from_handle(x, Item(f32), Plain())`."""
 
     source = "__device__ Index to_source_pos(Index p) const { return p; }"
 
@@ -54,7 +59,10 @@ class Plain(Linear):
 
 
 class Strided(Linear):
-    """Contiguous rows at a constant pitch."""
+    """The layout of contiguous rows at a constant pitch.
+
+    For example, `ConcreteLayoutLaunch.from_handle(x[:, :3], Item(f32), Strided())`.
+    """
 
     source = """
     __device__ Index to_source_pos(Index p) const {
@@ -73,7 +81,7 @@ class Strided(Linear):
 
 
 class Permuted(Linear):
-    """Any strides."""
+    """The layout of any strides: `ConcreteLayoutLaunch.from_handle(x.T, Item(f32), Permuted())`."""
 
     source = """
     __device__ Index to_source_pos(Index p) const {

@@ -25,6 +25,9 @@ class RawKernel(RawDispatcher):
 
     Arguments are checked against the function's own parameter types. NumPy arrays run it on the CPU.
     A call also takes `stream=`, and for a kernel with no arrays `device=`, a number or "cpu".
+
+        fill = RawKernel('extern "C" __global__ void fill(float* x) { x[threadIdx.x] = 1; }', "fill")
+        fill((1,), (32,), (x,))
     """
 
     __module__ = "cubepack"  # pickles name it by this, wherever it is defined
@@ -88,12 +91,18 @@ class RawKernel(RawDispatcher):
         return current_function(self).handle
 
     def compile(self, log_stream: TextIO | None = None, *, device: int | str | None = None) -> None:
-        """Compiles and loads now, by default for the current device. `log_stream` gets the compiler's output."""
+        """Compiles and loads now, by default for the current device. `log_stream` gets the compiler's output.
+
+        For example, `k.compile(sys.stdout, device="cpu")`.
+        """
         number = chosen_device(device, self.name)
         write_log(log_stream, lambda: self._executable(number), lambda: self._programs.on(number).log(self.name))
 
     def profile(self, /, *args: Any, **kwargs: Any) -> "Profile":
-        """Runs `k(grid, block, args)` under the sanitizer, and counts each line's sectors and bank conflicts."""
+        """Runs this call under the sanitizer, and counts each line's sectors and bank conflicts.
+
+        For example, `print(k.profile(grid, block, args))`.
+        """
         from ..tools.sanitizer import profile_of  # the package has imported it
 
         return profile_of(self.name, lambda: self(*args, **kwargs))

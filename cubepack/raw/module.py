@@ -14,7 +14,10 @@ from .programs import Programs, write_log
 
 
 class RawModule:
-    """CUDA source or a compiled file with any number of kernels, used as `cupy.RawModule` is."""
+    """CUDA source or a compiled file with any number of kernels, used as `cupy.RawModule` is.
+
+    For example, `RawModule(code=source).get_function("fill")((1,), (32,), (x,))`.
+    """
 
     __module__ = "cubepack"  # pickles name it by this, wherever it is defined
 
@@ -69,12 +72,18 @@ class RawModule:
         return self._programs.on(device_getter()()).handle
 
     def compile(self, log_stream: TextIO | None = None, *, device: int | str | None = None) -> None:
-        """Compiles and loads now, by default for the current device. `log_stream` gets the compiler's output."""
+        """Compiles and loads now, by default for the current device. `log_stream` gets the compiler's output.
+
+        For example, `module.compile(sys.stdout, device="cpu")`.
+        """
         program = self._programs.on(chosen_device(device, "RawModule.compile"))
         write_log(log_stream, program.load, lambda: program.log(None))
 
     def get_function(self, name: str) -> RawKernel:
-        """Compiles only if this thread already uses a GPU, since the arrays of a call decide where it runs."""
+        """The RawKernel of this name: `module.get_function("fill")((1,), (32,), (x,))`.
+
+        It compiles now only if this thread already uses a GPU, since the arrays of a call decide where it runs.
+        """
         if not isinstance(name, str):
             raise TypeError(f"get_function(): name must be a string, not {type(name).__name__}")
         if name not in self._kernels:
@@ -92,6 +101,8 @@ class RawModule:
         """A `__device__` or `__constant__` variable, of which each device has its own copy.
 
         On a GPU it is a `cupy.cuda.MemoryPointer`, and on the CPU a NumPy array of its bytes.
+
+            module.get_global("scale", device="cpu").view(np.float32)[0] = 2
         """
         return self._programs.on(chosen_device(device, "get_global")).variable(name)
 
