@@ -75,7 +75,7 @@ class CompileError(_CaughtAsCupys):
 
 
 class CompileWarning(UserWarning):
-    """The compiler warned about a line of a kernel."""
+    """The compiler warned about a line of a kernel: `warnings.simplefilter("error", category=CompileWarning)`."""
 
 
 class BackendError(RuntimeError):

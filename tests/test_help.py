@@ -35,7 +35,7 @@ def faults_of(name, text):
     name = RETURNED_BY.get(name, name)
     rules = {
         "says too little": len(re.sub(r"`[^`]*`", "", summary).split()) >= 4,
-        "shows no call": re.search(rf"\b{name}(\(|\[|\.\w)|(@|= |except ){name}\b|\({name}\):", code),
+        "shows no call": re.search(rf"\b{name}(\(|\[|\.\w)|(@|= ?|except ){name}\b|\({name}\):", code),
         "is too long": len(text.splitlines()) <= MOST_LINES,
     }
     return [fault for fault, holds in rules.items() if not holds]
