@@ -63,7 +63,7 @@ cdef class Dispatcher(FastCallable):
         return with_geometry(self, <tuple>geometry)
 
     def bind(self, /, *args, **kwargs):
-        """Checks, compiles and packs now. Calling the result launches."""
+        """Checks, compiles and packs now. Calling the result launches: `step = k.bind(x, out); step()`."""
         cdef PreparedCall prepared = self._prepare(args, kwargs, False)
         prepared.load()
         return bind_prepared(prepared)

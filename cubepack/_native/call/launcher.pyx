@@ -93,7 +93,14 @@ cdef class LaunchTarget:
 
 @cython.final
 cdef class KernelLauncher:
-    """Holds arguments in registration order. They stay registered after `pack` and `launch`."""
+    """Holds arguments in registration order. They stay registered after `pack` and `launch`.
+
+    For example:
+
+        launcher = KernelLauncher(AddressType.U32)
+        launcher.register_array(out)
+        launcher.launch(compute_kernel, cube_count=1)
+    """
 
     cdef InfoBuilder scalars
     cdef list sources

@@ -18,6 +18,9 @@ cdef class NewOutput:
 
     `NEW` is in C order and not cleared. `ZEROS` is cleared before each launch, and so suits `InOut`.
     `NEW_LIKE` has its axes in the order in which the first array input has them in memory.
+
+        counts: InOut[i32, K] = ZEROS
+        out: Out[T] = NEW_LIKE
     """
 
     def __init__(self, str name not None):

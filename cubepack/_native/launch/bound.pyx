@@ -20,7 +20,13 @@ cdef class Prepared:
 
 
 cdef class BoundLaunch(FastCallable):
-    """What `bind` returns. Calling it launches on the stream that is current then."""
+    """What `bind` returns. Calling it launches on the stream that is current then.
+
+    For example:
+
+        step = k.bind(x, out)
+        step()
+    """
 
     def __cinit__(self):
         self.vectorcall = call_bound

@@ -74,7 +74,7 @@ cdef class RawDispatcher(FastCallable):
         return <Executable?>executable
 
     def bind(self, grid, block, args, shared_mem=0, *, stream=None, device=None):
-        """Checks, compiles and packs now. Calling the result launches."""
+        """Checks, compiles and packs now. Calling the result launches: `step = k.bind(grid, block, args); step()`."""
         return bind_prepared(PreparedRaw(self, [grid, block, args, shared_mem, stream, device]))
 
 

@@ -22,7 +22,14 @@ cdef uint64_t word_of(value, bint wide, bint may_be_negative, label) except? 1:
 
 
 cdef class InfoBuilder:
-    """Collects scalars and buffer metadata in registration order. A refused call adds nothing."""
+    """Collects scalars and buffer metadata in registration order. A refused call adds nothing.
+
+    For example:
+
+        builder = InfoBuilder(AddressType.U32)
+        builder.push_scalar(2.0, f32)
+        info_bytes = builder.finish()
+    """
 
     def __init__(self, address_type):
         self.wide = is_wide(address_type)

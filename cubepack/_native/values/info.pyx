@@ -13,7 +13,7 @@ import operator
 from enum import Enum
 
 AddressType = Enum("AddressType", {"U32": "u32", "U64": "u64"}, module="cubepack")
-AddressType.__doc__ = "The width of Info's words, and of `Index` in a kernel."
+AddressType.__doc__ = "The width of Info's words, and of `Index`: `k.using(address_type=AddressType.U64)`."
 
 cdef object NARROW = AddressType.U32, WIDE = AddressType.U64
 
@@ -57,7 +57,7 @@ cdef class Record:
 
 
 cdef class ScalarKernelArg(Record):
-    """`count` scalars of one type."""
+    """A group in Info, of `count` scalars of one type: `ScalarKernelArg(f32, 2)`."""
 
     def __init__(self, ty, count):
         self.code = scalar_code(ty)
@@ -74,7 +74,7 @@ cdef class ScalarKernelArg(Record):
 
 
 cdef class SizedInfoField(Record):
-    """`size` values of one type, `offset` bytes into Info."""
+    """`size` values of one type, `offset` bytes into Info: `SizedInfoField(f32, 3, 0).padded_size()`."""
 
     def __init__(self, ty, size, offset):
         self.code = scalar_code(ty)
@@ -94,7 +94,10 @@ cdef class SizedInfoField(Record):
 
 
 cdef class Metadata(Record):
-    """Word positions in the sized metadata of `num_meta` buffers, `num_extended_meta` of them tensors."""
+    """Word positions in the sized metadata of `num_meta` buffers, `num_extended_meta` of them tensors.
+
+    For example, `Metadata(2, 1).len_index(0)`.
+    """
 
     def __init__(self, num_meta=0, num_extended_meta=0):
         self.num_meta = count_of(num_meta, "num_meta", 32)
@@ -132,7 +135,10 @@ cdef checked_index(index, count, str noun):
 
 
 cdef class Info(Record):
-    """The fields of the struct that a kernel takes by value. Scalar groups keep the order given."""
+    """The fields of the struct that a kernel takes by value. Scalar groups keep the order given.
+
+    For example, `Info([ScalarKernelArg(f32, 1)], Metadata(2, 1), AddressType.U32)`.
+    """
 
     def __init__(self, scalars=(), Metadata metadata=None, address_type=NARROW):
         cdef int word = U64 if is_wide(address_type) else U32

@@ -25,7 +25,10 @@ cdef class LayoutValues:
 
 
 cdef class FastDivmodArgs(Record):
-    """The constants that turn division by `divisor` into a multiplication and a shift."""
+    """The constants that turn division by `divisor` into a multiplication and a shift.
+
+    For example, `FastDivmodArgs(7, u32).multiplier`.
+    """
 
     cdef int code
     cdef readonly uint64_t divisor, multiplier, shift_right
