@@ -41,6 +41,7 @@ _DEFAULT_FLAGS = (
     "-Wno-attributes",
     "-Wno-psabi",
     "-Wvla",
+    "-Wunused-value",  # x[r, c] compiles, and means x[c]
     "-Werror=return-type",  # a host compiler lets such a function run off its end
     "-Wframe-larger-than=524288",  # CUDA's limit on local memory, and the size of a fiber's stack
 )
