@@ -30,6 +30,10 @@ class Compiled(NamedTuple):
     binary: bytes
     ptx: str | None
 
+    def __repr__(self) -> str:
+        target = "the CPU" if self.ptx is None else _target_in(self.ptx)
+        return f"<cubepack.Compiled {self.kernel.kernel_name} for {target}, {len(self.binary):,} bytes>"
+
     @property
     def registers(self) -> int | None:
         """Of each thread. None on the CPU."""
