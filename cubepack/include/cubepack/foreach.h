@@ -30,14 +30,17 @@ template <int Buffers, class OwnInfo> struct Member {
 
 // One block's share of a member: `length` elements from `first`.
 template <int Width, class Body, class... Operands>
-CUBEPACK_INLINE void run_share(Body body, Index first, int length, Operands... operands) {
+CUBEPACK_INLINE void run_share(Body body, [[maybe_unused]] u32 block, Index first, int length, Operands... operands) {
     const auto run_one = [&](Index i) { run_lanes<1>(body, i, operands.template lanes<1>(operands.at(&i))...); };
 #ifdef CUBEPACK_CPU
+    const auto enter = [&](i64 k) { cpu::enter_thread(block, unsigned(k % cube_size())); };  // as enter_element does
     if (((operands.step() == 1) && ...)) {
-        for (i64 i = first; i < first + i64(length); ++i)
+        for (i64 i = first; i < first + i64(length); ++i) {
+            enter(i - first);
             run_lanes<1>(body, Index(i), operands.template lanes<1>(operands.origin + i)...);
+        }
     } else {
-        for (int k = 0; k < length; ++k) run_one(first + k);
+        for (int k = 0; k < length; ++k) enter(k), run_one(first + k);
     }
 #else
     const int thread = int(unit_pos()), threads = int(cube_size());
@@ -75,7 +78,7 @@ CUBEPACK_INLINE void for_each_member([[maybe_unused]] Blocks blocks, Body body, 
         const i64 share = i64(cube_size()) * elements_per_thread, first = (block - u32(row[0])) * share;
         const int length = int(smaller(share, i64(row[1]) - first));
         const auto on_member = [&](auto&&... each) { body(member, each...); };
-        open(member, [&](auto... operands) { run_share<Width>(on_member, Index(first), length, operands...); });
+        open(member, [&](auto... operands) { run_share<Width>(on_member, block, Index(first), length, operands...); });
     };
 #ifdef CUBEPACK_CPU
     for (i64 block = blocks.first; block < blocks.last; ++block) run_block(u32(block));
