@@ -29,7 +29,7 @@ template <class Elem, bool Loaded> struct Diagonal {
             exchange(stored, square);
         }
 #pragma unroll
-        for (int row = 0; row < side; ++row) values[row] = Loaded ? Acc<Elem>(stored[row]) : Acc<Elem>(0);
+        for (int row = 0; row < side; ++row) values[row] = Loaded ? Acc<Elem>(stored[row]) : Acc<Elem>();
     }
 
     CUBEPACK_INLINE void store(Square square) {

@@ -10,7 +10,6 @@ constexpr unsigned reduction_threads = 256;
 // A vector, or one element that stands for it. The two have registers of their own, and nothing is converted
 // until it is used, so that a later load never waits for this one.
 template <class Elem, int Width> struct Fetched {
-    using Raw = If<is_same<Plain<Elem>, bool>, u8, Plain<Elem>>;
     bool repeats;
     Chunk<Width * sizeof(Elem)> vector = {};
     Chunk<sizeof(Elem)> single = {};
@@ -21,7 +20,7 @@ template <class Elem, int Width> struct Fetched {
     }
 
     CUBEPACK_INLINE Acc<Elem> operator[](int lane) const {
-        Raw lanes[Width], one;
+        Stored<Elem> lanes[Width], one;
         memcpy(lanes, &vector, sizeof lanes), memcpy(&one, &single, sizeof one);
         return Acc<Elem>(repeats ? one : lanes[lane]);
     }
@@ -29,7 +28,7 @@ template <class Elem, int Width> struct Fetched {
 
 // One element of any size, such as a record.
 template <class Elem> struct Fetched<Elem, 1> {
-    If<is_same<Plain<Elem>, bool>, u8, Plain<Elem>> one;
+    Stored<Elem> one;
 
     CUBEPACK_INLINE Fetched(Elem* first, bool) : one(*reinterpret_cast<const decltype(one)*>(first)) {}
     CUBEPACK_INLINE Acc<Elem> operator[](int) const { return Acc<Elem>(one); }
