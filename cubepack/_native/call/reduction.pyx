@@ -9,7 +9,7 @@ from libcpp.vector cimport vector
 
 from ..arrays.view cimport View, words_of
 from ..values.arithmetic cimport magnitude_of, mul_overflows
-from ..values.dtypes cimport size_shift
+from ..values.dtypes cimport item_size, size_shift
 from ..values.limits cimport MAX_GRID_X, MAX_RANK
 from ..values.numbers cimport BOOLEAN, SIGNED, Number, read_number
 from .broadcast cimport broadcast, is_element
@@ -25,6 +25,7 @@ cdef enum:
 
 cdef enum:
     MOST_AXES = MAX_RANK - 3  # the space's shape ends with the tile, the tiles and the splits
+    MOST_WORDS = 32  # of room for an accumulator; a larger one gets fewer splits
 
 SHARES_AT = MOST_AXES
 
@@ -99,7 +100,7 @@ cdef inline int64_t share_out(ReductionWalk walk, Call* call, Shares shares, int
     call.values[slot].view = &no_workspace
     call.values[slot].number.kind, call.values[slot].number.integer = SIGNED, threads
     if shares.splits > 1:  # a counter for each tile, and an accumulator for each output and split
-        words = walk.partial_words or ((1 << size_shift(call.values[walk.results[0]].view.code)) + 3) // 4
+        words = walk.partial_words or min((item_size(call.values[walk.results[0]].view.code) + 3) // 4, MOST_WORDS)
         allocate_workspace(call, slot, walk.workspace_label, tiles * (1 + shares.tile * shares.splits * words))
     return min(tiles, <int64_t>MAX_GRID_X + 1) * shares.splits * threads
 
