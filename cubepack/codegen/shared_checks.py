@@ -8,7 +8,7 @@ import re
 
 from .parts import Body, SharedMemory
 from .shared_arrays import rows_of
-from .text import _TOKEN
+from .text import TOKEN
 
 _BEFORE_EXPRESSION = frozenset(
     "return else do sizeof and or not xor bitand bitor compl and_eq or_eq xor_eq not_eq".split()  # noqa: SIM905
@@ -46,7 +46,7 @@ def _check(code: "_Code", at: int, array: SharedMemory) -> None:
 class _Code:
     def __init__(self, text: str) -> None:
         self._text = text
-        self._matches = [match for match in re.finditer(_TOKEN, text) if not match[0].startswith(("//", "/*"))]
+        self._matches = [match for match in re.finditer(TOKEN, text) if not match[0].startswith(("//", "/*"))]
         self.words = [match[0] for match in self._matches]
         self.edits: dict[int, str] = {}
         self._closing: dict[int, int] = {}

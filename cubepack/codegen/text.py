@@ -15,9 +15,9 @@ KEYWORDS = frozenset(
     unsigned using virtual void volatile wchar_t while xor xor_eq""".split()  # noqa: SIM905
 )
 
-_COMMENT = r"//[^\n]*|/\*.*?\*/"
-_LITERAL = r""""(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'|\.?\d[\w.']*"""
-_TOKEN = rf"(?s){_COMMENT}|{_LITERAL}|(\w+|::|\S)"
+COMMENT = r"//[^\n]*|/\*.*?\*/"
+LITERAL = r""""(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'|\.?\d[\w.']*"""
+TOKEN = rf"(?s){COMMENT}|{LITERAL}|(\w+|::|\S)"
 
 
 class Origin(NamedTuple):
@@ -29,7 +29,7 @@ class Origin(NamedTuple):
 
 def tokens(code: str) -> list[str]:
     """Identifiers and punctuation, without comments and literals."""
-    return [token for token in re.findall(_TOKEN, code) if token]
+    return [token for token in re.findall(TOKEN, code) if token]
 
 
 def portable(code: str) -> str:
@@ -40,7 +40,7 @@ def portable(code: str) -> str:
             return match[0]
         return "".join(letter if letter.isascii() else f"\\U{ord(letter):08x}" for letter in match[1])
 
-    return code if code.isascii() else re.sub(_TOKEN, spelled, code)
+    return code if code.isascii() else re.sub(TOKEN, spelled, code)
 
 
 def line_directive(origin: Origin) -> str:

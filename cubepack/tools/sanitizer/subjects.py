@@ -12,13 +12,13 @@ from ...codegen.dialect import Dialect
 from ...codegen.parts import Body, Item, SharedMemory
 from ...codegen.raw_parameters import Parameter
 from ...codegen.raw_source import RawSource
-from ...codegen.text import _COMMENT, _LITERAL, Origin, line_directive, split_capital_macros
+from ...codegen.text import COMMENT, LITERAL, Origin, line_directive, split_capital_macros
 from ...elements import u8
 from ...errors import BackendError
 
 SHARED_GAP = 4096  # bytes between the arrays of `shared=`; it leaves each in its banks
 
-_BARE_RETURN = rf"(?s){_COMMENT}|{_LITERAL}|(\breturn\s*;)"
+_BARE_RETURN = rf"(?s){COMMENT}|{LITERAL}|(\breturn\s*;)"
 _OWN_INCLUDE = r'(?m)^\s*#\s*include\s*"'
 
 
