@@ -46,7 +46,7 @@ def implicit_declarations(
     code: str, options: Sequence[str] = (), include_dirs: Sequence[str] = (), *, generated: bool = False
 ) -> str:
     """Lines to put between the built-ins and the user's code, on either back end. A raw source is not `generated`."""
-    text = "\n".join(_with_headers(code, options, include_dirs))
+    text = "\n".join(texts_with_headers(code, options, include_dirs))
     table = _definitions(_GENERATED_TABLES if generated else _STANDARD_TABLES)
     words = set(re.findall(r"\w+", text))
     calls = set(re.findall(r"\b(\w+)\s*\(", text))
@@ -91,7 +91,7 @@ def free_values(names: set[str], code: str, options: Sequence[str], include_dirs
     """Those of `names` that the code uses as values, and that can be declared ahead of it."""
     if not (names and code):
         return set()
-    text = "\n".join(_with_headers(code, options, include_dirs))
+    text = "\n".join(texts_with_headers(code, options, include_dirs))
     words = _words(text)
     values = {
         word for word, after in itertools.pairwise(words) if after not in ("(", "::") and not after.isidentifier()
@@ -136,7 +136,7 @@ def _with_those_they_need(names: set[str], table: dict[str, str]) -> list[str]:
     return [name for name in table if name in found]
 
 
-def _with_headers(code: str, options: Sequence[str], include_dirs: Sequence[str]) -> Iterator[str]:
+def texts_with_headers(code: str, options: Sequence[str], include_dirs: Sequence[str]) -> Iterator[str]:
     """The code, the macros among its options, and the user's own headers that it may include."""
     folders = [Path(folder) for folder in (*include_dirs, *option_folders(options))]
     pending, seen = [(option_directives(options) + code, Path())], set()

@@ -31,7 +31,7 @@ def translation_unit(
     parameters = [f"{buffer.element}* {buffer.pointer}" for buffer in buffers]
     generated = line_directive(Origin(f"<generated for {name}>", 1))
     lines = [
-        *_info_struct(info, buffers),
+        *info_struct(info, buffers),
         macros,
         *(f"#undef {macro}" for macro in scaffold.names),
         *scaffold.declarations,
@@ -58,7 +58,7 @@ def _default_scaffold(name: str, info: Info, buffers: Sequence[Buffer]) -> Scaff
     return Scaffold((), views, names, None, Origin(f"<body of {name}>", 1), Origin(f"<preamble of {name}>", 1), True)
 
 
-def _info_struct(info: Info, buffers: Sequence[Buffer]) -> Iterator[str]:
+def info_struct(info: Info, buffers: Sequence[Buffer]) -> Iterator[str]:
     axes = sum(buffer.binding.rank or 0 for buffer in buffers)
     yield "namespace cubepack {\nstruct alignas(8) Info {"
     for group in info.scalars:
