@@ -10,9 +10,9 @@ from .._native.values.info import Info, Metadata, ScalarKernelArg
 from ..backends.kernels import load_kernel
 from ..codegen.compute_kernel import ComputeKernel
 from ..codegen.headers import with_headers_inlined
-from ..codegen.implicit import _with_headers
+from ..codegen.implicit import texts_with_headers
 from ..codegen.parts import Loop
-from ..codegen.source import _info_struct
+from ..codegen.source import info_struct
 from ..codegen.text import tokens
 from ..elements import u64
 from .definition import Source
@@ -61,7 +61,7 @@ def tables_for(variant: "KernelVariant") -> tuple[Variant, Variant] | None:
 
 
 def _sees_geometry(source: Source) -> bool:
-    texts = _with_headers(f"{source.preamble}\n{source.body}", source.options, source.include_dirs)
+    texts = texts_with_headers(f"{source.preamble}\n{source.body}", source.options, source.include_dirs)
     return any(re.fullmatch(_GEOMETRY, word) for text in texts for word in set(tokens(text)))
 
 
@@ -72,7 +72,7 @@ def _over_table(kernel: ComputeKernel, lowering: Lowering, words: int) -> Comput
     declarations = (
         with_headers_inlined('#include "cubepack/foreach.h"'),
         "namespace cubepack_member {\nusing ::cubepack::Word;",
-        *_info_struct(kernel.info, buffers),
+        *info_struct(kernel.info, buffers),
         f"using Own = ::cubepack::Member<{len(buffers)}, cubepack::Info>;\n}}",
     )
     as_parameters = (
