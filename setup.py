@@ -46,6 +46,7 @@ class BuildExtensions(build_ext):
             self.extensions,
             build_dir="build/cython",
             nthreads=JOBS,
+            cache=os.environ.get("CYTHON_CACHE_DIR", False),
             compiler_directives={"language_level": 3, "auto_pickle": False, "cdivision": True},
         )
         by_name = {extension.name: extension for extension in translated}

@@ -127,7 +127,7 @@ class Definition:
         if not isinstance(spec, tuple | list) or len(spec) < 2:
             raise TypeError(f"{site.label} must be given as (type, extent, ...), not {spec!r}")
         if not self.walk.has_barriers:
-            raise ValueError(f"{site.label} needs barriers, which over= and @elementwise lack; use grid=")
+            raise ValueError(f"{site.label} needs barriers, which over=, @elementwise and @reduction lack; use grid=")
         given, *terms = spec
         if inner := accumulated(given):
             given = inner

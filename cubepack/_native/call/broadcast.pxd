@@ -25,9 +25,8 @@ cdef inline int broadcast(Space* space, const Arrays* arrays) except -1:
             for d in range(view.rank):
                 space.shape[d] = view.shape[d]
         elif not fills(view, space):
-            space.uniform = False
             return broadcast_unequal(space, arrays)
-    space.rank, space.uniform = max(space.rank, 0), True
+    space.rank = max(space.rank, 0)
     return 0
 
 

@@ -25,7 +25,6 @@ cdef struct Options:
 # The shape that a walk gives to the arrays of which the body sees single elements.
 cdef struct Space:
     int rank
-    bint uniform  # every array has this shape already
     int64_t size
     int64_t* strides  # MAX_RANK for each of the launch's views
     int64_t shape[MAX_RANK]
