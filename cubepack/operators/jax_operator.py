@@ -9,9 +9,10 @@ from typing import Any
 
 import numpy as np
 
+from .._native.call.signature import ZEROS
 from .._native.launch.xla import handlers
 from ..backends import HOST
-from ..elements import dtype_named, name_of
+from ..elements import dtype_named, is_record, name_of, u32
 from ..kernels.kernel import Kernel
 from ..kernels.params.base import Leaf
 from .parameters import Parameters, is_written
@@ -48,6 +49,8 @@ class JaxOperator:
 
 
 def _is_operand(leaf: Leaf, value: Any) -> bool:
+    if isinstance(value, np.ndarray | np.void) and is_record(value.dtype):
+        raise TypeError(f"{leaf.site.label} holds records, which jax_op cannot take")
     if not isinstance(value, jax.Array | np.ndarray):
         if not isinstance(value, Hashable):
             raise TypeError(f"{leaf.site.label} cannot be a {type(value).__name__}")
@@ -113,23 +116,38 @@ def _result_types(*operands: Any, call: _Call) -> list[Any]:
 
 
 def _lower(platform: str, context: Any, *operands: Any, call: _Call) -> Any:
+    """What must start as zeros is an operand of zeros that a result takes over, and so XLA clears it for each run."""
     values, results = call.values(context.avals_in), call.results
-    indices = {leaf.slot: index for index, leaf in enumerate((*call.operands, *results))}
+    cleared = {leaf: aval for leaf, aval in zip(results, context.avals_out, strict=True) if leaf.site.new is ZEROS}
+    given = [*call.operands, *cleared]
+    indices = {leaf.slot: index for index, leaf in enumerate((*given, *results))}
     # Which of the GPUs will run the program is not known yet. The plan is the same for all.
     devices = [HOST] if platform == "cpu" else [each.local_hardware_id for each in jax.local_devices(backend=platform)]
-    plans = [launch_plan(call.parameters, values, indices, device) for device in devices]
-
-    def layouts(leaves: Sequence[Leaf]) -> list[tuple[int, ...]]:
-        """From the minor axis to the major one."""
-        return [tuple(range(len(values[leaf.slot].shape)))[:: 1 if leaf.order == "F" else -1] for leaf in leaves]
-
+    plan, *_ = [launch_plan(call.parameters, values, indices, device) for device in devices]
+    operands = (*operands, *(_zeros(context, aval) for aval in cleared.values()))
+    avals_in, avals_out = [*context.avals_in, *cleared.values()], list(context.avals_out)
+    if plan.workspace_words:
+        workspace, aval = call.parameters.definition.leaves[-1], jax.core.ShapedArray((plan.workspace_words,), u32)
+        given, avals_in, operands = [workspace, *given], [aval, *avals_in], (_zeros(context, aval), *operands)
+        results, avals_out = [*results, workspace], [*avals_out, aval]
     rule = jax.ffi.ffi_lowering(
         _TARGET,
-        operand_layouts=layouts(call.operands),
-        result_layouts=layouts(results),
-        operand_output_aliases={at: results.index(leaf) for at, leaf in enumerate(call.operands) if leaf in results},
+        operand_layouts=list(map(_layout, given, avals_in)),
+        result_layouts=list(map(_layout, results, avals_out)),
+        operand_output_aliases={at: results.index(leaf) for at, leaf in enumerate(given) if leaf in results},
     )
-    return rule(context, *operands, plan=plans[0])
+    made = rule(context.replace(avals_in=avals_in, avals_out=avals_out), *operands, plan=plan.attribute)
+    return made[: len(context.avals_out)]
+
+
+def _layout(leaf: Leaf, aval: Any) -> tuple[int, ...]:
+    """From the minor axis to the major one."""
+    return tuple(range(aval.ndim))[:: 1 if leaf.order == "F" else -1]
+
+
+def _zeros(context: Any, aval: Any) -> Any:
+    rule = jax.interpreters.mlir.lower_fun(lambda: [jax.numpy.zeros(aval.shape, aval.dtype)], multiple_results=True)
+    return rule(context.replace(avals_in=[], avals_out=[aval]))[0]
 
 
 def _batch(operands: Sequence[Any], axes: Sequence[int | None], *, call: _Call) -> tuple[Any, list[int]]:
@@ -160,7 +178,8 @@ def _is_one_more_axis(call: _Call, batched: Sequence[Leaf]) -> bool:
     """
     source = call.parameters.definition.source
     return (
-        all(leaf.kind == "element" for leaf in (*batched, *call.results))
+        not call.parameters.is_reduction
+        and all(leaf.kind == "element" for leaf in (*batched, *call.results))
         and not call.parameters.definition.requirements
         and not re.search(r"\bi\b", source.body)
         and "#" not in source.preamble + source.body

@@ -4,7 +4,7 @@ import inspect
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from .._native.call.signature import NEW
+from ..elements import dtype_named, is_record
 from ..kernels.definition import Definition
 from ..kernels.kernel import Kernel
 from ..kernels.params.base import Leaf
@@ -22,19 +22,19 @@ class Parameters:
     def __init__(self, kernel: Kernel, maker: str) -> None:
         self.kernel, self.name = kernel, kernel.__name__
         self.definition: Definition = kernel._signature.definition
-        if self.definition.source.rules:
-            raise TypeError(f"{self.name}() is a reduction, which {maker} cannot make an operator of")
+        self.is_reduction = bool(self.definition.source.rules)
         for param in self.definition.params:
             if not isinstance(param, Leaf) or param.kind not in _KINDS:
                 kind = param.kind if isinstance(param, Leaf) else "struct"
                 raise TypeError(f"{param.site.label} is a {kind}, but {maker} takes only arrays, numbers and enums")
-        self.leaves, self.declared = self.definition.leaves, self.definition.source.parameters
+            if isinstance(param.element, str) and is_record(dtype_named(param.element)):
+                raise TypeError(f"{param.site.label} holds records, which {maker} cannot take")
+        # A reduction adds `axis` and `keepdims`, and last of all its workspace, which is no parameter.
+        self.leaves = [leaf for leaf in self.definition.leaves if not leaf.is_workspace]
+        self.declared = [*self.definition.source.parameters, *self.definition.walk.parameters][: len(self.leaves)]
         if not any(map(is_written, self.leaves)):
             raise TypeError(f"{self.name}() writes no array, so {maker} would make an operator with no effect")
         self.made = [leaf for leaf in self.leaves if leaf.may_allocate]
-        for leaf in self.made:
-            if (default := self.declared[leaf.slot].default) is not NEW:
-                raise TypeError(f"{leaf.site.label} defaults to {default!r}, but {maker} makes only NEW outputs")
         self._passed = kernel.__signature__.parameters  # a tuned kernel chooses some constants itself
         self.taken = [leaf for leaf in self.leaves if not leaf.may_allocate and leaf.path in self._passed]
         self.signature = inspect.Signature([self.declared[leaf.slot] for leaf in self.taken])

@@ -3,9 +3,10 @@
 import math
 import operator
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, SupportsIndex
 
 import numpy as np
+from numpy.lib.array_utils import normalize_axis_index
 
 from ..backends import HOST
 from ..codegen.expressions import Operation, Tree
@@ -18,6 +19,7 @@ from .parameters import Parameters
 Shape = tuple[Any, ...]
 Holds = Callable[[Any], bool]  # whether a comparison of extents is known to be true
 
+_ABSENT = Fact("absent", "", 0, None)
 _PYTHON_TYPES = {bool: "bool_", int: "i64", float: "f64", complex: "c128"}
 _OPERATIONS: dict[str, Callable[[Any, Any], Any]] = {
     "+": operator.add, "-": operator.sub, "*": operator.mul, "//": operator.floordiv, "%": operator.mod,
@@ -43,8 +45,8 @@ def output_shapes(parameters: Parameters, values: Sequence[Any], holds: Holds) -
 
     It refuses types, ranks and extents as a call would. All else is left to the call.
     """
-    leaves = parameters.leaves
-    facts = [_fact(leaf, value) for leaf, value in zip(leaves, values, strict=True)]
+    leaves = parameters.definition.leaves
+    facts = [_ABSENT if leaf.kind == "walk" else _fact(leaf, values[leaf.slot]) for leaf in leaves]
     planning = planned(leaves, facts, [*parameters.definition.computed_axes])
     computed = list(_computed_axes(parameters, planning, values, holds))
     for number, check in enumerate(planning.checks):
@@ -52,7 +54,9 @@ def output_shapes(parameters: Parameters, values: Sequence[Any], holds: Holds) -
         expected = values[check.other.slot].shape[check.expected] if check.other else check.expected
         if holds(got != expected):
             raise parameters.kernel._signature.recipe(HOST, planning.facts).mismatch(number, got, expected)
-    walked = _broadcast([leaf for leaf in leaves if leaf.kind == "element"], values, holds)
+    walked = _broadcast([leaf for leaf in leaves if leaf.kind == "element" and not leaf.exclusive], values, holds)
+    if parameters.is_reduction:
+        walked = _reduced(parameters.name, walked, *values[-2:])
     shapes = (
         _by_axes(leaf, planning, values, computed) if isinstance(leaf, Tensor) else walked for leaf in parameters.made
     )
@@ -65,7 +69,7 @@ def _fact(leaf: Leaf, value: Any) -> Fact:
     if isinstance(value, Array):
         return Fact("array", value.type, len(value.shape), None)
     if value is None and leaf.optional:
-        return Fact("absent", "", 0, None)
+        return _ABSENT
     if leaf.kind == "tensor" or leaf.access in ("Out", "InOut"):
         raise TypeError(f"{leaf.site.label} must be an array, not {type(value).__name__}")
     if leaf.element is None:
@@ -130,3 +134,31 @@ def _broadcast(elements: Sequence[Leaf], values: Sequence[Any], holds: Holds) ->
                         f"before it: its axis {-1 - at} must be {backwards[at]} or 1"
                     )
     return tuple(reversed(backwards))
+
+
+def _reduced(name: str, shape: Shape, axis: Any, keepdims: Any) -> Shape:
+    going = set()
+    for each in range(len(shape)) if axis is None else axis if isinstance(axis, tuple) else (axis,):
+        if isinstance(each, bool) or not isinstance(each, SupportsIndex):
+            raise TypeError(f"{name}(): axis must be None, an int or a tuple of ints, not {type(each).__name__}")
+        if (at := normalize_axis_index(operator.index(each), len(shape), f"{name}()")) in going:
+            raise ValueError(f"{name}(): axis is {axis}, which names an axis twice")
+        going.add(at)
+    return tuple(1 if at in going else extent for at, extent in enumerate(shape) if keepdims or at not in going)
+
+
+def order_in_memory(shape: Shape, strides: Shape, holds: Holds) -> list[int]:
+    """The axes of a NEW_LIKE output that follows this array, from the slowest, as the executor sorts them."""
+
+    def is_faster(a: Any, b: Any) -> bool:
+        # Of strides that depend on data, it may be known only that one divides the other.
+        return not holds(a >= b) and (holds(a < b) or holds(b % a == 0))
+
+    order = list(range(len(shape)))
+    if any(holds(extent == 0) for extent in shape):
+        return order
+    moving = [at for at in order if not (holds(shape[at] == 1) or holds(strides[at] == 0))]
+    for earlier, later in ((earlier, later) for later in moving for earlier in moving if earlier < later):
+        if is_faster(strides[order[earlier]], strides[order[later]]):
+            order[earlier], order[later] = order[later], order[earlier]
+    return order

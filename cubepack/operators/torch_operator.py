@@ -6,11 +6,12 @@ from collections.abc import Callable
 from importlib import import_module
 from typing import Any, NamedTuple
 
+from .._native.call.signature import NEW_LIKE
 from ..interop.torch_tensors import TORCH_NAMES, type_of
 from ..kernels.kernel import Kernel
 from ..kernels.params.base import Leaf
 from .parameters import Parameters, is_written
-from .shapes import Array, Symbol, output_shapes
+from .shapes import Array, Holds, Symbol, order_in_memory, output_shapes
 from .torch_schema import Schema
 
 torch = import_module("torch")
@@ -70,8 +71,9 @@ class _Operator:
         self.schema, self.parameters, self.overload, self.backward = schema, schema.parameters, overload, backward
         self.names = list(self.parameters.signature.parameters)
         self.launch = self._launcher()
+        if any(leaf.order == "F" or leaf.site.new is NEW_LIKE for leaf in self.parameters.made):
+            self.launch = functools.partial(_with_views_hidden, self.launch)
         self.written = list(filter(is_written, self.parameters.taken))
-        self.makes_views = any(leaf.order == "F" for leaf in self.parameters.made)
         methods = {"forward": staticmethod(self._forward), "backward": staticmethod(self._backward)}
         function = type(self.parameters.name, (torch.autograd.Function,), methods)
         # Function.apply adds only what torch.func needs, which takes as long as the launch.
@@ -106,7 +108,11 @@ class _Operator:
         like = next(value for value in values if isinstance(value, torch.Tensor))
         holds = import_module("torch.fx.experimental.symbolic_shapes").guard_or_false
         arrays = output_shapes(parameters, list(map(_described, parameters.leaves, values)), holds)
-        outputs = tuple(_empty(like, array, leaf.order) for array, leaf in zip(arrays, parameters.made, strict=True))
+        inputs = [leaf.slot for leaf in parameters.leaves if leaf.access in ("In", "InOut")]
+        for leaf, array in zip(parameters.made, arrays, strict=True):
+            first = next((values[slot] for slot in inputs if isinstance(values[slot], torch.Tensor)), None)
+            values[leaf.slot] = _empty(like, array, _order_of(leaf, len(array.shape), first, holds))
+        outputs = tuple(values[leaf.slot] for leaf in parameters.made)
         return outputs[0] if len(outputs) == 1 else outputs or None
 
     def autograd(self, keys: Any, /, *args: Any, **kwargs: Any) -> Any:
@@ -139,10 +145,7 @@ class _Operator:
             context.save_for_backward(*tensors)
         if not _only_the_device_is_left(keys.raw_repr()):
             return self._below_autograd(keys, args, kwargs)
-        if not self.makes_views:
-            return self.launch(*args, **kwargs)
-        with torch._C._AutoDispatchBelowADInplaceOrView():  # or autograd would forbid writing to such an output
-            return self.launch(*args, **kwargs)
+        return self.launch(*args, **kwargs)
 
     def _backward(self, context: Any, *grads: Any) -> tuple[Any, ...]:
         who, taken = f"{self.parameters.name}()", self.parameters.taken
@@ -164,6 +167,12 @@ class _Operator:
         return *(by_name.get(name) if name in named else None for name in names), None
 
 
+def _with_views_hidden(launch: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+    """An output that is not in C order is allocated as a view. If autograd knew, it would forbid writing to it."""
+    with torch._C._AutoDispatchBelowADInplaceOrView():
+        return launch(*args, **kwargs)
+
+
 @functools.cache
 def _only_the_device_is_left(raw_keys: int) -> bool:
     """Whether the dispatcher would go from autograd straight to our implementation. That trip costs more than
@@ -180,8 +189,13 @@ def _described(leaf: Leaf, value: Any) -> Any:
     return Symbol(_SYMBOLS[type(value)], value) if type(value) in _SYMBOLS else value
 
 
-def _empty(like: Any, array: Array, order: str) -> Any:
+def _order_of(leaf: Leaf, rank: int, first_input: Any, holds: Holds) -> list[int]:
+    """An output's axes, from the slowest in memory."""
+    if leaf.site.new is NEW_LIKE and first_input is not None and first_input.ndim == rank:
+        return order_in_memory(first_input.shape, first_input.stride(), holds)
+    return sorted(range(rank), reverse=leaf.order == "F")
+
+
+def _empty(like: Any, array: Array, order: list[int]) -> Any:
     dtype = getattr(torch, TORCH_NAMES[array.type])
-    if order != "F":
-        return like.new_empty(array.shape, dtype=dtype)
-    return like.new_empty(array.shape[::-1], dtype=dtype).permute(tuple(reversed(range(len(array.shape)))))
+    return torch.empty_permuted(array.shape, order, dtype=dtype, device=like.device)

@@ -13,6 +13,7 @@ from .parameters import Parameters, is_written
 
 _REQUIRED = inspect.Parameter.empty
 _CONSTANTS = {"int": "int", "bool": "bool", "float": "float", "enum": "str"}
+_OF_REDUCTIONS = {"axis": "int[1]?", "keepdims": "bool"}  # torch makes a list of a lone int, as for its own `dim`
 
 
 class Schema:
@@ -20,7 +21,7 @@ class Schema:
         self.parameters = parameters
         if not any(leaf.access and not leaf.optional for leaf in parameters.taken):
             raise TypeError(f"{parameters.name}() needs an array argument, from which torch can tell its device")
-        # By name, the parameters whose values the schema cannot hold: an enum, or a default such as infinity.
+        # By name, the parameters whose values the schema cannot hold: an enum, a tuple, or a default such as infinity.
         self.respelled: dict[str, Leaf] = {}
         arguments: list[str] = []
         for leaf in parameters.taken:
@@ -32,6 +33,9 @@ class Schema:
         self.text = f"({', '.join(arguments)}) -> {returns if len(parameters.made) == 1 else f'({returns})'}"
 
     def _argument(self, leaf: Leaf, default: Any) -> str:
+        if leaf.kind == "walk":
+            self.respelled[leaf.path] = leaf
+            return f"{_OF_REDUCTIONS[leaf.path]} {leaf.path}={default}"
         kind = _type_of(leaf)
         if leaf.cls:
             self.respelled[leaf.path] = leaf
@@ -53,6 +57,8 @@ class Schema:
             given, members = values[leaf.slot], getattr(leaf, "members", {})
             if given is None:
                 values[leaf.slot] = self.parameters.declared[leaf.slot].default
+            elif isinstance(given, list):
+                values[leaf.slot] = tuple(given)
             elif members and name in arguments:
                 if given not in members:
                     raise ValueError(f"{leaf.site.label} is {given!r}, but must be one of {', '.join(members)}")

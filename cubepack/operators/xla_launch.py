@@ -3,11 +3,13 @@
 import hashlib
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from .._native.arrays.readers import Loan
-from .._native.launch.xla import plan_of
+from .._native.launch.xla import plan_of, workspace_words
 from ..elements import dtype_named
+from ..kernels.params.base import Leaf
+from ..kernels.params.lowering import Lowering
 from .parameters import Parameters
 from .shapes import Array
 
@@ -15,8 +17,16 @@ _PLAN_FORMAT = 1  # of xla.pyx's structs. It enters the digest, so a plan stored
 _ALIGNMENT = 256  # of the stand-ins; the handler checks as much of it as the chosen variant counts on
 
 
-def launch_plan(parameters: Parameters, values: Sequence[Any], indices: Mapping[int, int], device: int) -> bytes:
-    """`values` go by slot, with an `Array` for each array, and `indices` give each of those its place in XLA's call."""
+class Plan(NamedTuple):
+    attribute: bytes
+    workspace_words: int  # of u32 that start as zeros; 0 if the launch needs none
+
+
+def launch_plan(parameters: Parameters, values: Sequence[Any], indices: Mapping[int, int], device: int) -> Plan:
+    """`values` go by slot, with an `Array` for each array, and `indices` give each of those its place in XLA's call.
+
+    A workspace is the first operand, ahead of those places. The one that the executor allocates here is dropped.
+    """
     kernel = parameters.kernel
     args, kwargs = parameters.as_call(list(_with_stand_ins(parameters, values, device)))
     prepared = kernel._prepare(args, kwargs, False)
@@ -30,11 +40,22 @@ def launch_plan(parameters: Parameters, values: Sequence[Any], indices: Mapping[
     code = variant.kernel
     identity = _PLAN_FORMAT, str(code), code.options, code.include_dirs, kernel._signature._headers
     digest = int.from_bytes(hashlib.sha256(repr(identity).encode()).digest()[:8]) | 1 << 63
-    bindings = [
-        (indices[leaf.slot], math.prod(values[leaf.slot].shape), max(binding.item.size, binding.row_alignment))
-        for leaf, (binding, *_) in variant.lowering.buffers.items()
-    ]
-    return plan_of(prepared, digest, bindings, info)
+    words = workspace_words(prepared)
+
+    def binding(leaf: Leaf) -> tuple[int, int, int]:
+        if not leaf.is_workspace:
+            size = math.prod(values[leaf.slot].shape)
+            return indices[leaf.slot] + bool(words), size, _alignment(leaf, variant.lowering)
+        # One with no words is never followed, so any buffer will do.
+        return (0, words, 4) if words else binding(next(iter(variant.lowering.buffers)))
+
+    return Plan(plan_of(prepared, digest, list(map(binding, variant.lowering.buffers)), info), words)
+
+
+def _alignment(leaf: Leaf, lowering: Lowering) -> int:
+    in_vectors = lowering.form.vectorized and leaf.is_walked(lowering.planning)
+    binding = lowering.buffers[leaf].binding
+    return max(binding.item.size * max(lowering.lanes * in_vectors, 1), binding.row_alignment)
 
 
 def _with_stand_ins(parameters: Parameters, values: Sequence[Any], device: int) -> Iterator[Any]:

@@ -4,8 +4,12 @@ import enum
 import math
 from typing import Annotated, Literal
 
+import numpy as np
+
 from cubepack import (
     NEW,
+    NEW_LIKE,
+    ZEROS,
     Const,
     In,
     InOut,
@@ -17,9 +21,10 @@ from cubepack import (
     f32,
     i32,
     kernel,
+    reduction,
     struct,
 )
-from cubepack.symbols import H, Lead, M, N, T
+from cubepack.symbols import H, K, Lead, M, N, T
 
 
 @elementwise
@@ -58,6 +63,36 @@ def reverse_into(x: In[T, N], y: InOut[T, N], old: Out[T, N] = NEW):
     return "old(i) = y(i); y(i) = x(N - 1 - i);"
 
 
+@kernel(over="x", axes={"K": "bins"})
+def tally(
+    x: In[f32, N],
+    bins: int,
+    sums: InOut[f32, K] = ZEROS,
+    hits: Out[f32, K] = ZEROS,
+    total: InOut[f32, *tuple[()]] = ZEROS,
+):
+    """Element i goes to bin i % K. Two of its outputs are alike, and the last has rank 0."""
+    return "atomicAdd(&sums(i % K), x(i)); atomicAdd(&total(), x(i)); if (!i) hits(0) = 1;"
+
+
+@elementwise
+def shifted(x: In[T], by: In[T], out: Out[T] = NEW_LIKE):
+    return "out = x + by;"
+
+
+@reduction(combine="a + b", identity="0")
+def dot(x: In[T], y: In[T], out: Out[T] = NEW):
+    return "x * y"
+
+
+@reduction(combine="a + b", identity="0", finish="total += a; mean = a / count;")
+def running_sum(x: In[T], total: InOut[T], mean: Out[T] = NEW):
+    return "x"
+
+
+SPLIT = 1 << 19  # so many elements need a workspace on either back end
+
+
 class Side(enum.Enum):
     LOW = "low"
     HIGH = "high"
@@ -88,7 +123,16 @@ def writes_nothing(x: In[f32, N]):
     return ""
 
 
+POINT = np.dtype([("x", f32), ("y", f32)])
+
+
+@elementwise
+def makes_records(x: In[f32], out: Out[POINT] = NEW):
+    return ""
+
+
 REFUSED = [
+    (makes_records, r"makes_records\(\): out holds records, which \w+_op cannot take"),
     (takes_a_struct, r"takes_a_struct\(\): pair is a struct, but \w+_op takes only"),
     (takes_a_layout, r"takes_a_layout\(\): where is a layout"),
     (writes_nothing, r"writes_nothing\(\) writes no array"),

@@ -19,6 +19,7 @@ from . import operator_kernels as kernels
 
 axpy, scale, clip = kernels.axpy.jax_op(), kernels.scale.jax_op(), kernels.clip.jax_op()
 accumulate, reverse_into = kernels.accumulate.jax_op(), kernels.reverse_into.jax_op()
+tally, dot = kernels.tally.jax_op(), kernels.dot.jax_op()
 
 needs_gpu = [pytest.mark.gpu, pytest.mark.skipif(jax.default_backend() != "gpu", reason="JAX finds no GPU")]
 
@@ -96,6 +97,36 @@ def test_xla_lays_out_what_must_be_in_fortran_order(whole):
     assert signs.dtype == np.int32
 
 
+def test_zeros_are_cleared_for_each_launch_and_new_like_is_new(whole):
+    x = whole(4, 6)
+    expected = np.array(x).reshape(4, 2, 3).sum(1), [[1, 0, 0]] * 4, np.array(x).sum(1)
+    mapped = jax.jit(jax.vmap(lambda row: tally(row, 3)))  # a loop, in which XLA reuses its buffers
+    for results in (mapped(x), mapped(x)):
+        for ours, wanted in zip(results, expected, strict=True):
+            assert_array_equal(ours, wanted)
+    assert [each.tolist() for each in tally(x[0, :0], 2)] == [[0, 0], [0, 0], 0]
+    sums, zeros = jax.jit(lambda x: (tally(x, 6)[0], jnp.zeros(6)))(x[0])
+    assert_array_equal([sums, zeros], [x[0], np.zeros(6)])
+    assert_array_equal(kernels.shifted.jax_op()(x.T, 1), np.array(x).T + 1)
+
+
+def test_a_reduction_has_static_axes_and_is_mapped_member_by_member(whole):
+    x, y = whole(2, 3, 4), whole(4)
+    for axis, keepdims in [(None, False), (-1, True), ((0, 1), False)]:
+        expected = (np.array(x) * np.array(y)).sum(axis, keepdims=keepdims)
+        assert_array_equal(dot(x, y, axis=axis, keepdims=keepdims), expected, strict=True)
+    assert_array_equal(jax.vmap(lambda x: dot(x, y, axis=0))(x), np.array(x).sum(1) * np.array(y))
+    total, mean = kernels.running_sum.jax_op()(y, jnp.float32(5))
+    assert (total, mean) == (5 + np.array(y).sum(), np.array(y).mean())
+
+
+def test_a_reductions_workspace_is_xlas_and_is_cleared_for_each_launch(whole):
+    x = whole(3, kernels.SPLIT)
+    mapped = jax.jit(jax.vmap(lambda row: dot(row, 1)))
+    assert "ui32" in mapped.lower(x).as_text()
+    assert_array_equal([mapped(x), mapped(x)], [np.array(x).sum(1)] * 2)
+
+
 def test_subnormal_numbers_are_kept(whole):
     tiny = np.full(4, 1e-40, f32)
     assert_array_equal(axpy(2, tiny, 0), 2 * tiny)
@@ -139,8 +170,9 @@ def test_under_shard_map_the_result_varies_as_any_operand_does():
 
     def shard(x, y):
         out = axpy(2, x, y)
-        assert "rows" in str(jax.typeof(out))
-        return out
+        for each in (out, *tally(y, 2), long := dot(jnp.tile(y, kernels.SPLIT // 4), 1)):
+            assert "rows" in str(jax.typeof(each))
+        return out + tally(y, 2)[2] - 4 * long / kernels.SPLIT
 
     x, specs = np.ones(4, f32), (PartitionSpec(), PartitionSpec("rows"))
     assert_array_equal(jax.jit(jax.shard_map(shard, mesh=mesh, in_specs=specs, out_specs=specs[1]))(x, x), 3 * x)
@@ -165,6 +197,11 @@ def test_bad_arguments_are_refused_by_name(whole):
         (TypeError, r"axpy\(\): x cannot be a list", lambda: axpy(2, [1], x)),
         (TypeError, r"scale\(\): x must be an array, not int", lambda: scale(1, x)),
         (TypeError, r"axpy\(\): missing a required argument: 'y'", lambda: axpy(2, x)),
+        (TypeError, r"axpy\(\): x holds records", lambda: axpy(2, np.zeros(2, kernels.POINT), x)),
+        (IndexError, r"dot\(\): axis 2 is out of bounds", lambda: dot(x, x, axis=2)),
+        (TypeError, r"dot\(\): axis must be None, an int or a tuple of ints, not str", lambda: dot(x, x, axis="0")),
+        (TypeError, r"dot\(\): keepdims must be a bool", lambda: dot(x, x, keepdims=0.5)),
+        (TypeError, r"dot\(\): axis is fixed when the call is traced", lambda: jax.jit(dot)(x, x, axis=0)),
         (ValueError, r"even\(\): require 'N % 2 == 0'", lambda: even.jax_op()(np.ones(3, f32))),
         (TypeError, r"widen\(\): out is f64, which JAX has only with jax_enable_x64", lambda: widen.jax_op()(x)),
         (ValueError, r"axpy\(\): a checked launch", lambda: kernels.axpy.using(checked=True).jax_op()(2, x, x)),

@@ -1,5 +1,6 @@
 """`k.torch_op`."""
 
+import itertools
 import math
 import pickle
 
@@ -22,12 +23,27 @@ def scale_gradients(grad, x, gain, bias, by):
     return scale(grad, gain, by=by), by * (rows * x.reshape(rows.shape)).sum(0), rows.sum(0)
 
 
+def tally_gradient(sums, hits, total, x, bins):
+    return sums[torch.arange(x.shape[0], device=x.device) % bins] + total
+
+
+def dot_gradients(grad, x, y, axis, keepdims):
+    x, y = torch.broadcast_tensors(x, y)
+    for at in () if axis is None or keepdims else sorted(each % x.ndim for each in axis):
+        grad = grad.unsqueeze(at)
+    return grad * y, grad * x
+
+
 axpy = kernels.axpy.torch_op("tests::axpy", backward=lambda grad, a, x, y: (a * grad, grad))
 scale = kernels.scale.torch_op("tests::scale", backward=scale_gradients)
 accumulate = kernels.accumulate.torch_op("tests::accumulate")
 flip_and_sign = kernels.flip_and_sign.torch_op("tests::flip_and_sign")
 reverse_into = kernels.reverse_into.torch_op("tests::reverse_into")
 clip = kernels.clip.torch_op("tests::clip")
+tally = kernels.tally.torch_op("tests::tally", backward=tally_gradient)
+shifted = kernels.shifted.torch_op("tests::shifted", backward=lambda grad, x, by: (grad, grad))
+dot = kernels.dot.torch_op("tests::dot", backward=dot_gradients)
+running_sum = kernels.running_sum.torch_op("tests::running_sum")
 
 needs_gpu = [pytest.mark.gpu, pytest.mark.skipif(not torch.cuda.is_available(), reason="torch finds no GPU")]
 
@@ -48,6 +64,7 @@ def test_the_schema_comes_from_the_signature():
         "flip_and_sign(Tensor x) -> (Tensor, Tensor)",
         'clip(Tensor x, *, float? limit=None, str SIDE="HIGH") -> Tensor',
     ]
+    assert str(dot._schema) == "tests::dot(Tensor x, Tensor y, *, int[1]? axis=None, bool keepdims=False) -> Tensor"
 
 
 def test_arguments_reach_the_kernel_by_position_by_name_and_by_default(random):
@@ -78,6 +95,10 @@ CASES = {
     "in place, with an output": (reverse_into, lambda random: (random(5), random(5))),
     "Fortran order": (flip_and_sign, lambda random: (random(4, 3).T,)),
     "respelled": (clip, lambda random: (random(4, dtype=torch.float32),)),
+    "ZEROS": (tally, lambda random: (random(7, dtype=torch.float32, grad=True), 3)),
+    "NEW_LIKE": (shifted, lambda random: (random(2, 3, 4).permute(1, 2, 0), random(2, grad=True))),
+    "reduction to rank 0": (dot, lambda random: (random(3, 4, grad=True), random(4))),
+    "reduction in place": (running_sum, lambda random: (random(3, 4), random())),
 }
 
 
@@ -85,6 +106,56 @@ CASES = {
 def test_opcheck(random, case):
     op, arguments = CASES[case]
     assert set(torch.library.opcheck(op, arguments(random)).values()) == {"SUCCESS"}
+
+
+def test_a_reduction_takes_axis_and_keepdims(random):
+    x, y = random(2, 3, 4, grad=True), random(4, grad=True)
+    for axis, keepdims in itertools.product([None, 0, -1, (0, 2)], [False, True]):
+        ours, expected = dot(x, y, axis=axis, keepdims=keepdims), (x * y).sum(axis, keepdims)
+        assert_close(ours, expected)
+        assert_close(*(torch.autograd.grad(each.square().sum(), (x, y)) for each in (ours, expected)))
+        assert dot(x.to("meta"), y.to("meta"), axis=axis, keepdims=keepdims).shape == expected.shape
+    assert set(torch.library.opcheck(dot, (x, y), {"axis": 1, "keepdims": True}).values()) == {"SUCCESS"}
+    long = random(kernels.SPLIT)
+    assert_close(dot(long, long), long @ long)
+    for each in (y, y.to("meta")):
+        with pytest.raises(IndexError, match=r"dot\(\): axis 1 is out of bounds"):
+            dot(each, each, axis=1)
+        with pytest.raises(ValueError, match=r"dot\(\): axis is \(0, -1\), which names an axis twice"):
+            dot(each, each, axis=(0, -1))
+
+
+def test_the_fake_has_the_strides_of_new_like(random):
+    whole = random(2, 3, 4)
+    views = [whole, whole[:, :1], whole[:, :0], whole[..., ::2], whole[:, :1].expand(2, 3, 4), whole[0].expand(2, 3, 4)]
+    for view, order, by in itertools.product(views, itertools.permutations(range(3)), [random(), random(1, 1, 1, 1)]):
+        x = view.permute(order)
+        stand_in = torch.empty_strided(x.shape, x.stride(), dtype=x.dtype, device="meta")
+        assert shifted(stand_in, by.to("meta")).stride() == shifted(x, by).stride()
+    with torch.no_grad():
+        out = shifted(whole.mT, whole.mT)
+    assert out.mT.is_contiguous() and out.mul_(random(grad=True)).requires_grad  # which a view would refuse
+
+
+def test_zeros_new_like_and_reductions_compile_once_for_all_sizes(random):
+    def pooled(x):
+        y = shifted(x.T, x[:, 0])
+        assert y.stride(0) == 1
+        sums, hits, total = tally(dot(y, y, axis=1).float(), x.shape[0])
+        return sums.square().sum() + total + hits.sum() + dot(x, x)
+
+    def plain(x):
+        rows = (x.T + x[:, 0]).square().sum(1).float()
+        sums = torch.stack([rows[at :: len(x)].sum() for at in range(len(x))])
+        return sums.square().sum() + rows.sum() + 1 + x.square().sum()
+
+    counter = CompileCounterWithBackend("aot_eager")
+    compiled = torch.compile(pooled, backend=counter, fullgraph=True, dynamic=True)
+    for shape in [(3, 5), (7, 4), (2, 33)]:
+        x = random(*shape, grad=True)
+        ours, expected = ((value := function(x), torch.autograd.grad(value, x)) for function in (compiled, plain))
+        assert_close(ours, expected, rtol=1e-5, atol=1e-3)
+    assert counter.frame_count == 1
 
 
 def test_gradcheck(random):
@@ -155,10 +226,12 @@ def test_it_exports_with_dynamic_sizes(random):
 def test_a_size_that_depends_on_data_is_traced(random):
     def positives(x):
         found = x[x > 0]
-        return axpy(2.0, found, found)
+        rows = shifted(found[:, None].repeat(1, 2).T, found)
+        assert rows.stride(0) == 1
+        return axpy(2.0, found, found), dot(rows, rows, axis=0)
 
     x = random(9)
-    assert_close(torch.compile(positives, backend="eager", fullgraph=True)(x), 3 * x[x > 0])
+    assert_close(torch.compile(positives, backend="eager", fullgraph=True)(x), (3 * x[x > 0], 8 * x[x > 0] ** 2))
 
 
 @pytest.mark.parametrize("device", ["cpu", "meta"])

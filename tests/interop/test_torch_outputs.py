@@ -40,8 +40,3 @@ def test_an_operator_computes_its_axes_from_symbols():
 def test_a_jax_operator_computes_its_axes():
     jax = pytest.importorskip("jax")
     assert diff.jax_op()(jax.numpy.array([1.0, 4, 9])).tolist() == [3, 5]
-
-
-def test_a_reduction_is_refused_as_an_operator():
-    with pytest.raises(TypeError, match=r"total\(\) is a reduction"):
-        total.torch_op("cubepack_tests::total")

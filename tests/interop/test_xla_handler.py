@@ -19,7 +19,7 @@ from cubepack._native.launch.xla import handlers
 from cubepack.symbols import N
 
 from ..programs import ROOT
-from .operator_kernels import axpy
+from .operator_kernels import SPLIT, axpy, dot
 
 cupy = pytest.importorskip("cupy")
 
@@ -41,21 +41,26 @@ def xla(tmp_path_factory):
 
     def run(plan, *arrays, stream=0, device=0, major=0):
         pointers = (c.c_void_p * len(arrays))(*(array.data.ptr for array in arrays))
+        sizes = (c.c_int64 * len(arrays))(*(array.size for array in arrays))
         error = call(
             *(c.c_void_p(_pointer(handlers()["CUDA"], None)), major, c.c_void_p(stream), device),
-            *(plan, c.c_size_t(len(plan)), pointers, len(arrays), c.c_int64(arrays[0].size)),
+            *(plan, c.c_size_t(len(plan)), pointers, len(arrays), sizes),
         )
         return error and error.decode()
 
     return run
 
 
-def plan_for(function, *arrays, devices=(0,)):
-    """The attribute in the program that JAX lowers for CUDA."""
+def program_for(function, *arrays, devices=(0,)):
+    """What JAX lowers for CUDA."""
     traced = jax.jit(function).trace(*arrays)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(jax, "local_devices", lambda backend: [SimpleNamespace(local_hardware_id=n) for n in devices])
-        text = traced.lower(lowering_platforms=("cuda",)).as_text()
+        return traced.lower(lowering_platforms=("cuda",)).as_text()
+
+
+def plan_for(function, *arrays, **options):
+    text = program_for(function, *arrays, **options)
     (escaped,) = re.findall(rb'plan = "([^"]*)"', text.encode())
     return re.sub(rb"\\(\\|\w\w)", lambda m: m[1] if m[1] == b"\\" else bytes.fromhex(m[1].decode()), escaped)
 
@@ -93,6 +98,21 @@ def test_clusters_and_large_shared_memory_reach_the_driver(xla, recorder):
     assert xla(plan_for(roomy.jax_op(), VALUES), *on_device(2)) is None
     (launch,) = recorder.take_launches()
     assert (launch.grid, launch.cluster, launch.shared_bytes) == ((4, 1, 1), (2, 1, 1), 80 * SIZE)
+
+
+def test_a_reduction_gets_the_workspace_that_the_gpu_needs(xla, cuda):
+    def summed(x):
+        return dot.jax_op()(x, 2)
+
+    (short,), out = on_device(1), cupy.empty((), f32)
+    assert xla(plan_for(summed, VALUES), short, out) is None
+    assert out.get() == 2 * VALUES.sum() or not cuda.executes
+    x = cupy.asarray(ones := np.ones(SPLIT, f32))
+    (words,) = set(re.findall(r"tensor<(\d+)xui32>", program_for(summed, ones)))
+    plan, workspace = plan_for(summed, ones), cupy.asarray(np.zeros(int(words), np.uint32))
+    assert f"buffer 0 must have {words} elements" in xla(plan, workspace[1:], x, out, workspace)
+    assert xla(plan, workspace, x, out, workspace) is None
+    assert out.get() == 2 * SPLIT or not cuda.executes
 
 
 def test_it_can_be_captured(xla, cuda):

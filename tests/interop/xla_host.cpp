@@ -53,9 +53,9 @@ struct XLA_FFI_Error {
     std::string message;
 };
 
-// Gives the handler's error, or null. The last buffer is the result, and each has `size` elements.
+// Gives the handler's error, or null. The last buffer is the result.
 extern "C" const char* call(XLA_FFI_Handler* handler, int major, void* stream, int device, const char* plan,
-                            size_t plan_bytes, void** pointers, int count, int64_t size) {
+                            size_t plan_bytes, void** pointers, int count, int64_t* sizes) {
     static XLA_FFI_Error error;
     XLA_FFI_Api api{XLA_FFI_Api_STRUCT_SIZE, nullptr, {XLA_FFI_Api_Version_STRUCT_SIZE, nullptr, major, 3}};
     api.XLA_FFI_Error_Create = [](XLA_FFI_Error_Create_Args* args) { return &(error = {args->message}); };
@@ -69,7 +69,7 @@ extern "C" const char* call(XLA_FFI_Handler* handler, int major, void* stream, i
     std::vector<XLA_FFI_Buffer> buffers(count);
     std::vector<void*> places;
     for (int k = 0; k < count; ++k) {
-        buffers[k] = {XLA_FFI_Buffer_STRUCT_SIZE, nullptr, XLA_FFI_DataType_F32, pointers[k], 1, &size};
+        buffers[k] = {XLA_FFI_Buffer_STRUCT_SIZE, nullptr, XLA_FFI_DataType_F32, pointers[k], 1, &sizes[k]};
         places.push_back(&buffers[k]);
     }
     std::vector<XLA_FFI_ArgType> operand_types(count, XLA_FFI_ArgType_BUFFER);

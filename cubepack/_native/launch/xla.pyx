@@ -15,6 +15,7 @@ from libc.string cimport memcpy, memset
 from libcpp.mutex cimport mutex
 from libcpp.unordered_map cimport unordered_map
 
+from ..arrays.group cimport NEW_WORKSPACE
 from ..arrays.view cimport HOST
 from ..call.prepared cimport PreparedCall
 from ..values.arithmetic cimport alloca
@@ -146,6 +147,13 @@ def plan_of(PreparedCall prepared not None, uint64_t digest, bindings, bytes inf
         binding = Binding(index, size, alignment)
         parts.append((<char*>&binding)[:sizeof(binding)])
     return b"".join(parts) + info
+
+
+def workspace_words(PreparedCall prepared not None):
+    """The length of the workspace that the call has allocated, or 0."""
+    if prepared.leaves is None:
+        raise TypeError("a PreparedCall comes from a kernel")
+    return prepared.arrays.views[prepared.arrays.count - 1].size if prepared.arrays.needs & NEW_WORKSPACE else 0
 
 
 cdef int offer(executable, uint64_t key) except -1:
