@@ -10,19 +10,18 @@ from cubepack.symbols import H, Lead, T
 STEPS, WIDTH, EPS, RATE = 40, 48, 1e-6, 1e-2
 
 
-@kernel(grid="Lead", block=32)
+@kernel(grid="Lead", block=64)
 def rmsnorm_forward(x: In[T, *Lead, H], gain: In[T, H], eps: Scalar[T], out: Out[T, *Lead, H] = NEW) -> str:
     return r"""
     const Index row = CUBE_POS;
     Acc<T> squares = 0;
     for (Index c = UNIT_POS; c < H; c += CUBE_DIM) squares += Acc<T>(x(row, c)) * x(row, c);
-    for (int gap = 16; gap; gap /= 2) squares += __shfl_xor_sync(~0u, squares, gap);
-    const Acc<T> scale = rsqrt(squares / H + eps);
+    const Acc<T> scale = rsqrt(block_sum(squares) / H + eps);
     for (Index c = UNIT_POS; c < H; c += CUBE_DIM) out(row, c) = x(row, c) * scale * gain(c);
     """
 
 
-@kernel(grid="Lead", block=32)
+@kernel(grid="Lead", block=64)
 def rmsnorm_backward(
     dy: In[T, *Lead, H],
     x: In[T, *Lead, H],
@@ -39,9 +38,8 @@ def rmsnorm_backward(
         squares += value * value;
         along += value * dy(row, c) * gain(c);
     }
-    for (int gap = 16; gap; gap /= 2) squares += __shfl_xor_sync(~0u, squares, gap);
-    for (int gap = 16; gap; gap /= 2) along += __shfl_xor_sync(~0u, along, gap);
-    const Acc<T> scale = rsqrt(squares / H + eps), pull = along / H * scale * scale;
+    const Acc<T> scale = rsqrt(block_sum(squares) / H + eps);
+    const Acc<T> pull = block_sum(along) / H * scale * scale;
     for (Index c = UNIT_POS; c < H; c += CUBE_DIM) {
         dx(row, c) = scale * (Acc<T>(dy(row, c)) * gain(c) - pull * x(row, c));
         dgain(row, c) = scale * dy(row, c) * x(row, c);
@@ -80,8 +78,8 @@ class FusedAdam:
     def step(self) -> None:
         self.steps += 1
         rate, seen = self.lr / (1 - 0.9**self.steps), 1 - 0.999**self.steps
-        for weight, mean, variance in zip(self.weights, self.means, self.variances, strict=True):
-            adam(weight, weight.grad, mean, variance, rate, seen)
+        grads = [weight.grad for weight in self.weights]
+        adam.foreach(self.weights, grads, self.means, self.variances, rate, seen)  # one launch for them all
 
 
 def train(
