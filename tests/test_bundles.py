@@ -14,7 +14,7 @@ import numpy as np
 import pytest
 
 import cubepack
-from cubepack import NEW, BackendError, Batch, In, InOut, Kernel, Out, RawKernel, RawModule, f32, f64, i32
+from cubepack import NEW, ZEROS, BackendError, Batch, In, InOut, Kernel, Out, RawKernel, RawModule, f32, f64, i32
 from cubepack.backends import bundled
 from cubepack.backends.base import Unit
 from cubepack.backends.cpu.module import load_on_cpu
@@ -39,6 +39,21 @@ def double(x: In[T], out: Out[T] = NEW) -> str:
 @cubepack.kernel(over="x")
 def bump(x: InOut[f32, N]) -> str:
     return "x(i) += 1;"
+
+
+@cubepack.reduction(combine="a + b", identity="0")
+def summed(x: In[T], out: Out[T] = NEW) -> str:
+    return "x"
+
+
+@cubepack.kernel(grid=1, block="N")
+def everything(points: InOut[T, N], total: InOut[f32, *tuple[()]] = ZEROS) -> str:
+    """It has records, Philox, a collective and ZEROS."""
+    return """
+    points(UNIT_POS).noise = Philox(7, UNIT_POS).uniform();
+    const float sum = block_sum(points(UNIT_POS).x);
+    if (!UNIT_POS) total() += sum;
+    """
 
 
 MODULE = """
@@ -115,6 +130,40 @@ def test_what_numpy_arrays_warmed_up_runs_with_no_compiler(backend, path, remove
         launch(backend, fresh(double), rows.astype(f64))
 
 
+def test_every_kind_of_kernel_is_served(backend, path, remove_compilers):
+    def results(array, fetch, members):
+        twice, total, mixed = map(fresh, (double, summed, everything))
+        lists = [twice.foreach([array(np.ones(4, f32)) for _ in range(count)]) for count in members]
+        sums = [total(array(np.ones(size, f32))) for size in (8, 1 << 19)]  # the second has a workspace
+        points = array(np.array([(1, 0), (2, 0)], [("x", f32), ("noise", f32)]))
+        arrays = [*(each[-1] for each in lists), *sums, mixed(points), points]
+        return [fetch(each).tolist() for each in arrays]
+
+    with cubepack.export(path, targets=[target_of(backend)]):
+        doubled, *expected = results(np.asarray, np.asarray, members=[1])  # a lone member needs no table
+    assert expected[:3] == [8, 1 << 19, 3] and all(0 < noise < 1 for _, noise in expected[3])
+    cubepack.load(path)
+    remove_compilers()
+    served = results(backend.array, backend.numpy, members=[1, 3, 200])
+    assert served == [[2] * 4, doubled, doubled, *expected] or not backend.executes
+
+
+@pytest.mark.cpu
+def test_only_foreach_brings_tables_and_for_every_variant(path, remove_compilers):
+    twice, x = fresh(double), np.ones(4, f32)
+    with cubepack.export(path, targets=["cpu"]):
+        twice(x)
+    assert len(bundle_file.read(path)[1]) == 1
+    cubepack.load(path)
+    with cubepack.export(later := path.with_name("later"), targets=["cpu"]):
+        twice(x)
+        twice.foreach([])
+    assert len(bundle_file.read(later)[1]) == 3
+    remove_compilers()
+    with pytest.raises(BackendError, match=r"double\(\) with T = f32, under foreach is not in"):
+        fresh(double).foreach([x, x])
+
+
 def test_device_arrays_warm_up_for_the_cpu_too(cuda, path, remove_compilers):
     with cubepack.export(path, targets=["cpu"]):
         bump(cuda.array(np.zeros(2, f32)))
@@ -130,12 +179,15 @@ def test_device_arrays_warm_up_for_the_cpu_too(cuda, path, remove_compilers):
 def test_a_tuned_kernel_ships_its_candidates(backend, path, remove_compilers, monkeypatch):
     tuned = double.autotune({"block": (2048, 64, 512)})
     with cubepack.export(path, targets=[target_of(backend)]):
-        tuned(np.zeros(2, f32))
+        tuned.foreach([np.zeros(2, f32)])
     cubepack.load(path)
     remove_compilers()
     monkeypatch.setenv("CUBEPACK_CACHE_DIR", str(path.parent / "empty"))
     assert launch(backend, fresh(tuned), np.ones(2, f32)) == [2, 2] or not backend.executes
-    assert len(bundle_file.read(path)[1]) == 1 + (backend.name != "cpu")  # only CUDA code has launch bounds
+    doubled = fresh(tuned).foreach([backend.array(np.ones(2, f32))] * 2)
+    assert backend.numpy(doubled[1]).tolist() == [2, 2] or not backend.executes
+    # Each has two tables, and only CUDA code has launch bounds.
+    assert len(bundle_file.read(path)[1]) == 3 * (1 + (backend.name != "cpu"))
 
 
 def test_changed_code_is_never_stale_and_moved_code_is_found(backend, path, remove_compilers):

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from .recipes import KernelRecipe, KernelVariant
 
 _SHORT_TABLE = 4096  # bytes. A launch copies the whole table, so a few members get a small one
+_LONG_TABLE = 32764  # where the driver allows it
 _MEMBER = "const cubepack_member::Own& cubepack_own"
 # In a shared launch these would not be what they are in a launch of one's own.
 _GEOMETRY = r"(thread|block)Idx|gridDim|cooperative_groups|info|((ABSOLUTE|UNIT|CUBE)_POS|CUBE_COUNT)(_[XYZ])?"
@@ -35,19 +36,29 @@ class TableVariant(Variant):
         self.recipe, self.form, self.words = recipe, form, size // 8
         super().__init__(recipe.signature.name, bytes(8 * self.words), form.wide, [], [])
 
+    def generate(self) -> ComputeKernel:
+        return _over_table(*self.recipe.generator.generate(self.form), self.words)
+
     def build(self) -> Executable:
-        signature = self.recipe.signature
+        signature, reason = self.recipe.signature, f"foreach, with {8 * self.words} bytes of members"
         signature.note_loading(self)
-        kernel = _over_table(*self.recipe.generator.generate(self.form), self.words)
-        return load_kernel(
-            self.recipe.backend, kernel, signature.name, f"foreach, with {8 * self.words} bytes of members"
-        )
+        types = "".join(f"{name} = {ty}, " for name, ty in self.recipe.planning.types.items())
+        return load_kernel(self.recipe.backend, self.generate(), signature.name, reason, f"{types}under foreach")
 
 
 def tables_for(variant: "KernelVariant") -> tuple[Variant, Variant] | None:
     """The short and the long table in which this variant's calls can share a launch, if they can."""
+    tables = _new_tables(variant, variant.recipe.backend.parameter_limit())
+    return tables and variant.recipe.tables.setdefault(tables[0].form, tables)
+
+
+def table_kernels(variant: "KernelVariant") -> list[ComputeKernel]:
+    """The code of its tables, for any device. On an older driver, both tables are the short one."""
+    return [table.generate() for table in _new_tables(variant, _LONG_TABLE) or ()]
+
+
+def _new_tables(variant: "KernelVariant", limit: int) -> tuple[TableVariant, TableVariant] | None:
     recipe, form = variant.recipe, Form(variant.form.wide, False, variant.form.threads)
-    limit = recipe.backend.parameter_limit()
     if (
         variant.form.rank > 1
         or variant.form.checked
@@ -55,9 +66,7 @@ def tables_for(variant: "KernelVariant") -> tuple[Variant, Variant] | None:
         or _sees_geometry(recipe.signature.definition.source)
     ):
         return None
-    if form not in recipe.tables:
-        recipe.tables[form] = TableVariant(recipe, form, _SHORT_TABLE), TableVariant(recipe, form, limit)
-    return recipe.tables[form]
+    return TableVariant(recipe, form, _SHORT_TABLE), TableVariant(recipe, form, limit)
 
 
 def _sees_geometry(source: Source) -> bool:

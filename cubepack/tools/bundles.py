@@ -18,6 +18,8 @@ from ..codegen.compute_kernel import ComputeKernel
 from ..codegen.dialect import Dialect
 from ..codegen.raw_source import RawSource
 from ..errors import CompileError
+from ..kernels.foreach import table_kernels
+from ..kernels.recipes import KernelSignature, KernelVariant
 from ..lazy_imports import imported
 from . import bundle_file
 
@@ -77,6 +79,16 @@ class _Gatherer(RequestObserver):
         self.entries: dict[tuple[str, str], bundled.Entry] = {}
         self._targets = targets
         self._done: set[object] = set()
+        self._variants: list[tuple[KernelVariant, str]] = []  # each with a target
+        self._over_lists: set[KernelSignature] = set()
+
+    def see_foreach(self, signature: KernelSignature) -> None:
+        """Which table a launch takes depends on the length of the user's lists, so each variant brings both."""
+        if signature not in self._over_lists:
+            self._over_lists.add(signature)
+            for variant, target in list(self._variants):
+                if variant.recipe.signature is signature:
+                    self._add_tables(variant, target)
 
     def see_request(self, request: Request) -> None:
         """Of a tuned kernel it takes each candidate that compiles, since the user's machine does its own tuning."""
@@ -111,7 +123,14 @@ class _Gatherer(RequestObserver):
         variant = request.prepare(HOST if target == CPU else None).snapshot()[0]
         if (variant, target) not in self._done:
             self._add(variant.kernel, variant.name, target)
+            self._variants.append((variant, target))
+            if request.signature in self._over_lists:
+                self._add_tables(variant, target)
             self._done.add((variant, target))
+
+    def _add_tables(self, variant: KernelVariant, target: str) -> None:
+        for kernel in table_kernels(variant):
+            self._add(kernel, variant.name, target)
 
     def _add(self, kernel: ComputeKernel, name: str, target: str) -> None:
         backend, reason = backend_for(HOST if target == CPU else target), "export"
