@@ -9,8 +9,26 @@ import sys
 import numpy as np
 import pytest
 
-from cubepack import NEW, Batch, CompileError, Const, In, InOut, LaunchError, Out, Scalar, bf16, f32, i32, kernel
-from cubepack.symbols import N
+from cubepack import (
+    NEW,
+    NEW_LIKE,
+    ZEROS,
+    Batch,
+    CompileError,
+    Const,
+    In,
+    InOut,
+    LaunchError,
+    Out,
+    Scalar,
+    bf16,
+    elementwise,
+    f32,
+    i32,
+    kernel,
+    reduction,
+)
+from cubepack.symbols import K, N
 from cubepack.tools.tuning_contest import _differences
 
 
@@ -93,6 +111,58 @@ def test_it_tunes_once_for_each_bucket_and_a_copy_finds_the_choice(backend, tuni
     assert copy.best(zeros(backend, 12)) == tuned.best(zeros(backend, 12)) and tunings() == 2
     step.autotune({"WORK": (2, 1)}, key=("N * 1",))(zeros(backend, 6))
     assert tunings() == 3
+
+
+def test_zeros_are_cleared_for_each_timed_run(backend, tunings):
+    @kernel(over="x", checked=backend.executes)
+    def pack(x: In[i32, N], count: InOut[i32, *tuple[()]] = ZEROS, kept: Out[i32, N] = ZEROS) -> str:
+        return "if (x(i) == 7) kept(atomicAdd(&count(), 1)) = i;"  # a count that was not cleared would overrun
+
+    x = np.array([1, 7, 2], i32)
+    assert 0 < pack.time(backend.array(x)) < 1 or not backend.executes
+    tuned = pack.autotune({"block": (32, 64)})
+    assert [each.tolist() for each in backend.run(lambda x: tuned(x), x)] == [1, [1, 0, 0]] and tunings()
+
+
+def test_a_reduction_is_timed_and_tuned(backend, tunings):
+    @reduction(combine="a + b", identity="0")
+    def total(x: In[f32], out: Out[f32] = NEW, WAY: Const[int] = 0) -> str:
+        return "WAY == 2 ? 2 * x : x"
+
+    tuned, x = total.autotune({"WAY": (0, 1)}, key="x.size"), np.ones((2, 1 << 18), f32)  # which needs a workspace
+    assert 0 < total.time(backend.array(x), axis=1) < 1 or not backend.executes
+    assert backend.run(lambda x: tuned(x), x) == x.size and tunings()
+    assert backend.run(lambda x: tuned(x, axis=1, keepdims=True), x[:, :8].copy()).tolist() == [[8], [8]]
+    if backend.executes:
+        with pytest.raises(ValueError, match=r"total\(\): the candidates disagree in 1 of 1 elements"):
+            total.autotune({"WAY": (0, 2)})(backend.array(x))
+    with pytest.raises(TypeError, match="chooses its own grid and block"):
+        total.autotune({"block": (32, 64)})
+
+
+def test_foreach_tunes_each_bucket_and_runs_each_member_once(backend, tunings):
+    @elementwise
+    def bump(x: InOut[f32], old: Out[f32] = NEW_LIKE, WAY: Const[int] = 0) -> str:
+        return "old = x; x += 1;"
+
+    tuned = bump.autotune([{"WAY": 1, "block": 64}, {"block": 32}], key="x.size")
+    sizes = 3, 4, 3000, 4, 0, 3000
+    xs = [zeros(backend, size) for size in sizes]
+    tuned.foreach(xs)
+    olds = tuned.foreach(xs, [zeros(backend, size) for size in sizes])
+    for size, x, old in zip(sizes if backend.executes else (), xs, olds, strict=False):
+        assert (backend.numpy(x).tolist(), backend.numpy(old).tolist()) == ([2] * size, [1] * size)
+    assert tunings() >= 2
+
+
+@pytest.mark.cpu
+def test_candidates_must_agree_on_a_computed_axis():
+    @kernel(over="out", axes={"K": "cdiv(N, TILE)"})
+    def heads(x: In[f32, N], TILE: Const[int], out: Out[f32, K] = NEW) -> str:
+        return "out(i) = x(i * TILE);"
+
+    with pytest.raises(ValueError, match=r"disagree on a shape: out.shape is \(4,\)"):
+        heads.autotune({"TILE": (2, 4)})(np.ones(8, f32))
 
 
 def test_a_warm_call_runs_no_python(backend):

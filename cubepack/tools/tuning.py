@@ -197,5 +197,6 @@ class _Tuner(Tuner):
         headers, _ = headers_digest(f"{source.preamble}\n{source.body}", source.options, source.include_dirs)
         code = [source.name, source.body, source.preamble, source.options, headers, source.walk.__name__]
         shape = repr(([each.annotation for each in source.parameters], source.over, source.require, source.shared))
-        parts = ["tuned", self._identity, code, shape, traits, device, buckets]
+        rules = {part: text for part, (text, _) in source.rules.items()}
+        parts = ["tuned", self._identity, code, rules, shape, repr(source.axes), traits, device, buckets]
         return hashlib.sha256(json.dumps(parts).encode()).hexdigest()

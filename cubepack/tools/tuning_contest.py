@@ -12,7 +12,7 @@ from .._native.call import rehearsal
 from .._native.call.prepared import PreparedCall
 from .._native.call.rehearsal import MovedLaunch
 from .._native.call.request import Candidate, Request
-from .._native.call.signature import NEW
+from .._native.call.signature import NEW, NEW_LIKE
 from ..backends.workbench import Workbench
 from ..errors import BackendError, CompileError, LaunchError
 from .timing import Array, Stage, allocated_by, arrays_of
@@ -37,7 +37,7 @@ class Contest:
 
     def __init__(self, request: Request, device: int | None) -> None:
         self._request, self._device, self._name = request, device, request.signature.name
-        self._outputs: dict[int, object] = {}  # the NEW ones, which all share, so that memory does not run out
+        self._outputs: dict[int, object] = {}  # the new ones, which all share, so that memory does not run out
         self._allocated: set[int] = set()
         self._failures: dict[Candidate, Exception] = {}
 
@@ -50,7 +50,9 @@ class Contest:
                 self._skip(candidate, error)
                 continue
             self._allocated |= allocated_by(prepared)
-            self._outputs = {a.slot: a.source for a in arrays_of(prepared) if self._request.leaves[a.slot] is NEW}
+            if not self._request.signature.definition.computed_axes:  # which may differ by candidate
+                leaves = self._request.leaves
+                self._outputs = {a.slot: a.source for a in arrays_of(prepared) if _may_be_shared(leaves[a.slot])}
             yield candidate, prepared
 
     def entrants(self, candidates: Iterable[Candidate]) -> Iterator[Entrant]:
@@ -128,6 +130,11 @@ class Contest:
             f"{self._name}(): the candidates disagree {what} is {values[0]} with {one.choice}, "
             f"but {values[1]} with {other.choice}"
         )
+
+
+def _may_be_shared(leaf: object) -> bool:
+    """Not ZEROS: an array that is passed is never cleared."""
+    return leaf is NEW or leaf is NEW_LIKE
 
 
 def _differences(first: np.ndarray, second: np.ndarray) -> np.ndarray:
