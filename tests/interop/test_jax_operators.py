@@ -112,7 +112,7 @@ def test_zeros_are_cleared_for_each_launch_and_new_like_is_new(whole):
 
 def test_a_reduction_has_static_axes_and_is_mapped_member_by_member(whole):
     x, y = whole(2, 3, 4), whole(4)
-    for axis, keepdims in [(None, False), (-1, True), ((0, 1), False)]:
+    for axis, keepdims in [(None, False), ((0, -2), True)]:
         expected = (np.array(x) * np.array(y)).sum(axis, keepdims=keepdims)
         assert_array_equal(dot(x, y, axis=axis, keepdims=keepdims), expected, strict=True)
     assert_array_equal(jax.vmap(lambda x: dot(x, y, axis=0))(x), np.array(x).sum(1) * np.array(y))

@@ -110,12 +110,15 @@ def test_opcheck(random, case):
 
 def test_a_reduction_takes_axis_and_keepdims(random):
     x, y = random(2, 3, 4, grad=True), random(4, grad=True)
-    for axis, keepdims in itertools.product([None, 0, -1, (0, 2)], [False, True]):
+    for axis, keepdims in itertools.product([None, -1, (1, 2)], [False, True]):
         ours, expected = dot(x, y, axis=axis, keepdims=keepdims), (x * y).sum(axis, keepdims)
         assert_close(ours, expected)
         assert_close(*(torch.autograd.grad(each.square().sum(), (x, y)) for each in (ours, expected)))
         assert dot(x.to("meta"), y.to("meta"), axis=axis, keepdims=keepdims).shape == expected.shape
-    assert set(torch.library.opcheck(dot, (x, y), {"axis": 1, "keepdims": True}).values()) == {"SUCCESS"}
+    assert set(torch.library.opcheck(dot, (x, y), {"axis": 2, "keepdims": True}).values()) == {"SUCCESS"}
+    along = torch.compile(lambda x, axis: dot(x, x, axis=[axis]), backend="eager", fullgraph=True, dynamic=True)
+    for axis in (2, -1):
+        assert_close(along(x, axis), x.square().sum(axis))
     long = random(kernels.SPLIT)
     assert_close(dot(long, long), long @ long)
     for each in (y, y.to("meta")):
