@@ -23,7 +23,7 @@ CALLS_WITHOUT_LIBRARIES = {
     "torch_custom_op.py": "swish_forward(1.5, x.T, out); swish_backward(1.5, x, x, out)",
     "operators.md": "axpy(2.0, x, x)",
     "tutorial.md": "draft(x); hasty(x); softmax(x)",
-    "torch_operator.py": "swish_forward(x.T, 1.5); swish_backward(x, x, 1.5)",
+    "torch_operator.py": "swish_forward(x.T, 1.5); swish_backward(x, x, 1.5); sum_of_squares(x, axis=0)",
     "torch_training.py": "rmsnorm_forward(x, x[0], 0); rmsnorm_backward(x, x, x[0], 0); adam(*x, 1, 1)",
     "dask_stencil.py": "laplace(x)",
 }
@@ -32,7 +32,7 @@ CALLS_WITHOUT_LIBRARIES = {
 def kernels_of(script):
     def wanted(node):
         if isinstance(node, ast.FunctionDef):
-            return any(re.match(r"(kernel|elementwise)\b", ast.unparse(each)) for each in node.decorator_list)
+            return any(re.match(r"(kernel|elementwise|reduction)\b", ast.unparse(each)) for each in node.decorator_list)
         return isinstance(node, ast.ImportFrom) and node.module.startswith("cubepack")
 
     return "\n".join(ast.unparse(node) for node in ast.parse(script).body if wanted(node))

@@ -14,6 +14,7 @@ from ..arrays.group cimport Arrays, allocate, announce_writes, read_into, releas
 from ..arrays.overlap cimport check_overlap
 from ..arrays.view cimport READS_ELEMENT, SMALL, Role, View
 from ..launch.executable cimport is_empty, is_special
+from ..launch.observer cimport observer
 from ..launch.vectorcall cimport PySequence_Fast_ITEMS
 from ..values.arithmetic cimport likely, unlikely
 from ..values.limits cimport MAX_RANK
@@ -49,6 +50,9 @@ cdef run_foreach(Signature signature, const Options* options, tuple args, dict k
     global spare
     if not signature.is_elementwise:
         raise TypeError(f"{signature.name}() has no foreach(), which is only for @elementwise kernels")
+    if unlikely(observer != NULL):
+        held = <object>observer  # another thread may end the export meanwhile
+        held.see_foreach(signature)
     cdef Members members = Members() if spare is None else spare
     cdef Lists lists = Lists.__new__(Lists)
     spare = None
