@@ -14,6 +14,7 @@ from cubepack import (
     Batch,
     In,
     InOut,
+    Kernel,
     Out,
     SanitizerError,
     elementwise,
@@ -123,3 +124,26 @@ def test_refusals_keep_no_references():
         return list(map(sys.getrefcount, watched))
 
     assert counts() == counts()
+
+
+@pytest.mark.cpu
+def test_nothing_is_timed_under_the_sanitizer(caplog):
+    fill = Kernel("fill_untimed", {"out": Out[f32]}, "out[i] = 1;", over="out")
+    tuned, out = fill.autotune({"block": (32, 64)}), np.zeros(5, f32)
+    with sanitize(), caplog.at_level("INFO", "cubepack"):
+        tuned(out)
+        with pytest.raises(ValueError, match="would time the sanitizer"):
+            fill.time(out)
+    assert out.all()
+    assert all(record.message.startswith("compiled") for record in caplog.records)
+
+
+@pytest.mark.cpu
+def test_a_reduction_sees_i_in_a_macro_of_a_header(tmp_path):
+    (tmp_path / "place.h").write_text("#define PLACE i")
+
+    @reduction(combine="a + b", identity="0", preamble='#include "place.h"', include_dirs=[tmp_path])
+    def weighted(x: In[f32], out: Out[f32] = NEW):
+        return "x * PLACE"
+
+    assert weighted(np.ones((2, 3), f32).T) == 15

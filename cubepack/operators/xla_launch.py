@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from .._native.arrays.readers import Loan
+from .._native.launch.executable import launches_are_intercepted
 from .._native.launch.xla import plan_of, workspace_words
 from ..elements import dtype_named
 from ..kernels.params.base import Leaf
@@ -36,6 +37,8 @@ def launch_plan(parameters: Parameters, values: Sequence[Any], indices: Mapping[
             f"{parameters.name}(): a checked launch needs Python to report its misses, so XLA cannot make it; "
             "check the kernel on NumPy or CuPy arrays"
         )
+    if launches_are_intercepted():
+        raise ValueError(f"{parameters.name}(): XLA's launches cannot be sanitized; call the kernel on NumPy arrays")
     kernel.bind(*args, **kwargs)  # loads the variant, and so settles which headers it saw
     code = variant.kernel
     identity = _PLAN_FORMAT, str(code), code.options, code.include_dirs, kernel._signature._headers

@@ -9,6 +9,7 @@ import numpy as np
 from .._native.call import rehearsal
 from .._native.call.prepared import PreparedCall
 from .._native.call.rehearsal import MovedLaunch
+from .._native.launch.executable import launches_are_intercepted
 from ..backends.workbench import Workbench
 
 _SECONDS = 0.03  # to spend on each launch that is timed
@@ -101,6 +102,8 @@ def seconds_of(name: str, prepared: PreparedCall) -> float:
     bench = workbench_for(prepared)
     if bench.is_capturing():
         raise ValueError(f"{name}(): time() waits for the device, so it cannot be called during a capture")
+    if launches_are_intercepted():
+        raise ValueError(f"{name}(): time() under the sanitizer would time the sanitizer; call it outside")
     if not rehearsal.load(prepared):
         return 0.0
     with bench:

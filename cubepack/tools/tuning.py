@@ -11,6 +11,7 @@ from typing import Any, NoReturn, Self, TypeAlias, Unpack
 from .._native.call.prepared import PreparedCall
 from .._native.call.request import Candidate, Request
 from .._native.call.tuner import MAX_SIZES, Tuner, Witness
+from .._native.launch.executable import launches_are_intercepted
 from .._native.launch.vectorcall import enable_vectorcall
 from ..backends.base import Artifact
 from ..backends.cache import store
@@ -181,7 +182,7 @@ class _Tuner(Tuner):
             return entrant.candidate, True
         entrants = []
         for entrant in contest.entrants(self.candidates):
-            if bench.is_capturing() or not entrant.launches:
+            if bench.is_capturing() or launches_are_intercepted() or not entrant.launches:
                 return entrant.candidate, False
             entrants.append(entrant)
         if not entrants:

@@ -89,6 +89,10 @@ def intercept_everywhere(interceptor):
     open_interceptions += 1
 
 
+def launches_are_intercepted():
+    return is_intercepted()
+
+
 cdef current_interceptor():
     cdef Interception block = innermost.get()
     while block is not None and block.token is None:  # a task may outlive the block that it was started in

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from ..._native.call import reduction as native
 from ..._native.launch.expression import Expression
 from ...codegen.headers import with_headers_inlined
-from ...codegen.implicit import collectives_in, with_headers
+from ...codegen.implicit import collectives_in, texts_with_headers
 from ...codegen.parts import INDEX
 from ...codegen.text import Origin, line_directive, tokens
 from ...elements import accumulator, dtype_named, is_record
@@ -50,7 +50,7 @@ class ReductionWalk(Walk):
         self.code = "\n".join(code for code, _ in self.rules.values())
         if called := set(collectives_in(f"{source.preamble}\n{source.body}\n{self.code}")):
             raise ValueError(f"{name}() calls {min(called)}, but a reduction's code is not run by whole warps")
-        texts = with_headers(source.preamble, source.options, source.include_dirs)
+        texts = texts_with_headers(source.preamble, source.options, source.include_dirs)
         macros = re.findall(r"(?m)^[ \t]*#[ \t]*define(?:.*\\\n)*.*", "\n".join(texts))
         self.indexed = "i" not in self.taken and "i" in tokens("\n".join([source.body, *macros, *source.options]))
         self.parameters = [Parameter(each, Parameter.KEYWORD_ONLY, default=value) for each, value in _DEFAULTS.items()]
