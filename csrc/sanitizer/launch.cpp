@@ -15,6 +15,7 @@ __thread Launch* running;
 namespace {
 
 constexpr long long poll_every_ns = 20'000'000;
+constexpr size_t deepest_stack = 16 << 20;
 
 Extent private_memory(const void* start, size_t size) {
     return {reinterpret_cast<size_t>(start), size, 0, PRIVATE, false};
@@ -29,7 +30,9 @@ Extent own_stack(const void* frame) {
         pthread_attr_destroy(&attributes);
     }
     if (!bottom) throw std::runtime_error("the thread's stack could not be found");
-    return private_memory(bottom, static_cast<const char*>(frame) - static_cast<char*>(bottom));
+    // With no limit on its size, the stack is said to reach down to the last mapping, and later ones land in there.
+    const size_t size = std::min<size_t>(static_cast<const char*>(frame) - static_cast<char*>(bottom), deepest_stack);
+    return private_memory(static_cast<const char*>(frame) - size, size);
 }
 
 }  // namespace

@@ -1,5 +1,6 @@
 """Memory and reference counts stay flat over many calls, and grow in proportion to what is asked."""
 
+import copy
 import ctypes
 import gc
 import sys
@@ -202,7 +203,8 @@ def by_variants(count):
 
 
 def by_batch_length(length):
-    return Batch([scale.bind(p, n, out) for _ in range(length)])
+    fresh = copy.copy(scale)  # one that has been used keeps some frames, which would not be counted
+    return Batch([fresh.bind(p, n, out) for _ in range(length)])
 
 
 @pytest.mark.parametrize(

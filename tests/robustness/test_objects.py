@@ -111,7 +111,7 @@ def test_an_unusual_array_is_read_by_its_memory(make):
         (lambda: four().astype(">f4"), TypeError, "byte-swapped"),
         (lambda: np.zeros(17, "u1")[1:].view(f32), ValueError, "misaligned"),
         (lambda: np.zeros(4, [("a", "f4"), ("b", "u1")])["a"], ValueError, "misaligned"),
-        *((lambda t=t: np.zeros(4, t), TypeError, "dtype") for t in ("O", "U1", "V4", "M8[s]", "T", "f4,f4")),
+        *((lambda t=t: np.zeros(4, t), TypeError, "dtype") for t in ("O", "U1", "V4", "M8[s]", "T", "O,f4")),
         (lambda: [0.0, 1.0, 2.0, 3.0], TypeError, "must be an array"),
         (lambda: memoryview(four()), TypeError, "must be an array"),
         (lambda: np.float32(1), TypeError, "must be an array"),
@@ -271,3 +271,8 @@ def test_inputs_that_broadcast_past_64_bits_are_refused():
     for out in (np.zeros((0, 0), f32), np.zeros((1, 1), f32)):
         with pytest.raises(ValueError, match="broadcast"):
             add(row, row.T, out)
+
+
+def test_records_are_refused_where_numbers_are_wanted():
+    with pytest.raises(TypeError, match="dtype"):
+        scale(1, np.zeros(4, "f4,f4"), np.zeros(4, f32))

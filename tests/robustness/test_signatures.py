@@ -181,8 +181,10 @@ def test_merged_axes_visit_what_broadcasting_would():
         views = [rng.choice([random_view(rng, s, i8), np.zeros(s, i8)]) for s in (*smaller, shape)]
         info = add.lower(*views).info
         merged = np.frombuffer(add.pack(*views), i32, offset=info.dynamic_meta_offset).reshape(2, 3, -1)
-        for view, extents, strides in zip(views, *merged, strict=True):
-            assert offsets(extents, strides) == offsets(shape, np.broadcast_to(view, shape).strides)
+        # In any order, but the same elements together.
+        walked = zip(*(offsets(extents, strides) for extents, strides in zip(*merged, strict=True)), strict=True)
+        expected = zip(*(offsets(shape, np.broadcast_to(view, shape).strides) for view in views), strict=True)
+        assert sorted(walked) == sorted(expected)
 
 
 @pytest.mark.parametrize("bystanders", [0, 24])  # with many outputs, pairs are found by sorting

@@ -16,6 +16,7 @@ from cubepack.symbols import N, T
 from cubepack.tools.sanitizer import launch
 
 from ..backends import Mirror
+from ..programs import run_python
 
 cpu = pytest.mark.cpu
 
@@ -199,3 +200,24 @@ def test_a_sparse_view_costs_only_its_items():
         add(np.broadcast_to(f32(3), 2), memory[:: 2**28])
         add(memory[:0], memory[:0])
     assert memory[:: 2**28].tolist() == [3, 3]
+
+
+UNLIMITED_STACK = """
+import os, resource, sys
+if len(sys.argv) == 1:  # the limit shapes the address space only from the next program on
+    resource.setrlimit(resource.RLIMIT_STACK, (resource.getrlimit(resource.RLIMIT_STACK)[1],) * 2)
+    os.execv(sys.executable, [sys.executable, __file__, "again"])
+import numpy as np, cubepack
+for body in ("int own[4]; own[threadIdx.x] = 1; out(threadIdx.x) = own[threadIdx.x];", "out(0) = threadIdx.x;") * 2:
+    k = cubepack.Kernel("k", {"out": cubepack.InOut[cubepack.i32]}, body, grid=1, block=4)
+    try:
+        print(len(k.profile(np.zeros(4, "i4")).lines))
+    except cubepack.SanitizerError as error:
+        print(error.findings[0].kind)
+"""
+
+
+@pytest.mark.cpu
+def test_a_stack_with_no_limit_hides_no_memory(tmp_path):
+    (tmp_path / "unlimited.py").write_text(UNLIMITED_STACK)
+    assert run_python(tmp_path / "unlimited.py").split() == ["1", "race"] * 2

@@ -68,11 +68,11 @@ cdef class NumpyAllocator(Allocator):
 
 @cython.final
 cdef class CupyAllocator(Allocator):
-    cdef object ndarray, device, current_device, current_stream
+    cdef object cupy, device, current_device, current_stream
     cdef list captured  # a graph may be replayed at any time, and CuPy's pool knows nothing of graphs
 
     def __init__(self, cupy):
-        self.ndarray, self.device, self.captured = cupy.ndarray, cupy.cuda.Device, []
+        self.cupy, self.device, self.captured = cupy, cupy.cuda.Device, []
         self.current_device, self.current_stream = cupy.cuda.get_device_id, cupy.cuda.get_current_stream
 
     cdef empty(self, const View* like, const int64_t* shape, int rank, int code, const int64_t* order):
@@ -82,7 +82,7 @@ cdef class CupyAllocator(Allocator):
         dtype = dtype_of(code)
         if code < TYPE_COUNT:  # CuPy looks a class up faster than a dtype
             dtype = <object>(<cnp.dtype>dtype).typeobj
-        array = self.ndarray(stored_shape(shape, rank, order), dtype)
+        array = self.cupy.ndarray(stored_shape(shape, rank, order), dtype)
         return array if order == NULL else array.transpose(inverse_of(order, rank))
 
     cdef int clear(self, const View* view, bint hidden) except -1:
