@@ -10,12 +10,15 @@ from cubepack.symbols import K, M, N, T
 @kernel(grid=("cdiv(N, TILE)", "cdiv(M, TILE)"), block=("TILE", "TILE"))
 def matmul(a: In[T, M, K], b: In[T, K, N], c: Out[T, M, N] = NEW, TILE: Const[int] = 16) -> str:
     return r"""
-    __shared__ Acc<T> a_tile[TILE][TILE], b_tile[TILE][TILE];
+    __shared__ Acc<T> a_tile[TILE][TILE], b_tile[TILE][TILE + 2];  // padded, to spread a column over the banks
     const Index x = UNIT_POS_X, y = UNIT_POS_Y, row = ABSOLUTE_POS_Y, column = ABSOLUTE_POS_X;
+    // Neighbouring threads load neighbours in memory, also if b is transposed.
+    const bool turned = b.stride(0) < b.stride(1);
+    const Index down = turned ? x : y, across = turned ? y : x, source = column - x + across;
     Acc<T> sum = 0;
     for (Index start = 0; start < K; start += TILE) {
         a_tile[y][x] = row < M && start + x < K ? Acc<T>(a(row, start + x)) : 0;
-        b_tile[y][x] = start + y < K && column < N ? Acc<T>(b(start + y, column)) : 0;
+        b_tile[down][across] = start + down < K && source < N ? Acc<T>(b(start + down, source)) : 0;
         __syncthreads();
         for (int k = 0; k < TILE; ++k) sum += a_tile[y][k] * b_tile[k][x];
         __syncthreads();
