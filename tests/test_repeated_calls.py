@@ -48,12 +48,13 @@ def grid(dtype=f32, shape=(2, 3)):
 def no_bytecode():
     """Fails if a Python function is called in the block."""
     called = []
-    sys.setprofile(lambda frame, event, _: called.append(frame.f_code.co_name) if event == "call" else None)
+    sys.setprofile(lambda frame, event, _: called.append(frame.f_code) if event == "call" else None)
     try:
         yield
     finally:
         sys.setprofile(None)
-    assert set(called) <= {"no_bytecode", "__exit__"}
+    # The simulator's allocator is written in Python.
+    assert {code.co_name for code in called if "gpusim" not in code.co_filename} <= {"no_bytecode", "__exit__"}
 
 
 def primed_axpy(backend):

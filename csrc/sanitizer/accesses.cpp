@@ -7,8 +7,6 @@
 namespace cubepack::sanitizer {
 namespace {
 
-#define INLINE __attribute__((always_inline))
-
 constexpr uint32_t polls_before_yielding = 64;
 
 __attribute__((noinline)) void report(Launch& launch, const char* kind, const void* caller, Plane plane, size_t address,

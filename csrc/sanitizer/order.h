@@ -7,6 +7,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "inlining.h"
 #include "clock.h"
 
 namespace cubepack::sanitizer {
@@ -41,7 +42,7 @@ public:
     bool any_fence() const { return any_fence_; }
 
     // Without `fences` it makes no call, and is right only until there has been one.
-    template <bool fences = true> __attribute__((always_inline)) bool is_past(const Access& access) const {
+    template <bool fences = true> INLINE bool is_past(const Access& access) const {
         if (access.time == now_) return access.thread == thread_;  // nothing has synchronized since
         uint32_t rank = access.thread - first_;
         if (__builtin_expect(rank < block_size_ && access.time <= barrier_, true)) return true;
@@ -58,7 +59,7 @@ public:
     }
 
     // Whether `other` is further from `kept` than the running thread is, by blocks and then by warps.
-    __attribute__((always_inline)) bool is_further(const Access& other, const Access& kept) const {
+    INLINE bool is_further(const Access& other, const Access& kept) const {
         uint32_t kept_rank = kept.thread - first_, other_rank = other.thread - first_;
         if (kept_rank >= block_size_) return false;
         return other_rank >= block_size_ || ((other_rank ^ kept_rank) >= warp_size && (rank_ ^ kept_rank) < warp_size);

@@ -1,6 +1,7 @@
 // Compares each access with those before it.
 #pragma once
 
+#include "inlining.h"
 #include "findings.h"
 #include "order.h"
 #include "shadow.h"
@@ -14,7 +15,7 @@ public:
 
     // Returns whether the bytes had been written. A wide access may be of a struct with padding, so some will do.
     template <Plane plane>
-    __attribute__((always_inline)) bool touch(Region& region, size_t address, size_t size, uint32_t site) {
+    INLINE bool touch(Region& region, size_t address, size_t size, uint32_t site) {
         const unsigned shift = __builtin_ctzl(address | size | 8);
         const Access access{order_.thread(), order_.now(), site};
         bool all_written = true, some_written = false;
@@ -29,7 +30,7 @@ public:
     }
 
     // As `touch`, for the commonest read: of one cell, with nothing wrong. Else it does nothing and returns false.
-    __attribute__((always_inline)) bool touch_usual_read(Region& region, size_t address, size_t size, uint32_t site) {
+    INLINE bool touch_usual_read(Region& region, size_t address, size_t size, uint32_t site) {
         const Page* page = region.page_at(address);
         if (!page || size != size_t(1) << page->shift || address & (size - 1)) return false;
         if (!page->planes[READS] || page->planes[ATOMIC_WRITES] || order_.any_fence()) return false;
@@ -44,7 +45,7 @@ public:
     }
 
     // A write is announced before it happens. This looks at what the last one stored.
-    __attribute__((always_inline)) void settle() {
+    INLINE void settle() {
         if (!overwrites_.empty()) compare_overwrites();
     }
 
@@ -56,10 +57,10 @@ private:
         Access earlier, later;
     };
 
-    template <Plane plane> __attribute__((always_inline)) bool touch_cell(Page& page, size_t address, Access access) {
+    template <Plane plane> INLINE bool touch_cell(Page& page, size_t address, Access access) {
         constexpr bool writes = plane == WRITES || plane == ATOMIC_WRITES, plain = plane == READS || plane == WRITES;
         const size_t index = address % Page::bytes >> page.shift, size = size_t(1) << page.shift;
-        auto against = [&](Plane other, bool conflicts) __attribute__((always_inline)) {
+        auto against = [&](Plane other, bool conflicts) INLINE {
             if (!page.planes[other]) return false;
             const Cell& cell = page.planes[other][index];
             if (conflicts && !order_.is_past(cell.first)) conflict(cell.first, other, access, plane, address, size);

@@ -6,6 +6,7 @@
 #include <map>
 #include <memory>
 
+#include "inlining.h"
 #include "order.h"
 #include "sanitizer.h"
 
@@ -18,7 +19,7 @@ enum Plane { READS, WRITES, ATOMIC_READS, ATOMIC_WRITES, PLANES };
 struct Cell {
     Access first, second;
 
-    template <bool fences = true> __attribute__((always_inline)) void add(const Access& access, const Order& order) {
+    template <bool fences = true> INLINE void add(const Access& access, const Order& order) {
         // The commonest case, where a block's threads share a value: the two here are as recent, and as far apart.
         if (first.time == access.time && second.time == access.time && order.are_warps_apart(first, second)) return;
         if (order.is_past<fences>(first)) {
@@ -65,7 +66,7 @@ public:
     void reset_shared();
 
     // With `plane` allocated, and cells of 2^shift bytes or fewer.
-    __attribute__((always_inline)) Page& page(Region& region, size_t address, unsigned shift, Plane plane) {
+    INLINE Page& page(Region& region, size_t address, unsigned shift, Plane plane) {
         Page*& page = region.page_at(address);
         if (!page || page->shift > shift || !page->planes[plane]) prepare(region, page, shift, plane);
         return *page;

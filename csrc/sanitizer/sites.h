@@ -6,6 +6,8 @@
 #include <map>
 #include <vector>
 
+#include "inlining.h"
+
 namespace cubepack::sanitizer {
 
 struct Region;
@@ -22,7 +24,7 @@ public:
         bool is(const void* at, uint32_t below) const { return address == at && parent == below; }
     };
 
-    __attribute__((always_inline)) Recent& at(const void* address, uint32_t parent) {
+    INLINE Recent& at(const void* address, uint32_t parent) {
         Recent& recent = slot(address, parent);
         if (!recent.is(address, parent)) recall(recent, address, parent);
         return recent;

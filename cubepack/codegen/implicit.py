@@ -60,6 +60,8 @@ def implicit_declarations(
     if overloads := [f"{promoted[name]}({name})" for name in sorted(wanted & promoted.keys())]:
         macros = with_headers_inlined('#include "cubepack/std/promotions.h"')
         lines += ["#ifndef CUBEPACK_CPU", macros, *overloads, "#endif"]
+    if re.search(r"include\s*<cub/block/block_scan|include\s*<cub/cub", text):
+        lines.append("#include <type_traits>")  # CUDA 12's raking scan uses it, and does not include it under NVRTC
     if "printf" in wanted:
         lines.append(with_headers_inlined('#include "cubepack/print.h"'))
     if "Philox" in words and _undefined({"Philox"}, text, {"Philox": "typedef"}) and not re.search(_OWN_PHILOX, text):

@@ -1,6 +1,7 @@
 """Complex functions against NumPy, and the rarer built-ins against known values."""
 
 import itertools
+import os
 
 import numpy as np
 import pytest
@@ -73,5 +74,7 @@ def test_special_functions_and_rare_intrinsics(backend):
         "clock64() >= 0": 1,
         "float(max(float16(1.5f), float16(2)) += 1) + isinf(float16(CUDART_INF_F))": 4,
     }
+    if backend.name == "cuda" and "GPUSIM" in os.environ:  # which lacks PTX's packed integer instructions
+        cases = {code: value for code, value in cases.items() if not code.startswith("__v")}
     preamble = "#include <cupy/float16.cuh>\n#include <cupy/math_constants.h>\n__device__ double sides[] = {3, 4};"
     assert values(backend, cases, preamble, raw=True) == pytest.approx(cases, rel=1e-14, abs=0)

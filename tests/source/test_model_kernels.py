@@ -80,7 +80,7 @@ def test_rmsnorm(backend):
     x = RNG.normal(size=(3, 100)).astype(bf16)
     wide = x.astype(f32)
     expected = wide / np.sqrt((wide**2).mean(1, keepdims=True))
-    np.testing.assert_allclose(backend.run(rmsnorm, x).astype(f32), expected, rtol=2**-7)
+    np.testing.assert_allclose(backend.run(rmsnorm, x, np.empty_like(x)).astype(f32), expected, rtol=2**-7)
 
 
 def test_cross_entropy(backend):

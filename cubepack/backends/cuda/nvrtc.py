@@ -63,7 +63,8 @@ def _compile_for_device(
     try:
         return _cached(unit, arch, name_expressions, library_dirs, _compile)
     except CompileError as error:
-        if narrower:  # it may use what only this very architecture has
+        # It may use what only this very architecture has. More static shared memory stays refused, as on the CPU.
+        if narrower and "too much shared data" not in error.log:
             try:
                 return _cached(unit, narrower[0], name_expressions, library_dirs, _compile)
             except CompileError as second:
