@@ -19,6 +19,7 @@ TORCH_NAMES = {
 }  # fmt: skip
 _SHORT_NAMES = {f"torch.{long}": short for short, long in TORCH_NAMES.items()}
 _BUMP_VERSION = "_ZN5torch8autograd4impl12bump_versionERKN2at6TensorE"  # takes a const at::Tensor&
+_DESCRIBE = "_ZN2at17toDLPackNonOwningERKNS_6TensorEP8DLTensor"  # and this a DLTensor* too
 
 
 def type_of(tensor: Any) -> str | None:
@@ -63,10 +64,13 @@ class _Reader(TorchReader):
                 samples, lazy_keys = list(zip(tensors, keys, strict=True)), (keys[1] | keys[2]) & ~keys[0]
                 if len(set(keys)) == len(keys) and self.find_dispatch_keys(samples, lazy_keys):
                     pair = [torch.empty(1, device="cpu", requires_grad=tracked) for tracked in (False, True)]
-                    function = ctypes.CDLL(torch._C.__file__)[_BUMP_VERSION]
-                    self.find_autograd_state(pair[0], pair[1], ctypes.c_size_t.from_buffer(function).value)
+                    self.find_autograd_state(pair[0], pair[1], self._address_of(_BUMP_VERSION))
+                    self.find_description(torch.empty(3, 4, device="cpu")[1:].T, self._address_of(_DESCRIBE))
         except (AttributeError, OSError, RuntimeError):  # a later torch may change what is private
             pass
+
+    def _address_of(self, symbol: str) -> int:
+        return ctypes.c_size_t.from_buffer(ctypes.CDLL(self.torch._C.__file__)[symbol]).value
 
     def current_stream(self, device: int) -> int:
         return int(self.torch.cuda.current_stream(device).cuda_stream)

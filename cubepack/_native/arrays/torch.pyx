@@ -5,6 +5,7 @@ from cpython.exc cimport PyErr_Clear
 from cpython.object cimport PyObject
 from cpython.pycapsule cimport PyCapsule_GetPointer, PyCapsule_IsValid
 from libc.stdint cimport int32_t, intptr_t, uint32_t, uint64_t
+from libc.string cimport memcmp, memset
 
 from ..values.dtypes cimport UNSUPPORTED, is_complex, size_shift
 from .dlpack cimport DL_CUDA, DLTensor, code_of, device_of
@@ -19,6 +20,7 @@ cdef struct DLPackExchangeAPI:
     int (*current_work_stream)(int32_t device_type, int32_t device_id, void** out) except -1
 
 ctypedef void (*BumpVersion)(const void* tensor) except +
+ctypedef void (*Describe)(const void* tensor, DLTensor* out) except +
 
 
 cdef class TorchReader(Reader):
@@ -32,6 +34,7 @@ cdef class TorchReader(Reader):
     cdef size_t keys_offset, autograd_offset  # in a TensorImpl; 0 if unknown
     cdef uint64_t lazy_keys
     cdef BumpVersion bump_version
+    cdef Describe describe_in_place
 
     def __init__(self, allocator, exchange_api, is_neg, is_conj, is_grad_enabled, increment_version):
         Reader.__init__(self, allocator, False)
@@ -56,6 +59,19 @@ cdef class TorchReader(Reader):
                 return True
         return False
 
+    def find_description(self, sample, size_t describe):
+        """After `find_dispatch_keys` has passed: takes the function at `describe`, if it agrees with the exchange API.
+
+        That API wraps it, and spends more on a second reference to the tensor than on describing it.
+        """
+        cdef DLTensor wrapped, direct
+        memset(&wrapped, 0, sizeof(DLTensor))
+        memset(&direct, 0, sizeof(DLTensor))
+        if self.api != NULL and self.fill(sample, &wrapped):
+            (<Describe>describe)(handle_of(sample), &direct)
+            if memcmp(&wrapped, &direct, sizeof(DLTensor)) == 0:
+                self.describe_in_place = <Describe>describe
+
     def find_autograd_state(self, plain, tracked, size_t bump_version):
         """After `find_dispatch_keys` has passed: takes direct routes for outputs, each if it is seen to work.
 
@@ -71,6 +87,19 @@ cdef class TorchReader(Reader):
         (<BumpVersion>bump_version)(handle_of(plain))
         if plain._version == version + 1:
             self.bump_version = <BumpVersion>bump_version
+
+    @cython.final
+    cdef inline bint fill(self, source, DLTensor* tensor) except -1:
+        """False if torch cannot describe it."""
+        if self.describe_in_place != NULL:
+            try:
+                self.describe_in_place(handle_of(source), tensor)
+            except Exception:
+                return False
+        elif self.api.describe(<PyObject*>source, tensor):
+            PyErr_Clear()
+            return False
+        return True
 
     @cython.final
     cdef inline bint requires_grad(self, source) except -1:
@@ -116,8 +145,7 @@ cdef class TorchReader(Reader):
 
 cdef inline bint exchange(TorchReader reader, source, DLTensor* tensor, View* view) except -1:
     """False if the tensor is not an ordinary one."""
-    if reader.api.describe(<PyObject*>source, tensor):
-        PyErr_Clear()
+    if not reader.fill(source, tensor):
         return False
     view.code, view.device = code_of(tensor), device_of(tensor.device_type, tensor.device_id)
     if tensor.data == NULL or (tensor.ndim and tensor.strides == NULL):
