@@ -14,9 +14,9 @@ from .._native.launch.executable import Executable
 from .._native.values.builder import InfoBuilder
 from ..backends import backend_for
 from ..backends.base import Backend
-from ..backends.cache.includes import headers_digest
 from ..backends.kernels import load_kernel
 from ..elements import dtype_named, name_of, scalar_group
+from ..lazy_imports import importing
 from .definition import Definition
 from .foreach import tables_for
 from .generator import Generator
@@ -50,6 +50,9 @@ class KernelSignature(Signature):
 
     def note_loading(self, variant: Variant) -> None:
         """A warm call cannot look at files. But once one variant has an edited header, all must have it."""
+        with importing:
+            from ..backends.cache.includes import headers_digest
+
         source = self.definition.source
         code, folders = f"{source.preamble}\n{source.body}", [*map(Path, source.include_dirs)]
         if (headers := headers_digest(code, source.options, folders)[0]) != self._headers:

@@ -2,12 +2,14 @@
 
 cimport cython
 from cpython.mem cimport PyMem_Free
-from cpython.ref cimport Py_INCREF
-from cpython.tuple cimport PyTuple_GET_ITEM, PyTuple_New, PyTuple_SET_ITEM
+from cpython.ref cimport Py_XINCREF
+from cpython.tuple cimport PyTuple_GET_ITEM, PyTuple_GET_SIZE, PyTuple_New
+from libc.string cimport memcpy
 
 from ..arrays.group cimport allocate
 from ..launch.executable cimport is_empty, ready_for
 from ..launch.expression cimport Expression
+from ..launch.vectorcall cimport PySequence_Fast_ITEMS
 from .executor cimport execute
 from .outputs cimport keep_clearing, outputs_of
 from .recipe cimport Recipe, SharedArray, Variant
@@ -24,44 +26,53 @@ cdef class PreparedCall(Prepared):
     def __init__(self):
         raise TypeError("a PreparedCall comes from a kernel")
 
+    # Cython lends a local pointer without counting a reference, which it does not do for an attribute.
+
     def __dealloc__(self):
+        cdef PyObject* signature = <PyObject*>self.signature
         if self.call != NULL:
-            finish_call(self.call, self.signature, self.leaves is None)
-            if (self.signature.spare_frames.size() + 1) * self.signature.frame_bytes <= SPARE_BYTES:
-                self.signature.spare_frames.push_back(self.call)
+            finish_call(self.call, <Signature>signature, self.leaves is None)
+            if (<Signature>signature).spare_frames.size() * (<Signature>signature).frame_bytes < SPARE_BYTES:
+                (<Signature>signature).spare_frames.push_back(self.call)
             else:
                 PyMem_Free(self.call)
 
     cdef int complete(self, bint ahead) except -1:
-        cdef size_t k
-        execute(self.call, self.signature, self.options, ahead)
-        self.result = outputs_of(self.call, self.signature)
-        self.leaves = PyTuple_New(self.signature.slot_count)
-        for k in range(self.signature.slot_count):
-            PyTuple_SET_ITEM(self.leaves, k, <object>self.call.leaves[k])  # takes over the reference
+        cdef PyObject* signature = <PyObject*>self.signature
+        cdef size_t count = (<Signature>signature).slot_count
+        execute(self.call, <Signature>signature, self.options, ahead)
+        if not (<Signature>signature).returned.empty():
+            self.result = outputs_of(self.call, <Signature>signature)
+        leaves = PyTuple_New(count)
+        memcpy(PySequence_Fast_ITEMS(leaves), self.call.leaves, count * sizeof(PyObject*))  # with their references
+        self.leaves = <tuple>leaves
         return 0
 
     cdef int load(self) except -1:
-        cdef Variant variant = <Variant>self.call.variant
+        cdef PyObject* variant = self.call.variant
         if is_empty(self.launch):
             return 0
-        if variant.executable is None:
-            variant.load()
-        self.executable = variant.executable
-        return ready_for(self.executable, self.launch)
+        if (<Variant>variant).executable is None:
+            (<Variant>variant).load()
+        executable = self.executable = (<Variant>variant).executable
+        return ready_for(executable, self.launch)
 
     cdef Prepared updated(self, tuple names, PyObject** arguments):
-        cdef PreparedCall fresh = start_prepared(self.signature, self.kernel, self.options)
-        cdef PyObject* leaf
+        cdef PyObject* signature = <PyObject*>self.signature
+        cdef PreparedCall fresh = start_prepared(<Signature>signature, self.kernel, self.options)
+        cdef PyObject** leaves = fresh.call.leaves
+        cdef PyObject** before = self.call.leaves
+        cdef PyObject* name
         cdef size_t k
-        for k in range(self.signature.slot_count):
-            leaf = fresh.call.leaves[k] = self.call.leaves[k]
-            Py_INCREF(<object>leaf)
-        for k in range(<size_t>len(names)):
-            self.signature.replace(fresh.call.leaves, <object>PyTuple_GET_ITEM(names, k), <object>arguments[k])
+        for k in range((<Signature>signature).slot_count):
+            leaves[k] = before[k]
+            Py_XINCREF(before[k])
+        for k in range(<size_t>PyTuple_GET_SIZE(names)):
+            name = PyTuple_GET_ITEM(names, k)
+            (<Signature>signature).replace(leaves, <object>name, <object>arguments[k])
         fresh.complete(False)
         if self.call.arrays.needs:
-            keep_clearing(fresh.call, self.call, self.signature)
+            keep_clearing(fresh.call, self.call, <Signature>signature)
         fresh.load()
         return fresh
 
@@ -88,6 +99,8 @@ cdef PreparedCall start_prepared(Signature signature, kernel, const Options* opt
         call = signature.spare_frames.back()
         signature.spare_frames.pop_back()
     start_call(call, signature, NULL)
-    prepared.signature, prepared.kernel, prepared.options, prepared.call = signature, kernel, options, call
+    prepared.signature = signature
+    prepared.kernel = kernel
+    prepared.options, prepared.call = options, call
     prepared.launch, prepared.arrays = &call.launch, &call.arrays
     return prepared

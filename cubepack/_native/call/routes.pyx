@@ -82,17 +82,23 @@ cdef inline int64_t walk_flat(Call* call, const View* lead, const View* end, int
     return take_rows(call, 1, DENSE, stray, lanes)
 
 
-cdef int64_t walk_plane(Call* call, const View* lead, const View* end, int lanes) except -1:
-    cdef int order[2]
-    cdef int64_t shape[2]
-    cdef uint64_t breaks
-    order[1] = magnitude_of(lead.strides[0]) >= magnitude_of(lead.strides[1])
-    order[0] = 1 - order[1]
-    call.space.shape[0] = shape[0] = lead.shape[order[0]]
-    call.space.shape[1] = shape[1] = lead.shape[order[1]]
-    if unlikely(not gather_strides(call, lead, end, 2, order, shape, 2, &breaks)) or not breaks:
+cdef inline int64_t walk_plane(Call* call, const View* lead, const View* end, int lanes) except -1:
+    """Takes matrices of one shape whose axes cannot merge."""
+    cdef int fast = magnitude_of(lead.strides[0]) >= magnitude_of(lead.strides[1])
+    cdef int64_t rows = lead.shape[0], columns = lead.shape[1], length = lead.shape[fast]
+    cdef const View* view = call.arrays.views
+    cdef int64_t* strides = call.space.strides
+    cdef uint64_t gaps = 0
+    while view != end:
+        if likely(is_element(view)):
+            if unlikely(view.rank != 2 or view.shape[0] != rows or view.shape[1] != columns):
+                return walk_any(call, lead, end, lanes, False)
+            strides[0], strides[1] = view.strides[1 - fast], view.strides[fast]
+            gaps |= <uint64_t>strides[0] ^ <uint64_t>strides[1] * length
+        view, strides = view + 1, strides + MAX_RANK
+    if not gaps:
         return walk_any(call, lead, end, lanes, False)
-    call.space.rank = 2
+    call.space.rank, call.space.shape[0], call.space.shape[1] = 2, lead.shape[1 - fast], length
     return choose_route(call, end, 2, lanes, NULL)
 
 

@@ -1,6 +1,7 @@
 """What a kernel knows before a call: how to bind its arguments, how to read each, and its recipes so far."""
 
 cimport cython
+from cpython.dict cimport PyDict_GetItemWithError
 from cpython.ref cimport Py_INCREF
 from cpython.tuple cimport PyTuple_GET_ITEM, PyTuple_GET_SIZE
 
@@ -140,10 +141,12 @@ cdef class Signature:
         return 0
 
     cdef int replace(self, PyObject** leaves, name, argument) except -1:
-        cdef Py_ssize_t at = self.places.get(name, -1)
-        if at < 0:
+        cdef PyObject* place = PyDict_GetItemWithError(self.places, name)
+        if place == NULL:
             raise TypeError(f"{self.name}() has no parameter {name!r} to update")
-        spread(leaves + self.first_slots[at], <StructShape>self.shapes[at], argument)
+        cdef Py_ssize_t at = <object>place
+        cdef PyObject* shape = PyTuple_GET_ITEM(self.shapes, at)
+        spread(leaves + self.first_slots[at], <StructShape>shape, argument)
         return 0
 
 
