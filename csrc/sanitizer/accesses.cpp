@@ -34,7 +34,8 @@ inline INLINE Region* access(Launch& launch, const void* pointer, size_t size, c
     const size_t address = reinterpret_cast<size_t>(pointer);
     if (writes) launch.races.settle();
     Sites::Recent& place = launch.sites.at(caller, launch.thread->calls);
-    if (!place.region || !place.region->holds(address, size)) place.region = find_region(launch, address, size);
+    if (!place.region || !place.region->holds(address, size))
+        place.region = find_region(launch, address, size), place.size = 0;
     Region* region = place.region;
     if (region && region->space == PRIVATE) return nullptr;
     if (!region || (region->mask && is_in_gap(*region, address, size))) {
@@ -70,14 +71,21 @@ void read(const void* pointer, size_t size, const void* caller) {
     const size_t address = reinterpret_cast<size_t>(pointer);
     if (!launch || address - launch->stacks.start < launch->stacks.size) return;
     Thread& thread = *launch->thread;
-    const Sites::Recent& place = launch->sites.slot(caller, thread.calls);
-    if (Region* region = place.region; place.is(caller, thread.calls) && region && region->holds(address, size)) {
+    Sites::Recent& place = launch->sites.slot(caller, thread.calls);
+    if (!place.is(caller, thread.calls)) return any_read(pointer, size, caller);
+    if (const size_t offset = address - place.start; offset >= place.size || offset + size > place.size) {
+        const Region* region = place.region;
+        if (!region || !region->holds(address, size)) return any_read(pointer, size, caller);
         if (region->space == PRIVATE) return;
-        thread.read_address = address, thread.read_site = place.site;
-        if (!region->mask && !launch->profiling && launch->races.touch_usual_read(*region, address, size, place.site))
-            return;
+        const Page* page = region->page_at(address);
+        if (!page || region->mask || launch->request.profiles) return any_read(pointer, size, caller);
+        const size_t page_start = address - address % Page::bytes;
+        place.page = page, place.start = std::max(page_start, region->start);
+        place.size = std::min(page_start + Page::bytes, region->start + region->size) - place.start;
     }
-    any_read(pointer, size, caller);
+    thread.read_address = address, thread.read_site = place.site;
+    if (!launch->races.touch_usual_read(*place.region, place.page, address, size, place.site))
+        any_read(pointer, size, caller);
 }
 
 void write(const void* pointer, size_t size, const void* caller) {

@@ -30,9 +30,8 @@ public:
     }
 
     // As `touch`, for the commonest read: of one cell, with nothing wrong. Else it does nothing and returns false.
-    INLINE bool touch_usual_read(Region& region, size_t address, size_t size, uint32_t site) {
-        const Page* page = region.page_at(address);
-        if (!page || size != size_t(1) << page->shift || address & (size - 1)) return false;
+    INLINE bool touch_usual_read(const Region& region, const Page* page, size_t address, size_t size, uint32_t site) {
+        if (size != size_t(1) << page->shift || address & (size - 1)) return false;
         if (!page->planes[READS] || page->planes[ATOMIC_WRITES] || order_.any_fence()) return false;
         const size_t index = address % Page::bytes >> page->shift;
         if (const Cell* writes = page->planes[WRITES]; writes && writes[index].first.time) {

@@ -10,16 +10,20 @@
 
 namespace cubepack::sanitizer {
 
+struct Page;
 struct Region;
 
 class Sites {
 public:
     static constexpr uint32_t root = 0;
 
-    struct alignas(32) Recent {
+    struct alignas(64) Recent {
         const void* address;
         uint32_t parent, site;
         Region* region;  // that it last touched, or null
+        // The page of its last usual read, and which of the page's bytes that region has.
+        const Page* page;
+        size_t start, size;
 
         bool is(const void* at, uint32_t below) const { return address == at && parent == below; }
     };
@@ -50,7 +54,7 @@ private:
     __attribute__((noinline)) void recall(Recent& recent, const void* address, uint32_t parent) {
         auto [found, is_new] = numbers_.try_emplace({reinterpret_cast<size_t>(address), parent}, places_.size());
         if (is_new) places_.push_back(found->first);
-        recent = {address, parent, found->second, nullptr};
+        recent = {address, parent, found->second, nullptr, nullptr, 0, 0};
     }
 
     Recent recent_[recent_count] = {};
