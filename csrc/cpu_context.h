@@ -13,6 +13,7 @@ __attribute__((visibility("hidden"))) void cubepack_call_with_exit(void* argumen
 }
 
 // For functions whose frames may be abandoned, which would leave AddressSanitizer's red zones behind.
+// The hooks in sanitizer/ need none, since their launch clears the stacks.
 #define CUBEPACK_MAY_NOT_RETURN __attribute__((no_sanitize_address))
 
 namespace cubepack::cpu {

@@ -57,11 +57,11 @@ inline INLINE Region* access(Launch& launch, const void* pointer, size_t size, c
     return region;
 }
 
-CUBEPACK_MAY_NOT_RETURN __attribute__((noinline)) void any_read(const void* address, size_t size, const void* caller) {
+__attribute__((noinline)) void any_read(const void* address, size_t size, const void* caller) {
     with_launch([&](Launch& launch) INLINE { access<READS>(launch, address, size, caller, true); });
 }
 
-CUBEPACK_MAY_NOT_RETURN __attribute__((noinline)) void any_write(const void* address, size_t size, const void* caller) {
+__attribute__((noinline)) void any_write(const void* address, size_t size, const void* caller) {
     with_launch([&](Launch& launch) INLINE { access<WRITES>(launch, address, size, caller, false); });
 }
 
@@ -94,7 +94,7 @@ void write(const void* pointer, size_t size, const void* caller) {
         any_write(pointer, size, caller);
 }
 
-CUBEPACK_MAY_NOT_RETURN void atomic(const void* pointer, size_t size, const void* caller, Atomic kind) {
+void atomic(const void* pointer, size_t size, const void* caller, Atomic kind) {
     const size_t address = reinterpret_cast<size_t>(pointer);
     if (running && kind != Atomic::swap) {
         Thread& thread = *running->thread;
@@ -126,16 +126,16 @@ CUBEPACK_MAY_NOT_RETURN void atomic(const void* pointer, size_t size, const void
 }
 
 // After a fence it raises a flag. With none it promises nothing, as in warp code that counts on lockstep.
-CUBEPACK_MAY_NOT_RETURN void volatile_write(const void* address, size_t size, const void* caller) {
+void volatile_write(const void* address, size_t size, const void* caller) {
     if (running && running->order.has_fenced()) atomic(address, size, caller, Atomic::store);
     else write(address, size, caller);
 }
 
-CUBEPACK_MAY_NOT_RETURN void fence(bool whole_device) {
+void fence(bool whole_device) {
     with_launch([&](Launch& launch) { launch.order.pass_fence(whole_device); });
 }
 
-CUBEPACK_MAY_NOT_RETURN void enter_function(const void* caller) {
+void enter_function(const void* caller) {
     with_launch([&](Launch& launch) INLINE {
         launch.thread->calls = launch.sites.at(caller, launch.thread->calls).site;
     });
@@ -145,8 +145,7 @@ void leave_function() {
     if (Launch* launch = running) launch->thread->calls = launch->sites.parent_of(launch->thread->calls);
 }
 
-CUBEPACK_MAY_NOT_RETURN void undefined(Undefined check, const void* description, size_t first, size_t second,
-                                       const void* caller) {
+void undefined(Undefined check, const void* description, size_t first, size_t second, const void* caller) {
     with_launch([&](Launch& launch) {
         Verdict verdict = judge(check, description, first, second);
         if (!verdict.kind) return;
@@ -164,8 +163,8 @@ std::string tuple_text(const long long* values, int count) {
     return text + (count == 1 ? ",)" : ")");
 }
 
-CUBEPACK_MAY_NOT_RETURN void bad_index(int binding, const char* shared_name, int rank, const long long* index,
-                                       const long long* shape, const void* caller) {
+void bad_index(int binding, const char* shared_name, int rank, const long long* index, const long long* shape,
+               const void* caller) {
     with_launch([&](Launch& launch) {
         launch.stopped = true;
         if (Problem* problem = launch.findings.add("out-of-bounds", {launch.witness(caller, "in")})) {
@@ -176,14 +175,14 @@ CUBEPACK_MAY_NOT_RETURN void bad_index(int binding, const char* shared_name, int
     });
 }
 
-CUBEPACK_MAY_NOT_RETURN void refuse(const char* kind, const char* text, const void* caller) {
+void refuse(const char* kind, const char* text, const void* caller) {
     with_launch([&](Launch& launch) {
         launch.stopped = true;
         if (Problem* problem = launch.findings.add(kind, {launch.witness(caller, "in")})) problem->text = text;
     });
 }
 
-CUBEPACK_MAY_NOT_RETURN void allocated(void* block, size_t size) {
+void allocated(void* block, size_t size) {
     with_launch([&](Launch& launch) {
         launch.heap[block] = false;
         if (size && !launch.request.any_address)
@@ -196,7 +195,7 @@ bool keeps(void* block) {
     return running->heap[block] = true;
 }
 
-CUBEPACK_MAY_NOT_RETURN void enter_thread(long long block, unsigned rank) {
+void enter_thread(long long block, unsigned rank) {
     with_launch([&](Launch& launch) {
         launch.races.settle();
         if (launch.profiling && rank % warp_size == 0) launch.profile.close_requests();
@@ -212,7 +211,7 @@ void name_barrier(int number) {
     if (running) running->thread->barrier_number = number;
 }
 
-CUBEPACK_MAY_NOT_RETURN void declare_shared(const char* name, const void* pointer, size_t size, size_t item_size) {
+void declare_shared(const char* name, const void* pointer, size_t size, size_t item_size) {
     with_launch([&](Launch& launch) {
         const size_t start = reinterpret_cast<size_t>(pointer);
         if (!size || launch.shadow.find(start)) return;

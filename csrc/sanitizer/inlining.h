@@ -1,8 +1,4 @@
 #pragma once
 
-// Inlined into a hook that AddressSanitizer leaves alone, a function would poison its variables' stack for good.
-#ifdef __SANITIZE_ADDRESS__
-#define INLINE
-#else
+// For the path of every access: the build inlines nothing unasked.
 #define INLINE __attribute__((always_inline))
-#endif

@@ -8,6 +8,10 @@
 
 #include "../fibers.h"
 
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/asan_interface.h>
+#endif
+
 namespace cubepack::sanitizer {
 
 __thread Launch* running;
@@ -33,6 +37,13 @@ Extent own_stack(const void* frame) {
     // With no limit on its size, the stack is said to reach down to the last mapping, and later ones land in there.
     const size_t size = std::min<size_t>(static_cast<const char*>(frame) - static_cast<char*>(bottom), deepest_stack);
     return private_memory(static_cast<const char*>(frame) - size, size);
+}
+
+// Frames that never returned leave AddressSanitizer's red zones behind, where later frames would meet them.
+void forget_abandoned_frames([[maybe_unused]] const Extent& stack) {
+#ifdef __SANITIZE_ADDRESS__
+    __asan_unpoison_memory_region(reinterpret_cast<void*>(stack.start), stack.size);
+#endif
 }
 
 }  // namespace
@@ -69,6 +80,7 @@ void Launch::run() {
         if (!runner.failed) races.settle();
         if (profiling) profile.close_requests();
     }
+    if (runner.failed) forget_abandoned_frames(own), forget_abandoned_frames(stacks);
     if (runner.deadlocked) report_deadlock();
     else if (runner.failed && !stopped) outcome.failure = runner.failure();
 }
@@ -90,7 +102,7 @@ bool Launch::may_go_on(const cpu::Runner&) {
     return !was_interrupted;
 }
 
-CUBEPACK_MAY_NOT_RETURN void Launch::stop() {
+void Launch::stop() {
     cpu::fail(&runner, nullptr, nullptr, "stopped");
     __builtin_unreachable();
 }

@@ -76,7 +76,7 @@ extern const Hooks hooks;
 cpu::Services watched_services();
 
 // Does `work` for the running launch, if any. No exception may pass through the kernel's frames.
-template <class Work> CUBEPACK_MAY_NOT_RETURN inline INLINE void with_launch(Work work) {
+template <class Work> inline INLINE void with_launch(Work work) {
     Launch* launch = running;
     if (!launch) return;
     try {

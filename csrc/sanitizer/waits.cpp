@@ -55,7 +55,7 @@ void open_barrier(Launch& launch) {
     if (launch.profiling) launch.profile.close_requests();
 }
 
-CUBEPACK_MAY_NOT_RETURN void block_barrier(cpu::Host* host) {
+void block_barrier(cpu::Host* host) {
     const void* caller = __builtin_return_address(0);
     const unsigned rank = running->rank();
     with_launch([&](Launch& launch) { begin_wait(launch, Thread::AT_BARRIER, caller); });
@@ -67,7 +67,7 @@ CUBEPACK_MAY_NOT_RETURN void block_barrier(cpu::Host* host) {
 }
 
 // Each record is a Thread.
-CUBEPACK_MAY_NOT_RETURN void resolve(void* const* waiters, unsigned lanes) {
+void resolve(void* const* waiters, unsigned lanes) {
     Launch& launch = *running;
     Thread& leader = *static_cast<Thread*>(waiters[__builtin_ctz(lanes)]);
     const unsigned current = launch.rank(), rank = &leader - launch.threads.data(), warp = rank / warp_size;
@@ -100,7 +100,7 @@ CUBEPACK_MAY_NOT_RETURN void resolve(void* const* waiters, unsigned lanes) {
     launch.switch_to(current);
 }
 
-CUBEPACK_MAY_NOT_RETURN void warp_barrier(cpu::Host* host, unsigned mask, cpu::Resolver resolver, void* record) {
+void warp_barrier(cpu::Host* host, unsigned mask, cpu::Resolver resolver, void* record) {
     const void* caller = __builtin_return_address(0);
     const unsigned rank = running->rank();
     with_launch([&](Launch& launch) {
@@ -115,7 +115,7 @@ CUBEPACK_MAY_NOT_RETURN void warp_barrier(cpu::Host* host, unsigned mask, cpu::R
     running->resume(rank);
 }
 
-CUBEPACK_MAY_NOT_RETURN unsigned active_mask(cpu::Host* host) {
+unsigned active_mask(cpu::Host* host) {
     const unsigned rank = running->rank();
     with_launch([](Launch& launch) { launch.races.settle(); });
     unsigned mask = cpu::active_mask_at(host, __builtin_return_address(0));
@@ -123,7 +123,7 @@ CUBEPACK_MAY_NOT_RETURN unsigned active_mask(cpu::Host* host) {
     return mask;
 }
 
-CUBEPACK_MAY_NOT_RETURN void thread_main(cpu::Host* host, unsigned x, unsigned y, unsigned z) {
+void thread_main(cpu::Host* host, unsigned x, unsigned y, unsigned z) {
     running->switch_to((z * host->block[1] + y) * host->block[0] + x);
     running->thread_main(host, x, y, z);
     with_launch([](Launch& launch) {
@@ -132,7 +132,7 @@ CUBEPACK_MAY_NOT_RETURN void thread_main(cpu::Host* host, unsigned x, unsigned y
     });
 }
 
-CUBEPACK_MAY_NOT_RETURN void run_block(cpu::Host* host, cpu::ThreadMain kernel, const unsigned* block_index) {
+void run_block(cpu::Host* host, cpu::ThreadMain kernel, const unsigned* block_index) {
     running->thread_main = kernel;
     const uint32_t calls = std::exchange(running->thread->calls, Sites::root);
     cpu::run_block_as_fibers(host, thread_main, block_index);
@@ -153,7 +153,7 @@ cpu::Services watched_services() {
     return {run_block, block_barrier, warp_barrier, active_mask, dynamic_shared, is_shared, plain.print, plain.fail};
 }
 
-CUBEPACK_MAY_NOT_RETURN void Launch::yield() {
+void Launch::yield() {
     with_launch([](Launch& launch) { launch.races.settle(); });
     if (!runner.scheduler) return runner.check_in();
     const unsigned own = rank();
