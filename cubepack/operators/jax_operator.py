@@ -10,14 +10,14 @@ from typing import Any
 import numpy as np
 
 from .._native.call.signature import ZEROS
-from .._native.launch.xla import handlers
+from .._native.operators.xla import handlers
 from ..backends import HOST
 from ..elements import dtype_named, is_record, name_of, u32
 from ..kernels.kernel import Kernel
 from ..kernels.params.base import Leaf
 from .parameters import Parameters, is_written
 from .shapes import Array, output_shapes
-from .xla_launch import launch_plan
+from .xla_launch import xla_launch
 
 jax = import_module("jax")
 _TARGET = "cubepack_launch"
@@ -121,13 +121,13 @@ def _lower(platform: str, context: Any, *operands: Any, call: _Call) -> Any:
     cleared = {leaf: aval for leaf, aval in zip(results, context.avals_out, strict=True) if leaf.site.new is ZEROS}
     given = [*call.operands, *cleared]
     indices = {leaf.slot: index for index, leaf in enumerate((*given, *results))}
-    # Which of the GPUs will run the program is not known yet. The plan is the same for all.
+    # Which of the GPUs will run the program is not known yet. The launch is the same for all.
     devices = [HOST] if platform == "cpu" else [each.local_hardware_id for each in jax.local_devices(backend=platform)]
-    plan, *_ = [launch_plan(call.parameters, values, indices, device) for device in devices]
+    launch, *_ = [xla_launch(call.parameters, values, indices, device) for device in devices]
     operands = (*operands, *(_zeros(context, aval) for aval in cleared.values()))
     avals_in, avals_out = [*context.avals_in, *cleared.values()], list(context.avals_out)
-    if plan.workspace_words:
-        workspace, aval = call.parameters.definition.leaves[-1], jax.core.ShapedArray((plan.workspace_words,), u32)
+    if launch.workspace_words:
+        workspace, aval = call.parameters.definition.leaves[-1], jax.core.ShapedArray((launch.workspace_words,), u32)
         given, avals_in, operands = [workspace, *given], [aval, *avals_in], (_zeros(context, aval), *operands)
         results, avals_out = [*results, workspace], [*avals_out, aval]
     rule = jax.ffi.ffi_lowering(
@@ -136,7 +136,7 @@ def _lower(platform: str, context: Any, *operands: Any, call: _Call) -> Any:
         result_layouts=list(map(_layout, results, avals_out)),
         operand_output_aliases={at: results.index(leaf) for at, leaf in enumerate(given) if leaf in results},
     )
-    made = rule(context.replace(avals_in=avals_in, avals_out=avals_out), *operands, plan=plan.attribute)
+    made = rule(context.replace(avals_in=avals_in, avals_out=avals_out), *operands, plan=launch.attribute)
     return made[: len(context.avals_out)]
 
 

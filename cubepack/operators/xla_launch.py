@@ -7,23 +7,23 @@ from typing import Any, NamedTuple
 
 from .._native.arrays.readers import Loan
 from .._native.launch.executable import launches_are_intercepted
-from .._native.launch.xla import plan_of, workspace_words
+from .._native.operators.xla import attribute_of, workspace_words
 from ..elements import dtype_named
 from ..kernels.params.base import Leaf
 from ..kernels.params.lowering import Lowering
 from .parameters import Parameters
 from .shapes import Array
 
-_PLAN_FORMAT = 1  # of xla.pyx's structs. It enters the digest, so a plan stored by another release finds no code
+_ATTRIBUTE_FORMAT = 1  # of xla.pyx's structs. It enters the digest, so what another release stored finds no code
 _ALIGNMENT = 256  # of the stand-ins; the handler checks as much of it as the chosen variant counts on
 
 
-class Plan(NamedTuple):
+class XlaLaunch(NamedTuple):
     attribute: bytes
     workspace_words: int  # of u32 that start as zeros; 0 if the launch needs none
 
 
-def launch_plan(parameters: Parameters, values: Sequence[Any], indices: Mapping[int, int], device: int) -> Plan:
+def xla_launch(parameters: Parameters, values: Sequence[Any], indices: Mapping[int, int], device: int) -> XlaLaunch:
     """`values` go by slot, with an `Array` for each array, and `indices` give each of those its place in XLA's call.
 
     A workspace is the first operand, ahead of those places. The one that the executor allocates here is dropped.
@@ -41,7 +41,7 @@ def launch_plan(parameters: Parameters, values: Sequence[Any], indices: Mapping[
         raise ValueError(f"{parameters.name}(): XLA's launches cannot be sanitized; call the kernel on NumPy arrays")
     kernel.bind(*args, **kwargs)  # loads the variant, and so settles which headers it saw
     code = variant.kernel
-    identity = _PLAN_FORMAT, str(code), code.options, code.include_dirs, kernel._signature._headers
+    identity = _ATTRIBUTE_FORMAT, str(code), code.options, code.include_dirs, kernel._signature._headers
     digest = int.from_bytes(hashlib.sha256(repr(identity).encode()).digest()[:8]) | 1 << 63
     words = workspace_words(prepared)
 
@@ -52,7 +52,7 @@ def launch_plan(parameters: Parameters, values: Sequence[Any], indices: Mapping[
         # One with no words is never followed, so any buffer will do.
         return (0, words, 4) if words else binding(next(iter(variant.lowering.buffers)))
 
-    return Plan(plan_of(prepared, digest, list(map(binding, variant.lowering.buffers)), info), words)
+    return XlaLaunch(attribute_of(prepared, digest, list(map(binding, variant.lowering.buffers)), info), words)
 
 
 def _alignment(leaf: Leaf, lowering: Lowering) -> int:

@@ -15,7 +15,7 @@ import numpy as np
 import pytest
 
 from cubepack import NEW, In, Out, f32, kernel
-from cubepack._native.launch.xla import handlers
+from cubepack._native.operators.xla import handlers
 from cubepack.symbols import N
 
 from ..programs import ROOT

@@ -2,7 +2,7 @@
 
 That launch travels in the XLA program, as the call's one attribute:
 
-    Plan | a Binding for each buffer | Info
+    LaunchHeader | a Binding for each buffer | Info
 
 It names its code by a digest and holds no address, so XLA's compilation cache may keep it.
 """
@@ -18,8 +18,8 @@ from libcpp.unordered_map cimport unordered_map
 from ..arrays.group cimport NEW_WORKSPACE
 from ..arrays.view cimport HOST
 from ..call.prepared cimport PreparedCall
+from ..launch.executable cimport Launch
 from ..values.arithmetic cimport alloca
-from .executable cimport Launch
 
 
 cdef extern from "xla_ffi.h" nogil:
@@ -113,7 +113,7 @@ cdef struct Code:
     PyObject* executable
     const char* name
 
-cdef struct Plan:
+cdef struct LaunchHeader:
     uint64_t digest  # 0 if there is nothing to launch
     uint64_t buffer_count, info_bytes
     Launch launch
@@ -127,22 +127,22 @@ cdef unordered_map[uint64_t, Code] codes  # by digest plus device
 cdef dict kept = {}  # what `codes` points to; a compiled XLA program may run at any later time
 
 
-def plan_of(PreparedCall prepared not None, uint64_t digest, bindings, bytes info not None):
+def attribute_of(PreparedCall prepared not None, uint64_t digest, bindings, bytes info not None):
     """Loads the call's code for the handlers, and gives the attribute with which they launch it."""
-    cdef Plan plan
+    cdef LaunchHeader header
     cdef Binding binding
     cdef Launch launch = prepared.launch[0]
-    memset(&plan, 0, sizeof(plan))  # its padding too, since XLA's cache looks at the bytes
+    memset(&header, 0, sizeof(header))  # its padding too, since XLA's cache looks at the bytes
     prepared.load()
     if prepared.executable is not None:
-        plan.digest = digest
+        header.digest = digest
         offer(prepared.executable, digest + prepared.arrays.device)
-    plan.buffer_count, plan.info_bytes = len(bindings), len(info)
-    plan.launch.grid, plan.launch.block = launch.grid, launch.block
-    plan.launch.shared_bytes, plan.launch.cooperative = launch.shared_bytes, launch.cooperative
+    header.buffer_count, header.info_bytes = len(bindings), len(info)
+    header.launch.grid, header.launch.block = launch.grid, launch.block
+    header.launch.shared_bytes, header.launch.cooperative = launch.shared_bytes, launch.cooperative
     if launch.cluster[0]:
-        plan.launch.cluster = launch.cluster
-    parts = [(<char*>&plan)[:sizeof(plan)]]
+        header.launch.cluster = launch.cluster
+    parts = [(<char*>&header)[:sizeof(header)]]
     for index, size, alignment in bindings:
         binding = Binding(index, size, alignment)
         parts.append((<char*>&binding)[:sizeof(binding)])
@@ -183,7 +183,7 @@ cdef XlaError* on_cpu(XlaCallFrame* frame) noexcept nogil:
         # XLA's threads flush subnormal numbers to zero, and a pool that started here would inherit that.
         fegetenv(&theirs)
         fesetenv(FE_DFL_ENV)
-        error = run_plan(frame, HOST, NULL)
+        error = run_attribute(frame, HOST, NULL)
         fesetenv(&theirs)
     return error
 
@@ -198,7 +198,7 @@ cdef XlaError* on_cuda(XlaCallFrame* frame) noexcept nogil:
         error = frame.api.get_stream(&stream)
     if error == NULL:
         error = frame.api.get_device(&device)
-    return run_plan(frame, device.ordinal, stream.stream) if error == NULL else error
+    return run_attribute(frame, device.ordinal, stream.stream) if error == NULL else error
 
 
 cdef bint answers_query(XlaCallFrame* frame, uint32_t traits) noexcept nogil:
@@ -223,23 +223,23 @@ cdef XlaError* version_error(const XlaApi* api) noexcept nogil:
     return new_error(api, XLA_FAILED_PRECONDITION, "jax_op", message)
 
 
-cdef XlaError* run_plan(const XlaCallFrame* frame, int device, void* stream) noexcept nogil:
+cdef XlaError* run_attribute(const XlaCallFrame* frame, int device, void* stream) noexcept nogil:
     cdef char message[MESSAGE_BYTES]
-    cdef Plan plan
+    cdef LaunchHeader header
     cdef Code code
     cdef Binding binding
     cdef const XlaBuffer* buffer
     cdef size_t k
-    cdef const char* rest = read_plan(&frame.attributes, &plan)
-    if rest != NULL and plan.digest == 0:
+    cdef const char* rest = read_header(&frame.attributes, &header)
+    if rest != NULL and header.digest == 0:
         return NULL
-    if rest == NULL or not find_code(plan.digest + device, &code):
+    if rest == NULL or not find_code(header.digest + device, &code):
         return new_error(
             frame.api, XLA_FAILED_PRECONDITION, "jax_op",
             "this program's kernel is not loaded on this device; lower the function in this process first",
         )
-    plan.launch.params = <void**>alloca((plan.buffer_count + 1) * sizeof(void*))
-    for k in range(plan.buffer_count):
+    header.launch.params = <void**>alloca((header.buffer_count + 1) * sizeof(void*))
+    for k in range(header.buffer_count):
         memcpy(&binding, rest, sizeof(binding))
         rest += sizeof(binding)
         buffer = buffer_at(frame, binding.index)
@@ -249,28 +249,28 @@ cdef XlaError* run_plan(const XlaCallFrame* frame, int device, void* stream) noe
                 <size_t>binding.index, <size_t>binding.size, <size_t>binding.alignment,
             )
             return new_error(frame.api, XLA_FAILED_PRECONDITION, code.name, message)
-        plan.launch.params[k] = <void*>&buffer.data
-    cdef void* info = alloca(plan.info_bytes)  # a string's bytes are not aligned
-    plan.launch.params[plan.buffer_count] = memcpy(info, rest, plan.info_bytes)
-    if code.entry(code.executable, &plan.launch, stream, message, sizeof(message)):
+        header.launch.params[k] = <void*>&buffer.data
+    cdef void* info = alloca(header.info_bytes)  # a string's bytes are not aligned
+    header.launch.params[header.buffer_count] = memcpy(info, rest, header.info_bytes)
+    if code.entry(code.executable, &header.launch, stream, message, sizeof(message)):
         return new_error(frame.api, XLA_INTERNAL, code.name, message)
     return NULL
 
 
-cdef const char* read_plan(const XlaAttributes* attributes, Plan* plan) noexcept nogil:
-    """Gives what follows the Plan, or NULL if the attribute is not one."""
+cdef const char* read_header(const XlaAttributes* attributes, LaunchHeader* header) noexcept nogil:
+    """Gives what follows the LaunchHeader, or NULL if the attribute is not one."""
     if attributes.size != 1 or attributes.types[0] != XLA_STRING_ATTRIBUTE:
         return NULL
     cdef const XlaBytes* text = <const XlaBytes*>attributes.values[0]
-    if text.size < sizeof(Plan):
+    if text.size < sizeof(LaunchHeader):
         return NULL
-    memcpy(plan, text.data, sizeof(Plan))
+    memcpy(header, text.data, sizeof(LaunchHeader))
     if (
-        max(plan.buffer_count, plan.info_bytes) > text.size
-        or sizeof(Plan) + plan.buffer_count * sizeof(Binding) + plan.info_bytes != text.size
+        max(header.buffer_count, header.info_bytes) > text.size
+        or sizeof(LaunchHeader) + header.buffer_count * sizeof(Binding) + header.info_bytes != text.size
     ):
         return NULL
-    return text.data + sizeof(Plan)
+    return text.data + sizeof(LaunchHeader)
 
 
 cdef bint find_code(uint64_t key, Code* code) noexcept nogil:

@@ -1,0 +1,1 @@
+"""What torch's dispatcher and XLA call to run an operator."""
