@@ -25,6 +25,13 @@ struct KernelNode {
     void *kernel, *context;
 };
 
+// CUDA_MEMSET_NODE_PARAMS
+struct MemsetNode {
+    size_t start, pitch;
+    uint32_t value, element_bytes;
+    size_t width, height;
+};
+
 #define CUBEPACK_DRIVER_CALLS(X)                                                                         \
     X(cuInit, unsigned)                                                                                  \
     X(cuDeviceGet, int*, int)                                                                            \
@@ -47,8 +54,10 @@ struct KernelNode {
     X(cuGraphCreate, void**, unsigned)                                                                   \
     X(cuGraphDestroy, void*)                                                                             \
     X(cuGraphAddKernelNode_v2, void**, void*, void**, size_t, const KernelNode*)                         \
+    X(cuGraphAddMemsetNode, void**, void*, void**, size_t, const MemsetNode*, void*)                     \
     X(cuGraphInstantiateWithFlags, void**, void*, unsigned long long)                                    \
     X(cuGraphExecKernelNodeSetParams_v2, void*, void*, const KernelNode*)                                \
+    X(cuGraphExecMemsetNodeSetParams, void*, void*, const MemsetNode*, void*)                            \
     X(cuGraphLaunch, void*, void*)                                                                       \
     X(cuGraphExecDestroy, void*)
 

@@ -5,11 +5,22 @@ memory is the host's. Copies and memsets take effect; kernels leave memory as it
 """
 
 from .library import busy, device_answers, fail_next_launch, install, installed, set_attribute
-from .records import Counters, Launch, StreamEvent, counters, last_launch, take_launches, take_stream_events
+from .records import (
+    Counters,
+    Launch,
+    Memset,
+    StreamEvent,
+    counters,
+    last_launch,
+    take_last_replay,
+    take_launches,
+    take_stream_events,
+)
 
 __all__ = [
     "Counters",
     "Launch",
+    "Memset",
     "StreamEvent",
     "busy",
     "counters",
@@ -19,6 +30,7 @@ __all__ = [
     "installed",
     "last_launch",
     "set_attribute",
+    "take_last_replay",
     "take_launches",
     "take_stream_events",
 ]

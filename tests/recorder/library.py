@@ -39,7 +39,7 @@ def install(devices: int = 2, record: bool = True) -> None:
     library = ctypes.CDLL(str(built_library()))
     library.recorder_configure(devices, record)
     library.recorder_counter.restype = ctypes.c_uint64
-    for name in ("last_launch", "take_launches", "take_stream_events"):
+    for name in ("last_launch", "take_launches", "take_last_replay", "take_stream_events"):
         getattr(library, f"recorder_{name}").restype = ctypes.c_char_p
     redirect_cupy_runtime(library)
     _library, _settings = library, (devices, record)
@@ -64,7 +64,7 @@ def set_attribute(attribute: int, value: int) -> int:
 
 
 def fail_next_launch(code: int) -> None:
-    """Make the next launch of a kernel or a graph return this `CUresult`."""
+    """Make the next launch of a kernel or a graph, or addition of a memset node, return this `CUresult`."""
     loaded_library().recorder_fail_next_launch(int(code))
 
 

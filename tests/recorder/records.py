@@ -9,13 +9,13 @@ from .library import loaded_library
 
 @dataclass(frozen=True)
 class Counters:
-    launches: int = 0  # captured ones too, replayed and refused ones not
+    launches: int = 0  # of kernels, counting captured ones but not those replayed or refused
     graph_launches: int = 0
     graph_instantiations: int = 0
     graph_node_updates: int = 0
     allocations: int = 0  # only those that CuPy's pools could not serve
     copies: int = 0
-    synchronizations: int = 0  # blocking copies too
+    synchronizations: int = 0  # counting copies that block the host
     module_loads: int = 0
 
     def __sub__(self, earlier: "Counters") -> "Counters":
@@ -29,7 +29,7 @@ class Launch:
     block: tuple[int, int, int]
     cluster: tuple[int, int, int] | None
     cooperative: bool
-    shared_bytes: int  # dynamic
+    shared_bytes: int  # of dynamic shared memory
     static_shared_bytes: int
     stream: int
     device: int
@@ -37,6 +37,14 @@ class Launch:
     offsets: tuple[int, ...]
     origin: Literal["direct", "captured", "replayed"]
     depends_on: tuple[int, ...]  # for a node added to a graph by hand, the positions of those it waits for
+
+
+@dataclass(frozen=True)
+class Memset:
+    start: int
+    size: int  # in bytes
+    value: int
+    depends_on: tuple[int, ...]  # as a launch's
 
 
 @dataclass(frozen=True)
@@ -63,6 +71,12 @@ def take_launches() -> list[Launch]:
     return [_launch(entry) for entry in json.loads(loaded_library().recorder_take_launches())]
 
 
+def take_last_replay() -> list[Launch | Memset]:
+    """The nodes of the graph that was launched last, in order; none if no graph has been since the last call."""
+    entries = json.loads(loaded_library().recorder_take_last_replay())
+    return [_launch(entry) if "args" in entry else Memset(**_frozen(entry)) for entry in entries]
+
+
 def take_stream_events() -> list[StreamEvent]:
     """The event records, stream waits and launches since the last call, oldest first."""
     return [StreamEvent(**entry) for entry in json.loads(loaded_library().recorder_take_stream_events())]
@@ -70,4 +84,8 @@ def take_stream_events() -> list[StreamEvent]:
 
 def _launch(entry: dict[str, Any]) -> Launch:
     entry["args"] = [bytes.fromhex(arg) for arg in entry["args"]]
-    return Launch(**{key: tuple(value) if isinstance(value, list) else value for key, value in entry.items()})
+    return Launch(**_frozen(entry))
+
+
+def _frozen(entry: dict[str, Any]) -> dict[str, Any]:
+    return {key: tuple(value) if isinstance(value, list) else value for key, value in entry.items()}

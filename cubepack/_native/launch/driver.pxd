@@ -21,6 +21,11 @@ cdef extern from "driver.h" nogil:
         uint32_t shared_bytes
         void** params
 
+    cdef struct MemsetNode:
+        size_t start
+        uint32_t element_bytes
+        size_t width, height
+
     cdef cppclass Driver:
         int cuInit(unsigned)
         int cuDeviceGet(int*, int)
@@ -44,8 +49,10 @@ cdef extern from "driver.h" nogil:
         int cuGraphCreate(void**, unsigned)
         int cuGraphDestroy(void*)
         int cuGraphAddKernelNode_v2(void**, void*, void**, size_t, const KernelNode*)
+        int cuGraphAddMemsetNode(void**, void*, void**, size_t, const MemsetNode*, void*)
         int cuGraphInstantiateWithFlags(void**, void*, unsigned long long)
         int cuGraphExecKernelNodeSetParams_v2(void*, void*, const KernelNode*)
+        int cuGraphExecMemsetNodeSetParams(void*, void*, const MemsetNode*, void*)
         int cuGraphLaunch(void*, void*)
         int cuGraphExecDestroy(void*)
 
@@ -89,6 +96,6 @@ cdef inline void leave_context() noexcept:
 
 
 cdef inline bint is_capturing(void* stream) noexcept:
-    """The legacy stream never is, though asking about it fails while another captures."""
+    """A failed query counts as no: the legacy stream is never captured, but cannot be asked while another is."""
     cdef int status = 0
     return driver.cuStreamIsCapturing(stream, &status) == 0 and status != 0

@@ -57,7 +57,7 @@ cdef class Context:
             raise BackendError(f"CUDA device {device} cannot be used ({status_text(status)})")
 
     def __enter__(self):
-        if not enter_context(self, "cuCtxPushCurrent"):  # one way or the other, there is one to pop
+        if not enter_context(self, "cuCtxPushCurrent"):  # `__exit__` always pops, so always push
             check(driver.cuCtxPushCurrent_v2(self.handle), "cuCtxPushCurrent")
 
     def __exit__(self, *exception):
@@ -80,7 +80,7 @@ cdef class RelaxedCapture:
 
 
 cdef void destroy_graph(void* source, void* executable) noexcept:
-    """Either may be NULL. The collector can drop a graph at any time, so no capture is broken by this."""
+    """Either handle may be NULL. The collector can drop a graph in the midst of a capture, which must survive it."""
     cdef int mode = RELAXED_CAPTURE
     if source == NULL and executable == NULL:
         return

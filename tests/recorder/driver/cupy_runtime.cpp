@@ -97,8 +97,8 @@ EXPORT PyObject* cupy_memcpyPeer(uintptr_t to, int, uintptr_t from, int, size_t 
 EXPORT PyObject* cupy_memset(uintptr_t to, int value, size_t size) {
     return none_or_raise(cuMemsetD8_v2(to, value, size));
 }
-EXPORT PyObject* cupy_memsetAsync(uintptr_t to, int value, size_t size) {
-    return cupy_memset(to, value, size);
+EXPORT PyObject* cupy_memsetAsync(uintptr_t to, int value, size_t size, Handle stream) {
+    return none_or_raise(cuMemsetD8Async(to, value, size, stream));
 }
 EXPORT int cupy_pointerGetMemoryType(uintptr_t pointer) { return allocation_at(pointer).kind; }
 

@@ -10,6 +10,7 @@
 #include <memory>
 #include <mutex>
 #include <string>
+#include <variant>
 #include <vector>
 
 #define EXPORT extern "C" __attribute__((visibility("default")))
@@ -152,6 +153,14 @@ struct Allocation {
 };
 Result allocate(uintptr_t* pointer, size_t size, MemoryKind kind);
 Allocation allocation_at(uintptr_t pointer);
+struct Memset {  // CUDA_MEMSET_NODE_PARAMS
+    uintptr_t start;
+    size_t pitch;
+    unsigned value, element_bytes;
+    size_t width, height;
+};
+Result check_memset(const Memset& memset);
+Result run_memset(const Memset& memset);
 
 // module.cpp
 struct Function {
@@ -172,7 +181,6 @@ struct Launch {
     int device = NO_DEVICE;
     KernelImage kernel{};
     std::vector<std::string> args{};
-    std::vector<size_t> depends_on{};  // positions of earlier nodes in its graph
 };
 Result prepare_launch(Launch& launch, Handle function, void** params, void** extra);
 Result take_injected_failure();
@@ -184,13 +192,19 @@ Handle capture_graph(Handle stream);  // 0 unless the stream is capturing
 Result check_unsafe_call();           // refuses one that a capture forbids, and invalidates that capture
 
 // graph.cpp
+struct GraphNode {
+    std::variant<Launch, Memset> work;
+    std::vector<size_t> depends_on{};  // positions of earlier nodes in its graph
+};
 struct Graph {
-    std::vector<Launch> nodes;
+    std::vector<GraphNode> nodes;
 };
 inline auto& graphs = immortal<Registry<Graph>>();
 
 // log.cpp
-void log_launch(const Launch& launch, Handle stream, const char* origin);
+void log_launch(const Launch& launch, Handle stream, const char* origin,
+                const std::vector<size_t>& depends_on = {});
+void log_replay(const std::vector<GraphNode>& nodes, Handle stream);
 void log_event(const char* kind, Handle stream, Handle event);
 
 }  // namespace recorder

@@ -1,4 +1,6 @@
-// Graphs of kernel nodes. A replay logs its nodes in the order in which they were added.
+// Graphs of kernel and memset nodes. A replay takes its nodes in the order in which they were added.
+#include <algorithm>
+
 #include "driver.h"
 
 struct KernelNodeParams {
@@ -14,10 +16,11 @@ namespace {
 struct Node {
     Handle graph;
     size_t position;
+    Allocation destination{};  // that a memset node had at first
 };
 struct GraphExec {
     Handle graph;
-    std::vector<Launch> nodes;
+    std::vector<GraphNode> nodes;
 };
 
 auto& nodes = immortal<Registry<Node>>();
@@ -27,6 +30,36 @@ Result fill_node(Launch& launch, const KernelNodeParams& from) {
     if (!recording) return SUCCESS;
     launch.grid = from.grid, launch.block = from.block, launch.shared_bytes = from.shared_bytes;
     return prepare_launch(launch, from.function ? from.function : from.kernel, from.params, from.extra);
+}
+
+Result add_node(Handle* node, Handle handle, const Handle* dependencies, size_t dependency_count,
+                GraphNode added) {
+    Graph* graph = graphs.find(handle);
+    if (!graph) return ERROR_INVALID_VALUE;
+    for (size_t i = 0; i < dependency_count; ++i) {
+        const Node* earlier = nodes.find(dependencies[i]);
+        if (!earlier || earlier->graph != handle || std::count(dependencies, dependencies + i, dependencies[i]))
+            return ERROR_INVALID_VALUE;
+        added.depends_on.push_back(earlier->position);
+    }
+    graph->nodes.push_back(std::move(added));
+    return *node = nodes.add({handle, graph->nodes.size() - 1}), SUCCESS;
+}
+
+// The executable graph's copy of a node's work; null if it has no such node, or that is of another kind.
+template <class Work>
+Work* work_in(Handle exec_handle, Handle node_handle) {
+    GraphExec* exec = graph_execs.find(exec_handle);
+    const Node* node = nodes.find(node_handle);
+    if (!exec || !node || node->graph != exec->graph || node->position >= exec->nodes.size()) return nullptr;
+    return std::get_if<Work>(&exec->nodes[node->position].work);
+}
+
+Result check_memset_node(const Memset& memset, Handle context) {
+    if (device_of(context) == NO_DEVICE) return ERROR_INVALID_CONTEXT;
+    if (Result failure = check_memset(memset)) return failure;
+    const Allocation owner = allocation_at(memset.start);
+    return owner.kind == DEVICE && owner.device != device_of(context) ? ERROR_INVALID_VALUE : SUCCESS;
 }
 
 }  // namespace
@@ -47,24 +80,26 @@ EXPORT Result cuGraphDestroy(Handle graph) {
 EXPORT Result cuGraphAddKernelNode_v2(Handle* node, Handle handle, const Handle* dependencies,
                                       size_t dependency_count, const KernelNodeParams* params) {
     Lock lock;
-    Graph* graph = graphs.find(handle);
-    if (!graph) return ERROR_INVALID_VALUE;
     Launch launch{};
     if (Result failure = fill_node(launch, *params)) return failure;
-    for (size_t i = 0; i < dependency_count; ++i) {
-        const Node* earlier = nodes.find(dependencies[i]);
-        if (!earlier || earlier->graph != handle) return ERROR_INVALID_VALUE;
-        launch.depends_on.push_back(earlier->position);
-    }
-    graph->nodes.push_back(std::move(launch));
-    return *node = nodes.add({handle, graph->nodes.size() - 1}), SUCCESS;
+    return add_node(node, handle, dependencies, dependency_count, {std::move(launch)});
+}
+
+EXPORT Result cuGraphAddMemsetNode(Handle* node, Handle handle, const Handle* dependencies,
+                                   size_t dependency_count, const Memset* memset, Handle context) {
+    if (Result failure = take_injected_failure()) return failure;
+    Lock lock;
+    if (Result failure = check_memset_node(*memset, context)) return failure;
+    if (Result failure = add_node(node, handle, dependencies, dependency_count, {*memset})) return failure;
+    return nodes.find(*node)->destination = allocation_at(memset->start), SUCCESS;
 }
 
 EXPORT Result cuGraphKernelNodeSetAttribute(Handle handle, int id, const unsigned* value) {
     Lock lock;
     const Node* node = nodes.find(handle);
-    if (!node) return ERROR_INVALID_VALUE;
-    return apply_attribute(graphs.find(node->graph)->nodes[node->position], id, value), SUCCESS;
+    Launch* launch = node ? std::get_if<Launch>(&graphs.find(node->graph)->nodes[node->position].work) : nullptr;
+    if (!launch) return ERROR_INVALID_VALUE;
+    return apply_attribute(*launch, id, value), SUCCESS;
 }
 
 EXPORT Result cuGraphInstantiateWithFlags(Handle* exec, Handle handle, unsigned long long) {
@@ -86,14 +121,29 @@ EXPORT Result cuGraphExecKernelNodeSetParams_v2(Handle exec_handle, Handle node_
                                                 const KernelNodeParams* params) {
     if (!recording) return count(GRAPH_NODE_UPDATES), SUCCESS;
     Lock lock;
-    GraphExec* exec = graph_execs.find(exec_handle);
-    const Node* node = nodes.find(node_handle);
-    if (!exec || !node || node->graph != exec->graph || node->position >= exec->nodes.size())
-        return ERROR_INVALID_VALUE;
-    Launch updated = exec->nodes[node->position];
+    Launch* launch = work_in<Launch>(exec_handle, node_handle);
+    if (!launch) return ERROR_INVALID_VALUE;
+    Launch updated = *launch;
     if (Result failure = fill_node(updated, *params)) return failure;
-    if (updated.device != exec->nodes[node->position].device) return ERROR_INVALID_VALUE;
-    exec->nodes[node->position] = std::move(updated);
+    if (updated.device != launch->device) return ERROR_INVALID_VALUE;
+    *launch = std::move(updated);
+    return count(GRAPH_NODE_UPDATES), SUCCESS;
+}
+
+// cuda.h promises only that the address and the value can change, within one kind of allocation on one device.
+// A real driver may allow a new size too; this one never does.
+EXPORT Result cuGraphExecMemsetNodeSetParams(Handle exec_handle, Handle node_handle, const Memset* updated,
+                                             Handle context) {
+    if (!recording) return count(GRAPH_NODE_UPDATES), SUCCESS;
+    Lock lock;
+    Memset* memset = work_in<Memset>(exec_handle, node_handle);
+    if (!memset) return ERROR_INVALID_VALUE;
+    if (Result failure = check_memset_node(*updated, context)) return failure;
+    const Allocation &before = nodes.find(node_handle)->destination, after = allocation_at(updated->start);
+    if (after.kind != before.kind || after.device != before.device || updated->width != memset->width ||
+        updated->element_bytes != memset->element_bytes)
+        return ERROR_INVALID_VALUE;
+    *memset = *updated;
     return count(GRAPH_NODE_UPDATES), SUCCESS;
 }
 
@@ -105,8 +155,11 @@ EXPORT Result cuGraphLaunch(Handle handle, Handle stream) {
     const GraphExec* exec = graph_execs.find(handle);
     if (!exec) return ERROR_INVALID_VALUE;
     if (capture_graph(stream)) return ERROR_STREAM_CAPTURE_UNSUPPORTED;
-    for (const Launch& node : exec->nodes)
-        if (node.device != stream_device(stream)) return ERROR_INVALID_HANDLE;
-    for (const Launch& node : exec->nodes) log_launch(node, stream, "replayed");
+    for (const GraphNode& node : exec->nodes) {
+        const Launch* launch = std::get_if<Launch>(&node.work);
+        if (launch && launch->device != stream_device(stream)) return ERROR_INVALID_HANDLE;
+        if (!launch && run_memset(std::get<Memset>(node.work))) return ERROR_ILLEGAL_ADDRESS;  // it has been freed
+    }
+    log_replay(exec->nodes, stream);
     return count(GRAPH_LAUNCHES), SUCCESS;
 }

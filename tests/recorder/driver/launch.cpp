@@ -95,7 +95,7 @@ Result submit(Launch launch, Handle function, Handle stream, void** params, void
     if (launch.device != current_device() || launch.device != stream_device(stream))
         return ERROR_INVALID_HANDLE;
     Graph* capture = graphs.find(capture_graph(stream));
-    if (capture) capture->nodes.push_back(launch);
+    if (capture) capture->nodes.push_back({launch});
     log_launch(launch, stream, capture ? "captured" : "direct");
     return count(LAUNCHES), SUCCESS;
 }

@@ -11,6 +11,7 @@ using Log = std::deque<std::string>;
 auto& launch_log = immortal<Log>();
 auto& stream_log = immortal<Log>();
 auto& last_launch = immortal<std::string>();
+auto& last_replay = immortal<Log>();
 
 void append(Log& log, std::string entry) {
     if (log.size() == LOG_CAPACITY) log.pop_front();
@@ -53,7 +54,8 @@ const char* take(Log& log) {
 
 }  // namespace
 
-void recorder::log_launch(const Launch& launch, Handle stream, const char* origin) {
+void recorder::log_launch(const Launch& launch, Handle stream, const char* origin,
+                          const std::vector<size_t>& depends_on) {
     last_launch = object({
         {"name", quoted(launch.kernel.name)},
         {"grid", list(launch.grid, number)},
@@ -68,12 +70,27 @@ void recorder::log_launch(const Launch& launch, Handle stream, const char* origi
         {"offsets",
          list(launch.kernel.parameters, [](Parameter parameter) { return number(parameter.offset); })},
         {"origin", quoted(origin)},
-        {"depends_on", list(launch.depends_on, number)},
+        {"depends_on", list(depends_on, number)},
     });
     append(launch_log, last_launch);
     append(stream_log, object({{"kind", quoted("launch")},
                                {"stream", number(stream)},
                                {"name", quoted(launch.kernel.name)}}));
+}
+
+void recorder::log_replay(const std::vector<GraphNode>& nodes, Handle stream) {
+    last_replay.clear();
+    for (const GraphNode& node : nodes) {
+        if (const Memset* memset = std::get_if<Memset>(&node.work)) {
+            append(last_replay, object({{"start", number(memset->start)},
+                                        {"size", number(memset->width * memset->element_bytes)},
+                                        {"value", number(memset->value)},
+                                        {"depends_on", list(node.depends_on, number)}}));
+        } else {
+            log_launch(std::get<Launch>(node.work), stream, "replayed", node.depends_on);
+            append(last_replay, last_launch);
+        }
+    }
 }
 
 void recorder::log_event(const char* kind, Handle stream, Handle event) {
@@ -83,6 +100,7 @@ void recorder::log_event(const char* kind, Handle stream, Handle event) {
 
 EXPORT uint64_t recorder_counter(int counter) { return counters[counter]; }
 EXPORT const char* recorder_take_launches() { return take(launch_log); }
+EXPORT const char* recorder_take_last_replay() { return take(last_replay); }
 EXPORT const char* recorder_take_stream_events() { return take(stream_log); }
 
 EXPORT const char* recorder_last_launch() {

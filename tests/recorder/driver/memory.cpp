@@ -71,15 +71,39 @@ EXPORT Result cuMemcpy(uintptr_t to, uintptr_t from, size_t size) {
 EXPORT Result cuMemcpyHtoD_v2(uintptr_t to, uintptr_t from, size_t size) { return cuMemcpy(to, from, size); }
 EXPORT Result cuMemcpyDtoH_v2(uintptr_t to, uintptr_t from, size_t size) { return cuMemcpy(to, from, size); }
 
-EXPORT Result cuMemsetD8_v2(uintptr_t pointer, unsigned char value, size_t size) {
-    if (!size) return SUCCESS;
-    const Allocation owner = allocation_at(pointer);
-    if (owner.kind == UNREGISTERED || size > owner.base + owner.size - pointer) return ERROR_INVALID_VALUE;
-    if (value)
-        std::memset((void*)pointer, value, size);
-    else
-        zero_lazily(pointer, size);
+// Only a single row is implemented.
+Result recorder::check_memset(const Memset& memset) {
+    const size_t unit = memset.element_bytes;
+    if ((unit != 1 && unit != 2 && unit != 4) || memset.start % unit || !memset.width || !memset.height)
+        return ERROR_INVALID_VALUE;
+    if (memset.height > 1) return ERROR_NOT_SUPPORTED;
+    const Allocation owner = allocation_at(memset.start);
+    if (owner.kind == UNREGISTERED || memset.width > (owner.base + owner.size - memset.start) / unit)
+        return ERROR_INVALID_VALUE;
     return SUCCESS;
+}
+
+Result recorder::run_memset(const Memset& memset) {
+    if (Result failure = check_memset(memset)) return failure;
+    const size_t unit = memset.element_bytes;
+    if (!memset.value) return zero_lazily(memset.start, memset.width * unit), SUCCESS;
+    for (size_t i = 0; i < memset.width; ++i) std::memcpy((char*)memset.start + i * unit, &memset.value, unit);
+    return SUCCESS;
+}
+
+// A captured one takes effect only when its graph is replayed.
+EXPORT Result cuMemsetD8Async(uintptr_t pointer, unsigned char value, size_t size, Handle stream) {
+    if (!size) return SUCCESS;
+    const Memset memset{pointer, 0, value, 1, size, 1};
+    Lock lock;
+    Graph* capture = graphs.find(capture_graph(stream));
+    if (!capture) return run_memset(memset);
+    if (Result failure = check_memset(memset)) return failure;
+    return capture->nodes.push_back({memset}), SUCCESS;
+}
+
+EXPORT Result cuMemsetD8_v2(uintptr_t pointer, unsigned char value, size_t size) {
+    return cuMemsetD8Async(pointer, value, size, 0);
 }
 
 EXPORT Result cuPointerGetAttribute(void* value, int which, uintptr_t pointer) {
