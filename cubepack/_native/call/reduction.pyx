@@ -21,15 +21,15 @@ from .walks cimport Walk
 import numpy as np
 
 cdef enum:
-    AXIS, KEEPDIMS, WORKSPACE  # the walk's own slots
+    AXIS, KEEPDIMS, WORKSPACE  # the walk's own slots, counted from `first_slot`
 
 cdef enum:
     MOST_AXES = MAX_RANK - 3  # the space's shape ends with the tile, the tiles and the splits
-    MOST_WORDS = 32  # of room for an accumulator; a larger one gets fewer splits
+    MOST_WORDS = 32  # the most room, in u32, for an accumulator; a larger one gets fewer splits
 
 SHARES_AT = MOST_AXES
 
-# Axes after merging, the slowest first. Each has the strides of its `source` axis; -1 only pads.
+# Axes after merging, the slowest first. Each takes its strides from the axis in `sources`, or with -1 is padding.
 cdef struct Axes:
     int count
     int64_t size
@@ -75,7 +75,7 @@ cdef class ReductionWalk(Walk):
         gather_axes(self, call, going, <const int64_t*>NULL if self.indexed else lead, &reduced)
         if mul_overflows(kept.size, reduced.size, &call.space.size) or kept.count + reduced.count > MOST_AXES:
             refuse_size(self, call)
-        call.arrays.magnitude |= <uint64_t>(kept.size | reduced.size) << 1  # a loop steps past its end
+        call.arrays.magnitude |= <uint64_t>(kept.size | reduced.size) << 1  # doubled: an index steps past its loop's end
 
         cdef bint columns = pitch(lead, kept.sources[kept.count - 1]) < pitch(lead, reduced.sources[reduced.count - 1])
         arrange(call, &reduced if columns else &kept, &kept if columns else &reduced)
@@ -93,6 +93,7 @@ cdef class ReductionWalk(Walk):
 
 
 cdef inline int64_t share_out(ReductionWalk walk, Call* call, Shares shares, int64_t tiles, int threads) except -1:
+    """Records how the blocks share the work, allocates a workspace if they split an output, and counts the threads."""
     cdef int slot = walk.first_slot + WORKSPACE
     cdef int64_t* shape = call.space.shape
     cdef int64_t words
@@ -106,7 +107,7 @@ cdef inline int64_t share_out(ReductionWalk walk, Call* call, Shares shares, int
 
 
 cdef uint64_t reduced_axes(ReductionWalk walk, const Call* call) except? 0:
-    """A bit for each."""
+    """The axes that `axis=` names, as a mask in which bit d stands for axis d."""
     cdef uint64_t axes = 0, bit
     given = <object>call.leaves[walk.first_slot + AXIS]
     if given is None:
@@ -124,7 +125,7 @@ cdef uint64_t reduced_axes(ReductionWalk walk, const Call* call) except? 0:
 cdef uint64_t axis_bit(ReductionWalk walk, given, int rank) except 0:
     if given is True or given is False or not PyIndex_Check(given):
         raise TypeError(f"{walk.name}(): axis must be None, an int or a tuple of ints, not {type(given).__name__}")
-    cdef Py_ssize_t axis = PyNumber_AsSsize_t(given, <object>NULL)  # which clamps
+    cdef Py_ssize_t axis = PyNumber_AsSsize_t(given, <object>NULL)  # a huge value is clamped, and refused below
     if not -rank <= axis < rank:
         raise np.exceptions.AxisError(given, rank, f"{walk.name}()")
     return <uint64_t>1 << (axis + rank if axis < 0 else axis)
@@ -142,7 +143,7 @@ cdef inline bint keeps_axes(ReductionWalk walk, const Call* call) except -1:
 
 
 cdef int result_shape(const Call* call, uint64_t going, bint keepdims, int64_t* shape) noexcept:
-    """Returns its rank. `shape` may be the space's own."""
+    """Writes the results' shape, which may overwrite the space's own, and returns its rank."""
     cdef int d, rank = 0
     for d in range(call.space.rank):
         if keepdims or not going >> d & 1:
@@ -156,7 +157,7 @@ cdef inline int64_t* strides_of(const Call* call, const View* view) noexcept:
 
 
 cdef inline const int64_t* spread_inputs(Call* call) noexcept:
-    """Gives every array a stride for each axis: 0, but for the inputs' own. Returns those of the largest input."""
+    """Gives each input its broadcast strides over the space, and other arrays zeros. Returns the largest input's."""
     cdef const View* lead = NULL
     cdef const View* view
     cdef int64_t* strides
@@ -173,6 +174,7 @@ cdef inline const int64_t* spread_inputs(Call* call) noexcept:
 
 
 cdef inline int spread_results(ReductionWalk walk, Call* call, uint64_t going, bint keepdims) except -1:
+    """Checks each result's shape, and gives it its strides along the axes that are kept."""
     cdef int64_t shape[MAX_RANK]
     cdef int slot, d, own, rank = result_shape(call, going, keepdims, shape)
     cdef const View* view
@@ -198,7 +200,10 @@ cdef inline uint64_t pitch(const int64_t* strides, int axis) noexcept:
 
 
 cdef int gather_axes(ReductionWalk walk, const Call* call, uint64_t chosen, const int64_t* lead, Axes* axes) except -1:
-    """Sorts them by the strides in `lead`, if any, and merges those that every array can. Leaves one or more."""
+    """Fills `axes` with the chosen ones, sorted by `lead`'s strides if given, and merged where every array allows.
+
+    If none is left, or the space is empty, one padding axis stands for them.
+    """
     cdef const int64_t* shape = <const int64_t*>call.space.shape
     cdef int order[MAX_RANK]
     cdef int d, at, count = 0
@@ -228,6 +233,7 @@ cdef int gather_axes(ReductionWalk walk, const Call* call, uint64_t chosen, cons
 
 
 cdef inline bint follows(const Call* call, int outer, int inner) noexcept:
+    """Whether, in every array, a step along `outer` goes just past the end of `inner`, so that the two can merge."""
     cdef const int64_t* strides
     cdef int k
     for k in range(call.arrays.count):
@@ -238,6 +244,7 @@ cdef inline bint follows(const Call* call, int outer, int inner) noexcept:
 
 
 cdef inline void arrange(Call* call, const Axes* slow, const Axes* fast) noexcept:
+    """Rewrites the space's shape, and every array's strides, as the `slow` axes followed by the `fast` ones."""
     cdef int64_t before[MAX_RANK]
     cdef int64_t* strides
     cdef int k, d

@@ -7,12 +7,12 @@ from libc.stdint cimport int64_t
 from ..arrays.group cimport device_name
 from ..arrays.view cimport NO_DEVICE
 from ..values.numbers cimport Number, integer_of, read_number
-from .bound cimport BoundLaunch, Prepared, run_prepared
+from .bound cimport BoundLaunch, Prepared, own_workspaces, run_prepared
 from .executable cimport Replay, is_intercepted
 from .vectorcall cimport PySequence_Fast_ITEMS
 
 cdef enum:
-    MOST_UNROLLED = 256  # launches. An inner batch that makes more is repeated, not written out
+    MOST_UNROLLED = 256  # an inner batch that makes more launches than this is repeated, not written out
     MAX_NESTING = 32
 
 
@@ -35,9 +35,9 @@ cdef class Batch:
     cdef readonly int64_t repeat
     cdef tuple bound  # every bound launch in it, at any depth, once
     cdef int depth
-    cdef tuple steps  # one round, as bound launches; or None
-    cdef tuple parts  # or else as batches, each with a replay of its own
-    cdef list prepared  # what the replay was last given
+    cdef tuple steps  # one round as bound launches, with inner batches written out; None if one is too long for that
+    cdef tuple parts  # in that case, one round as batches that each have a replay of their own
+    cdef list prepared  # the state of each step when the batch last ran, to tell what has changed since
     cdef Replay replay  # None if the launches cannot have one
     cdef bint replaying  # a replay is for one thread at a time
 
@@ -170,7 +170,12 @@ cdef int check_devices(list launches) except -1:
 
 cdef int run_in_turn(list launches, int64_t rounds) except -1:
     cdef int64_t _
-    for _ in range(rounds if launches else 0):
+    if not (launches and rounds):
+        return 0
+    cdef dict copies = own_workspaces(launches, {})
+    if copies:
+        launches = [copies.get(prepared, prepared) for prepared in launches]
+    for _ in range(rounds):
         for prepared in launches:
             run_prepared(<Prepared>prepared)
             PyErr_CheckSignals()

@@ -2,7 +2,7 @@
 
 from cpython.object cimport PyObject
 
-from ..arrays.group cimport still_current
+from ..arrays.group cimport NEW_WORKSPACE, still_current
 from .observer cimport observer
 from .vectorcall cimport PySequence_Fast_ITEMS, PyVectorcall_NARGS, add_fast_method, enable_vectorcall
 
@@ -12,7 +12,7 @@ cdef class Prepared:
 
     @property
     def parameters(self):
-        """The names of the kernel's."""
+        """The names that `updated` accepts, which are those of the kernel's parameters."""
         return ()
 
     cdef Prepared updated(self, tuple names, PyObject** arguments):
@@ -78,11 +78,27 @@ cdef BoundLaunch bind_prepared(Prepared prepared):
     return bound
 
 
+cdef inline Prepared own_workspace(Prepared prepared):
+    """Another stream or thread may be running the same launch, and two at once would mix their partial results."""
+    return prepared.updated((), NULL) if prepared.arrays.needs & NEW_WORKSPACE else prepared
+
+
+cdef dict own_workspaces(list launches, dict kept):
+    cdef Prepared prepared
+    cdef dict copies = {}
+    for prepared in launches:
+        if prepared.arrays.needs & NEW_WORKSPACE and prepared not in copies:
+            copies[prepared] = kept[prepared] if prepared in kept else own_workspace(prepared)
+    return copies
+
+
 cdef call_bound(PyObject* self, PyObject** args, size_t count, PyObject* keywords):
     if PyVectorcall_NARGS(count) or (keywords != NULL and <tuple>keywords):
         raise TypeError("a bound launch takes no arguments; change them with update()")
     cdef Prepared prepared = (<BoundLaunch>self).prepared
     if prepared is None or prepared.arrays.unstable or observer != NULL:
-        prepared = (<BoundLaunch>self).current()
+        if prepared is None or not prepared.arrays.needs & NEW_WORKSPACE:  # else the copy reads the arrays again
+            prepared = (<BoundLaunch>self).current()
+        prepared = own_workspace(prepared)
     run_prepared(prepared)
     return prepared.result
