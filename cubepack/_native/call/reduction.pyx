@@ -75,7 +75,7 @@ cdef class ReductionWalk(Walk):
         gather_axes(self, call, going, <const int64_t*>NULL if self.indexed else lead, &reduced)
         if mul_overflows(kept.size, reduced.size, &call.space.size) or kept.count + reduced.count > MOST_AXES:
             refuse_size(self, call)
-        call.arrays.magnitude |= <uint64_t>(kept.size | reduced.size) << 1  # doubled: an index steps past its loop's end
+        call.arrays.magnitude |= <uint64_t>(kept.size | reduced.size) << 1  # doubled, as indices step past a loop's end
 
         cdef bint columns = pitch(lead, kept.sources[kept.count - 1]) < pitch(lead, reduced.sources[reduced.count - 1])
         arrange(call, &reduced if columns else &kept, &kept if columns else &reduced)
