@@ -21,7 +21,7 @@ from .elements import bool_, c64, c128, f16, f32, f64, i8, i16, i32, i64, u8, u1
 from .errors import BackendError, CompileError, CompileWarning, LaunchError
 from .kernels import launch_target as _launch_target  # noqa: F401  (and this how to load a ComputeKernel)
 from .kernels.decorators import elementwise, kernel, reduction
-from .kernels.kernel import Kernel
+from .kernels.kernel import Kernel, TunedKernel
 from .kernels.structs import struct
 from .layouts.base import Divisor, LayoutArgs, TensorMeta
 from .layouts.launch import ConcreteLayoutLaunch
@@ -51,10 +51,10 @@ __all__ = [
     "NEW", "NEW_LIKE", "ZEROS",
     "AddressType", "BackendError", "Batch", "Binding", "Body", "BoundLaunch", "CompileError",
     "CompileWarning", "Compiled", "ComputeKernel", "ConcreteLayoutLaunch", "Const", "CubeDim", "Dialect", "Divisor",
-    "FastDivmod", "FastDivmodArgs", "In", "InOut", "Info", "InfoBuilder", "Item", "Kernel", "KernelLauncher",
-    "LaunchError", "Layout", "LayoutArgs", "Linear", "Metadata", "Out", "Permuted", "Plain", "Profile",
-    "RawKernel", "RawModule", "SanitizerError", "Scalar", "ScalarKernelArg", "SharedMemory", "SizedInfoField",
-    "Strided", "TensorMeta", "Vector", "bf16", "bool_", "c64", "c128", "e4m3", "e5m2", "elementwise",
-    "export", "f16", "f32", "f64", "i8", "i16", "i32", "i64", "kernel", "load", "reduction", "sanitize",
+    "FastDivmod", "FastDivmodArgs", "In", "InOut", "Info", "InfoBuilder", "Item", "Kernel",
+    "KernelLauncher", "LaunchError", "Layout", "LayoutArgs", "Linear", "Metadata", "Out", "Permuted", "Plain",
+    "Profile", "RawKernel", "RawModule", "SanitizerError", "Scalar", "ScalarKernelArg", "SharedMemory",
+    "SizedInfoField", "Strided", "TensorMeta", "TunedKernel", "Vector", "bf16", "bool_", "c64", "c128", "e4m3", "e5m2",
+    "elementwise", "export", "f16", "f32", "f64", "i8", "i16", "i32", "i64", "kernel", "load", "reduction", "sanitize",
     "struct", "u8", "u16", "u32", "u64",
 ]  # fmt: skip

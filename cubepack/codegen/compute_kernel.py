@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass, field, fields, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from .._native.launch.geometry import launch_bound_for
 from .._native.values.dtypes import type_code
@@ -13,7 +13,7 @@ from .implicit import implicit_declarations
 from .parts import Binding, Body, CubeDim, Item
 from .records import types_within
 from .source import translation_unit
-from .text import check_identifier, compiler_options, include_folders, split_capital_macros, symbol_for
+from .text import Origin, check_identifier, compiler_options, include_folders, split_capital_macros, symbol_for
 
 
 @dataclass(frozen=True)
@@ -118,3 +118,20 @@ class ComputeKernel:
             names = [check_identifier(buffer.name, f"{who}: the binding") for buffer in buffers]
             if len(set(names)) != len(names):
                 raise ValueError(f"{who}: a binding's name is used twice among {names}")
+
+
+class Outline(NamedTuple):
+    """What back ends and tools need to know of a ComputeKernel, and users do not."""
+
+    buffers: list[Buffer]  # in registration order
+    parameter_sizes: list[int]  # in bytes: each buffer's pointer, then Info
+    is_generated: bool  # by a decorated kernel, and so for its own dialect alone
+    loops: bool  # its body runs once for each element, not once for each thread
+    origin: Origin  # where its body starts
+
+
+def outline_of(kernel: ComputeKernel) -> Outline:
+    scaffold = kernel.body._scaffold
+    origin = scaffold.code_origin if scaffold else Origin(f"<body of {kernel.kernel_name}>", 1)
+    loops = bool(scaffold and scaffold.loop)
+    return Outline(kernel._buffers(), kernel._parameter_sizes(), bool(scaffold), loops, origin)

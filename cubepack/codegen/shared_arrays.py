@@ -22,9 +22,14 @@ def shared_array_lines(body: Body, spellings: Spellings) -> Iterator[str]:
         else:
             cast = f"*reinterpret_cast<::{array.item} (*)[{array.shape[0]}]{inner}>"
             yield f"[[maybe_unused]] auto& {array.name} = {cast}(cubepack_shared + {start});"
-        end = f"{start} + int({array._rows or array.shape[0]}) * {array.row_bytes}"
+        end = f"{start} + int({first_extent(array)}) * {array.row_bytes}"
         if body.checked and array._rows:
             yield f"[[maybe_unused]] const ::i64 {rows_of(array)} = {array._rows};"
+
+
+def first_extent(array: SharedMemory) -> str:
+    """As C++, since it may vary by launch."""
+    return array._rows or str(array.shape[0])
 
 
 def rows_of(array: SharedMemory) -> str:

@@ -11,6 +11,7 @@ from ..backends.limits import MAX_ARGUMENTS
 from ..codegen.expressions import Formula
 from ..codegen.promises import words_of
 from ..codegen.text import Origin, check_identifier
+from ..codegen.user_code import UserCode
 from ..elements import accumulator
 from .names import Names, Term, Terms, listed
 from .params import parse_param
@@ -81,6 +82,7 @@ class Definition:
         self.type_variables = {each.__name__: each for each in elements if isinstance(each, TypeVar)}
         self._check_names()
         self._drop_needless_keys()
+        self.code = UserCode(f"{source.preamble}\n{source.body}", source.options, source.include_dirs)
         self.walk = source.walk(self.names, source.over)
         self.walk.words = words_of(source.body, source.preamble, source.options)
         self.walk.define(source)

@@ -3,12 +3,13 @@
 import copy
 import copyreg
 import inspect
+import operator
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self, TypedDict, Unpack
+from typing import TYPE_CHECKING, Any, NoReturn, Self, TypedDict, Unpack
 
 from .._native.call.dispatch import Dispatcher
 from .._native.launch.vectorcall import enable_vectorcall
@@ -20,12 +21,12 @@ from ..codegen.parts import CubeDim
 from ..codegen.promises import without_promises
 from ..codegen.text import Origin, check_identifier, compiler_options, include_folders
 from ..lazy_imports import importing
-from ..switches import is_on
 from .definition import Definition, Source
 from .explanation import explanation
 from .files import neighbourhoods
+from .interface import DEFAULT_SETTINGS, Handle, configured
 from .introspection import literal_origin, user_frame
-from .names import Term, Terms, listed
+from .names import Term, Terms
 from .pickling import from_state, state_of
 from .recipes import KernelSignature, KernelVariant
 from .walks.grid import Walk
@@ -33,7 +34,7 @@ from .walks.over import OverWalk
 
 if TYPE_CHECKING:
     from ..tools.sanitizer.results import Profile
-    from ..tools.tuning import Candidates, TunedKernel
+    from ..tools.tuning import Candidates
 
 
 class Settings(TypedDict, total=False):
@@ -55,10 +56,6 @@ class Options(Settings, total=False):
     preamble: str | Path
     include_dirs: Iterable[str | os.PathLike[str]]
     options: Iterable[str]
-
-
-_GEOMETRY = ("grid", "block", "cluster", "cooperative")
-_DEFAULTS = Settings(grid=None, block=None, cluster=None, cooperative=False, address_type=None, checked=False)
 
 
 @enable_vectorcall
@@ -117,52 +114,17 @@ class Kernel(Dispatcher):
             copy.copy(options.get("axes", {})),
             rules or {},
         )
-        settings = {option: options.get(option, default) for option, default in _DEFAULTS.items()}
-        self._set_up(KernelSignature(Definition(source)), settings)
-
-    def _set_up(self, signature: KernelSignature, settings: dict[str, Any]) -> None:
-        names, walk = signature.definition.names, signature.definition.walk
-        if walk.native().sets_geometry and any(settings[option] != _DEFAULTS.get(option) for option in _GEOMETRY):
-            raise TypeError(f"{signature.name}() is a reduction, which chooses its own grid and block")
-
-        def extents(option: str) -> tuple[object, ...] | None:
-            if settings[option] is None:
-                return None
-            terms = listed(settings[option])
-            if any(map(callable, terms)):
-                raise TypeError(
-                    f"{signature.name}(): {option} cannot be a function; write an expression, such as "
-                    '"cdiv(N, BLOCK)", or work it out first and call k[grid, block](...)'
-                )
-            for term in terms:
-                names.refuse_symbol(term, option)
-            return tuple(names.expression(term, option) if isinstance(term, str) else term for term in terms)
-
-        grid, block, cluster = map(extents, ("grid", "block", "cluster"))
-        formulas = (names.formula(term, "block") for term in listed(settings["block"]) if isinstance(term, str))
-        self._configure(
-            signature,
-            settings,
-            grid,
-            walk.block() if block is None else block,
-            cluster,
-            settings["address_type"],
-            settings["checked"] or is_on("CUBEPACK_CHECKED"),
-            settings["cooperative"],
-            block is not None and all(map(names.is_constant, formulas)),
-        )
-
-    def _current_settings(self) -> dict[str, Any]:
-        return {**self._settings, **dict(zip(("grid", "block"), self._geometry or (), strict=False))}
+        settings = {option: options.get(option, default) for option, default in DEFAULT_SETTINGS.items()}
+        configured(self, KernelSignature(Definition(source)), settings)
 
     def using(self, **settings: Unpack[Settings]) -> Self:
         """The same kernel with other launch options, sharing its compiled code.
 
         For example, `k.using(block=128, checked=True)(x, out)`.
         """
-        _refuse_unknown(self.__name__, settings, _DEFAULTS.keys())
+        _refuse_unknown(self.__name__, settings, DEFAULT_SETTINGS.keys())
         twin = type(self).__new__(type(self))
-        twin._set_up(self._signature, {**self._current_settings(), **settings})
+        configured(twin, self._signature, {**Handle(self).settings, **settings})
         vars(twin).update(vars(self))
         return twin
 
@@ -240,9 +202,6 @@ class Kernel(Dispatcher):
         Its first call for each variant and each power-of-two bucket of `key` times the candidates, which are
         values for constants or for "block". The fastest is kept in the cache.
         """
-        with importing:
-            from ..tools.tuning import TunedKernel
-
         return TunedKernel(self, candidates, key)
 
     def _snapshot(
@@ -278,12 +237,66 @@ class Kernel(Dispatcher):
         return f"<cubepack.Kernel {self.__name__}({', '.join(self.__signature__.parameters)})>"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        state = state_of(self._signature.definition.source, self._current_settings())
+        state = state_of(self._signature.definition.source, Handle(self).settings)
         return copyreg.__newobj__, (type(self),), state  # type: ignore[attr-defined]
 
     def __setstate__(self, state: Mapping[str, Any]) -> None:
         source, settings = from_state(state)
-        self._set_up(KernelSignature(Definition(source)), settings)
+        configured(self, KernelSignature(Definition(source)), settings)
+
+
+@enable_vectorcall
+class TunedKernel(Kernel):
+    """What `k.autotune(...)` returns. It is called, bound and pickled as `k` is, without the tuned constants.
+
+    For example, `tuned = TunedKernel(matmul, {"TILE": (8, 16, 32)})` is `matmul.autotune({"TILE": (8, 16, 32)})`.
+    """
+
+    __module__ = "cubepack"
+
+    def __init__(self, kernel: Kernel, candidates: "Candidates", key: Terms = ()) -> None:
+        with importing:
+            from ..tools.tuning import Tuning
+
+        self._plain, self._tuning = kernel, Tuning(Handle(kernel), candidates, key)
+        configured(self, self._tuning.twin.signature, self._tuning.twin.settings).steer(self._tuning.tuner)
+        vars(self).update({name: value for name, value in vars(kernel).items() if name.startswith("__")})
+
+    def best(self, /, *args: Any, **kwargs: Any) -> dict[str, Any]:
+        """The choice for this call, such as `{"TILE": 16}` from `tuned.best(a, b)`. It tunes if need be, and writes
+        no argument."""
+        return self._tuning.best(args, kwargs)
+
+    def using(self, **settings: Unpack[Settings]) -> Self:
+        """The same candidates with other launch options, as in `tuned.using(checked=True)`. It is tuned apart."""
+        if "block" in settings and self._tuning.tunes_block:
+            raise TypeError(f"{self.__name__}(): block is tuned, so using() cannot set it")
+        return type(self)(self._plain.using(**settings), self._tuning.choices, self._tuning.key)
+
+    def autotune(self, candidates: "Candidates", key: Terms = ()) -> NoReturn:
+        raise TypeError(f"{self.__name__}() is tuned already; give all the candidates to one autotune()")
+
+    def jax_op(self) -> NoReturn:
+        raise TypeError(
+            f"{self.__name__}() is tuned, which needs arrays, and XLA has none when it compiles; "
+            "pass the choice from best() to the plain kernel's operator"
+        )
+
+    def __getitem__(self, geometry: object, /) -> NoReturn:
+        raise TypeError(
+            f"{self.__name__}() is tuned, so it takes no [grid, block]; give the geometry as expressions, "
+            "with using(grid=..., block=...)"
+        )
+
+    @property
+    def __signature__(self) -> inspect.Signature:
+        return inspect.Signature(
+            [p for p in self._plain.__signature__.parameters.values() if p.name not in self._tuning.constants]
+        )
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """It names only what is public, so that later releases can read it."""
+        return operator.methodcaller("autotune", self._tuning.choices, self._tuning.key), (self._plain,)
 
 
 def read_code(code: object, name: str, part: str, defined_in: str | None = None) -> tuple[str, Origin]:

@@ -4,21 +4,19 @@ import hashlib
 import inspect
 import itertools
 import json
-import operator
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, NoReturn, Self, TypeAlias, Unpack
+from typing import Any, TypeAlias
 
 from .._native.call.prepared import PreparedCall
 from .._native.call.request import Candidate, Request
 from .._native.call.tuner import MAX_SIZES, Tuner, Witness
 from .._native.launch.executable import launches_are_intercepted
-from .._native.launch.vectorcall import enable_vectorcall
 from ..backends.base import Artifact
 from ..backends.cache import store
 from ..backends.cache.includes import headers_digest
 from ..codegen.expressions import Formula
 from ..kernels.definition import Definition
-from ..kernels.kernel import Kernel, Settings
+from ..kernels.interface import Handle
 from ..kernels.names import Terms, listed
 from ..kernels.params.constant import Constant
 from ..kernels.recipes import KernelSignature
@@ -31,77 +29,37 @@ Candidates: TypeAlias = Mapping[str, Iterable[Any]] | Iterable[Mapping[str, Any]
 BLOCK = "block"
 
 
-@enable_vectorcall
-class TunedKernel(Kernel):
-    """What `k.autotune(...)` returns. It is called, bound and pickled as `k` is, without the tuned constants."""
+class Tuning:
+    """What a `TunedKernel` is made of: a twin of `plain` that takes the tuned constants by keyword, and its tuner."""
 
-    def __init__(self, kernel: Kernel, candidates: Candidates, key: Terms = ()) -> None:
-        definition, settings = kernel._signature.definition, kernel._current_settings()
-        self._plain, self._key = kernel, tuple(listed(key))
-        self._choices = _choices_of(definition, candidates)
+    def __init__(self, plain: Handle, candidates: Candidates, key: Terms) -> None:
+        definition, settings = plain.definition, plain.settings
+        self.key = tuple(listed(key))
+        self.choices = _choices_of(definition, candidates)
         if settings["grid"] is None and not definition.walk.native().covers_work:
             raise TypeError(f"{definition.name}(): autotune() needs a grid; give it one with grid= or using(grid=...)")
-        self._tuned = [name for name in _constants_of(definition) if name in self._choices[0]]
+        self.constants = [name for name in _constants_of(definition) if name in self.choices[0]]
+        self.tunes_block = BLOCK not in self.constants and any(BLOCK in choice for choice in self.choices)
         # Last and by keyword, so that they take no position. Their defaults stand in until the tuner has chosen.
         parameters = {parameter.name: parameter for parameter in definition.source.parameters}
-        for name in self._tuned:
+        for name in self.constants:
             moved = parameters.pop(name)
-            parameters[name] = moved.replace(kind=moved.KEYWORD_ONLY, default=self._choices[0][name])
-        source = definition.source._replace(parameters=tuple(parameters.values()))
-        self._set_up(type(kernel._signature)(Definition(source)), settings)
-        self._steer(
-            _Tuner(self._signature, self._tuned, list(map(self._candidate, self._choices)), self._key, settings)
-        )
-        vars(self).update({name: value for name, value in vars(kernel).items() if name.startswith("__")})
+            parameters[name] = moved.replace(kind=moved.KEYWORD_ONLY, default=self.choices[0][name])
+        self.twin = plain.redefined(definition.source._replace(parameters=tuple(parameters.values())))
+        candidates_to_time = list(map(self._candidate, self.choices))
+        self.tuner = _Tuner(self.twin.signature, self.constants, candidates_to_time, self.key, settings)
 
     def _candidate(self, choice: Choice) -> Candidate:
-        block = {BLOCK: choice[BLOCK]} if BLOCK in choice and BLOCK not in self._tuned else {}
-        leaves = self._signature.definition.names.by_path
-        return Candidate(choice, self._untuned(block), {leaves[name].slot: choice[name] for name in self._tuned})
+        block = {BLOCK: choice[BLOCK]} if BLOCK in choice and self.tunes_block else {}
+        leaves = self.twin.definition.names.by_path
+        constants = {leaves[name].slot: choice[name] for name in self.constants}
+        return Candidate(choice, self.twin.using(**block).kernel, constants)
 
-    def _untuned(self, changes: Mapping[str, Any]) -> Kernel:
-        twin = Kernel.__new__(Kernel)
-        twin._set_up(self._signature, {**self._settings, **changes})
-        return twin
-
-    def best(self, /, *args: Any, **kwargs: Any) -> Choice:
-        """The choice for this call, such as `{"TILE": 16}` from `tuned.best(a, b)`. It tunes if need be, and writes
-        no argument."""
-        twin, witness = self._untuned({}), Witness(self._steering)
-        twin._steer(witness)
-        twin._prepare(args, kwargs, ahead=False)
+    def best(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Choice:
+        twin, witness = self.twin.using(), Witness(self.tuner)
+        twin.steer(witness)
+        twin.prepare(args, kwargs)
         return dict(witness.winner.choice)
-
-    def using(self, **settings: Unpack[Settings]) -> Self:
-        """The same candidates with other launch options, as in `tuned.using(checked=True)`. It is tuned apart."""
-        if BLOCK in settings and BLOCK not in self._tuned and any(BLOCK in choice for choice in self._choices):
-            raise TypeError(f"{self.__name__}(): block is tuned, so using() cannot set it")
-        return type(self)(self._plain.using(**settings), self._choices, self._key)
-
-    def autotune(self, candidates: Candidates, key: Terms = ()) -> NoReturn:
-        raise TypeError(f"{self.__name__}() is tuned already; give all the candidates to one autotune()")
-
-    def jax_op(self) -> NoReturn:
-        raise TypeError(
-            f"{self.__name__}() is tuned, which needs arrays, and XLA has none when it compiles; "
-            "pass the choice from best() to the plain kernel's operator"
-        )
-
-    def __getitem__(self, geometry: object, /) -> NoReturn:
-        raise TypeError(
-            f"{self.__name__}() is tuned, so it takes no [grid, block]; give the geometry as expressions, "
-            "with using(grid=..., block=...)"
-        )
-
-    @property
-    def __signature__(self) -> inspect.Signature:
-        return inspect.Signature(
-            [p for p in self._plain.__signature__.parameters.values() if p.name not in self._tuned]
-        )
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        """It names only what is public. A release with no `autotune` refuses it."""
-        return operator.methodcaller("autotune", self._choices, self._key), (self._plain,)
 
 
 def _constants_of(definition: Definition) -> list[str]:
