@@ -121,11 +121,10 @@ def test_it_compiles_with_no_gpu(case):
 
 
 @pytest.mark.cpu
-def test_a_shared_array_of_accumulators_is_wide_and_pickles_in_the_second_format():
+def test_a_shared_array_of_accumulators_is_wide_after_pickling():
     _, args, _ = segmented_scan_case()
     copy = pickle.loads(pickle.dumps(segmented_scan))
     assert copy.lower(*args).shared_memory_size() == 64 * (4 + 1)
-    assert (segmented_scan.__reduce__()[2]["format"], laplacian.__reduce__()[2]["format"]) == (2, 1)
 
 
 @pytest.mark.cpu

@@ -171,13 +171,12 @@ def test_new_like_is_in_c_order_where_the_input_gives_none():
 
 
 @pytest.mark.cpu
-def test_each_survives_pickling_in_a_format_that_older_releases_refuse():
+def test_each_survives_pickling():
     @kernel(grid=1, block=1)
     def first(x: In[T, N], out: Out[T, *tuple[()]] = NEW):
         return "out() = x(0);"
 
     kernels = diff, tally, shifted, first
-    assert [each.__reduce__()[2]["format"] for each in kernels] == [2] * 4
     new_diff, new_tally, new_shifted, new_first = pickle.loads(pickle.dumps(kernels))
     assert new_diff(f32([1, 4, 9])).tolist() == [3, 5]
     assert listed(new_tally(i32([1]), 2)) == [[0, 1], 1, [0, 0, 0]]

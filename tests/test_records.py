@@ -198,7 +198,6 @@ def test_a_warm_call_runs_no_python_and_explain_names_the_struct():
 
 @pytest.mark.cpu
 def test_a_kernel_that_names_a_record_opens_in_another_process():
-    assert (move.__reduce__()[2]["format"], copy.__reduce__()[2]["format"]) == (2, 1)
     bodies, step = np.zeros(2, BODY), points(2)
     run_python(
         "-c",

@@ -5,7 +5,6 @@ from typing import SupportsIndex, TypeAlias, TypeVar
 
 from .._native.launch.expression import Expression
 from ..codegen.expressions import Formula, Operation, Tree, parse
-from ..elements import INTEGERS
 from .params.base import Leaf
 from .params.lowering import Lowering
 from .params.planning import Planning
@@ -75,14 +74,14 @@ class Names:
         """The native leaf for a name in an expression."""
         if name in self.axes:
             return "axis", self.axes[name]
-        if (leaf := self.by_path.get(name)) and _is_integer(leaf):
+        if (leaf := self.by_path.get(name)) and leaf.is_integer:
             return "number", leaf.slot
         if name.endswith(".size") and (leaf := self.by_path.get(name[:-5])) and leaf.access:
             return "size", leaf.slot
         raise ValueError(f"uses {name}, which is not an axis, an integer scalar or constant, or an array's .size")
 
     def is_constant(self, formula: Formula) -> bool:
-        return all(name in self.by_path and self.by_path[name].kind in ("int", "bool") for name in formula.names())
+        return all(name in self.by_path and self.by_path[name].constant_type in (int, bool) for name in formula.names())
 
     def constant(self, formula: Formula, planning: Planning) -> int:
         """0 if it varies by launch."""
@@ -98,15 +97,6 @@ class Names:
             leaf = self.leaves[slot]
             if kind == "size":
                 return f"{lowering.places[leaf].length} * {leaf.width}" if leaf in lowering.places else "0"
-            if leaf.kind == "scalar" and (ty := leaf.packed_type(lowering.planning)) not in INTEGERS:
-                raise TypeError(f"{formula.label} uses {name}, which is {ty} here, but must be an integer")
-            return leaf.declare(lowering).value + ".divisor" * (leaf.kind == "divisor")
+            return leaf.integer_code(lowering, formula.label)
 
         return formula.cpp(spell)
-
-
-def _is_integer(leaf: Leaf) -> bool:
-    """A type variable may turn out to be one; if not, the call is refused."""
-    if leaf.kind == "scalar":
-        return isinstance(leaf.element, TypeVar) or leaf.element in INTEGERS
-    return leaf.kind in ("int", "bool", "divisor")

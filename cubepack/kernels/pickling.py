@@ -10,7 +10,6 @@ from typing import Annotated, Any, Literal, TypeVar, TypeVarTuple, get_args, get
 import numpy as np
 
 from .. import annotations
-from .._native.call.signature import NEW_LIKE, ZEROS
 from .._native.values.info import AddressType
 from ..backends.limits import DEFAULT_BLOCK
 from ..codegen.text import Origin
@@ -18,15 +17,13 @@ from ..elements import dtype_named, is_record, name_of
 from ..layouts.base import LayoutArgs
 from ..layouts.linear import Linear, Permuted, Plain, Strided
 from ..lazy_imports import imported
-from .definition import Source, accumulated
-from .params.struct import FIELDS
+from .definition import Source
 from .params.tensor import NO_AXES, is_empty_shape
 from .walks.elementwise import ElementWalk
 from .walks.grid import Walk
 from .walks.over import OverWalk
 
-FORMAT = 1
-NEWEST_FORMAT = 2  # only for what the first cannot express
+FORMAT = 2  # the first had no "axes" and no "reduction"
 
 _PLAIN_FIELDS = ("name", "body", "over", "require", "preamble", "include_dirs", "options")
 _GENERICS = ("In", "Out", "InOut", "Scalar", "Vector", "FastDivmod", "Layout")
@@ -35,21 +32,18 @@ _LAYOUTS = {cls.__name__: cls for cls in (LayoutArgs, Linear, Plain, Strided, Pe
 
 def state_of(source: Source, settings: Mapping[str, Any]) -> dict[str, Any]:
     parameters = [
-        (p.name, p.kind.name, _encode(p.annotation), *([] if p.default is p.empty else [p.default]))
+        (p.name, p.kind.name, encode(p.annotation), *([] if p.default is p.empty else [p.default]))
         for p in source.parameters
     ]
-    shared = {name: (_encode(spec[0]), *spec[1:]) for name, spec in source.shared.items()}
+    shared = {name: (encode(spec[0]), *spec[1:]) for name, spec in source.shared.items()}
     address_type, block = settings["address_type"], DEFAULT_BLOCK if settings["block"] is None else settings["block"]
     rules = {part: (code, tuple(origin)) for part, (code, origin) in source.rules.items()}
-    later = {field: value for field, value in (("axes", dict(source.axes)), ("reduction", rules)) if value}
-    has_record = _has_record([*(each[2] for each in parameters), *shared.values()])
-    accumulates = any(accumulated(spec[0]) for spec in source.shared.values())
-    is_later = has_record or accumulates or later or any(map(_is_later, source.parameters))
     return {
         **{field: getattr(source, field) for field in _PLAIN_FIELDS},
         "elementwise": source.walk is ElementWalk,
-        "format": NEWEST_FORMAT if is_later else FORMAT,
-        **later,
+        "format": FORMAT,
+        "axes": dict(source.axes),
+        "reduction": rules,
         "parameters": parameters,
         "body_origin": tuple(source.body_origin),
         "preamble_origin": tuple(source.preamble_origin),
@@ -60,16 +54,16 @@ def state_of(source: Source, settings: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def from_state(state: Mapping[str, Any]) -> tuple[Source, dict[str, Any]]:
-    if state.get("format") not in (FORMAT, NEWEST_FORMAT):
+    if state.get("format") not in (1, FORMAT):
         raise pickle.UnpicklingError(
             f"this kernel was pickled in format {state.get('format')}, "
-            f"but this cubepack reads up to format {NEWEST_FORMAT}; upgrade it"
+            f"but this cubepack reads up to format {FORMAT}; upgrade it"
         )
     parameters = tuple(
         inspect.Parameter(
             name,
             getattr(inspect.Parameter, kind),
-            annotation=_decode(annotation),
+            annotation=decode(annotation),
             default=default[0] if default else inspect.Parameter.empty,
         )
         for name, kind, annotation, *default in state["parameters"]
@@ -82,7 +76,7 @@ def from_state(state: Mapping[str, Any]) -> tuple[Source, dict[str, Any]]:
         parameters=parameters,
         body_origin=Origin(*state["body_origin"]),
         preamble_origin=Origin(*state["preamble_origin"]),
-        shared={name: (_decode(spec[0]), *spec[1:]) for name, spec in state["shared"].items()},
+        shared={name: (decode(spec[0]), *spec[1:]) for name, spec in state["shared"].items()},
         axes=state.get("axes", {}),
         rules=rules,
     )
@@ -94,39 +88,25 @@ def from_state(state: Mapping[str, Any]) -> tuple[Source, dict[str, Any]]:
     }
 
 
-def _has_record(encoded: Any) -> bool:
-    return isinstance(encoded, np.dtype) or (isinstance(encoded, list | tuple) and any(map(_has_record, encoded)))
-
-
-def _is_later(parameter: inspect.Parameter) -> bool:
-    """Whether format 1 cannot express it."""
-
-    def has_no_axes(annotation: Any) -> bool:
-        fields = getattr(annotation, FIELDS, {}).values()
-        return is_empty_shape(annotation) or any(map(has_no_axes, (*get_args(annotation), *fields)))
-
-    return parameter.default is ZEROS or parameter.default is NEW_LIKE or has_no_axes(parameter.annotation)
-
-
-def _encode(annotation: Any) -> tuple[Any, ...]:
+def encode(annotation: Any) -> tuple[Any, ...]:
     """Type variables go by name, since those of a generic function cannot be imported."""
     origin, arguments = get_origin(annotation), get_args(annotation)
     if is_empty_shape(annotation):
         return ("no axes",)
     if isinstance(annotation, TypeVar):
-        return "variable", annotation.__name__, *map(_encode, annotation.__constraints__)
+        return "variable", annotation.__name__, *map(encode, annotation.__constraints__)
     if arguments and isinstance(arguments[0], TypeVarTuple):
         return "lead", arguments[0].__name__
     if origin is Literal:
         return "literal", *arguments
     if origin is Annotated and annotations.Marker.CONST in arguments[1:]:
-        return "const", _encode(arguments[0])
+        return "const", encode(arguments[0])
     if origin is Annotated:
-        return "order", _encode(arguments[0]), arguments[1]
+        return "order", encode(arguments[0]), arguments[1]
     if origin in (typing.Union, types.UnionType):
-        return "optional", _encode(arguments[arguments[0] is types.NoneType])
+        return "optional", encode(arguments[arguments[0] is types.NoneType])
     if any(origin is getattr(annotations, name) for name in _GENERICS):
-        return origin.__name__, *map(_encode, arguments)
+        return origin.__name__, *map(encode, arguments)
     if isinstance(annotation, np.dtype) and is_record(annotation):
         return "object", annotation
     if isinstance(annotation, np.dtype) or (isinstance(annotation, type) and issubclass(annotation, np.generic)):
@@ -136,12 +116,12 @@ def _encode(annotation: Any) -> tuple[Any, ...]:
     return "object", origin or annotation  # a built-in, or the user's struct, enum or layout
 
 
-def _decode(encoded: tuple[Any, ...]) -> Any:
+def decode(encoded: tuple[Any, ...]) -> Any:
     make: Any
     match encoded:
         case ("variable", name, *constraints):
             make = TypeVar
-            return make(name, *map(_decode, constraints))
+            return make(name, *map(decode, constraints))
         case ("lead", name):
             make = TypeVarTuple
             return next(iter(make(name)))
@@ -150,11 +130,11 @@ def _decode(encoded: tuple[Any, ...]) -> Any:
         case ("literal", value):
             return Literal[value]
         case ("const", inner):
-            return Annotated[_decode(inner), annotations.Marker.CONST]
+            return Annotated[decode(inner), annotations.Marker.CONST]
         case ("order", inner, order):
-            return Annotated[_decode(inner), order]
+            return Annotated[decode(inner), order]
         case ("optional", inner):
-            return _decode(inner) | None
+            return decode(inner) | None
         case ("element", name):
             return dtype_named(name).type
         case ("layout", name):
@@ -162,5 +142,5 @@ def _decode(encoded: tuple[Any, ...]) -> Any:
         case ("object", value):
             return value
         case (name, *arguments) if name in _GENERICS:
-            return getattr(annotations, name)[tuple(map(_decode, arguments))]
+            return getattr(annotations, name)[tuple(map(decode, arguments))]
     raise pickle.UnpicklingError(f"a pickled kernel has the unknown annotation {encoded!r}")

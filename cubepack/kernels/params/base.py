@@ -16,6 +16,8 @@ class Declaration(NamedTuple):
 
 
 class Param:
+    compound = ""  # "struct" or "layout", for an argument that is no array, number or constant
+
     def __init__(self, site: Site) -> None:
         self.site = site
         self.path = site.path
@@ -30,6 +32,11 @@ class Param:
 
 class Leaf(Param, Slot):
     """A parameter that the executor reads as one slot."""
+
+    is_element = False  # the body sees one element of it, not a tensor
+    is_walk_argument = False  # the walk adds it to the signature, as it does a reduction's `axis`
+    is_integer = False  # an expression may name it
+    constant_type: type | None = None  # int, bool, float or an Enum, if it is a `Const`
 
     def leaves(self) -> Iterator["Leaf"]:
         yield self
@@ -50,6 +57,14 @@ class Leaf(Param, Slot):
 
     def place(self, lowering: Lowering) -> None:
         """Claims its buffers and scalars, in the order that the packer writes them."""
+
+    def integer_code(self, lowering: Lowering, label: str) -> str:
+        """C++ for its value in the expression that `label` names."""
+        return self.declare(lowering).value
+
+    def trait(self, planning: Planning) -> str | None:
+        """In words, what it adds to the key besides its element type."""
+        return None
 
     def register(self, launcher: KernelLauncher, value: Any, planning: Planning) -> None:
         """Registers what a decorated kernel would pack for `value`."""

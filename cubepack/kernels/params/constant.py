@@ -9,6 +9,7 @@ from ...annotations import Marker
 from ...codegen.text import check_identifier
 from .base import Declaration, Leaf
 from .lowering import Lowering
+from .planning import Planning
 from .slot import Site
 
 
@@ -16,6 +17,7 @@ class Constant(Leaf):
     def __init__(self, site: Site, cls: Any) -> None:
         super().__init__(site)
         self.members: dict[str, Enum] = {}
+        self.constant_type, self.is_integer = cls, cls in (int, bool)
         if cls in (int, bool, float):
             self.kind = cls.__name__
         elif isinstance(cls, type) and issubclass(cls, Enum):
@@ -43,6 +45,9 @@ class Constant(Leaf):
         lowering.declarations[f"enum class {name} : long long {{ {members} }};"] = None
         lowering.macros += [name, *self.members]
         return Declaration(f"::{name}", f"::{name}({self._number(value)})", constant=True)
+
+    def trait(self, planning: Planning) -> str:
+        return str(planning.fact(self).value)
 
     def _number(self, member: Enum) -> str:
         """Its value if all are 64-bit integers, and else its place."""

@@ -14,6 +14,7 @@ from .slot import Site, element_type
 
 class Divisor(Leaf):
     kind = "divisor"
+    is_integer = True
 
     def __init__(self, site: Site, element: object) -> None:
         super().__init__(site)
@@ -35,6 +36,9 @@ class Divisor(Leaf):
 
     def declare(self, lowering: Lowering) -> Declaration:
         return Declaration(f"::cubepack::FastDivmod<::{self.element}>", lowering.numbers[self])
+
+    def integer_code(self, lowering: Lowering, label: str) -> str:
+        return f"{lowering.numbers[self]}.divisor"
 
     def register(self, launcher: KernelLauncher, value: Any, planning: Planning) -> None:
         FastDivmodArgs(value, dtype_named(self.packed_type(planning))).register(launcher)

@@ -14,6 +14,7 @@ from .tensor import ArrayAnnotation, array_annotation
 
 class Element(Leaf):
     kind = "element"
+    is_element = True
 
     def __init__(self, site: Site, annotation: ArrayAnnotation) -> None:
         super().__init__(site)
@@ -61,6 +62,9 @@ class Element(Leaf):
 
     def declare(self, lowering: Lowering) -> Declaration:
         return Declaration(self._type(lowering), lowering.numbers.get(self, f"cubepack_element_{self.slot}"))
+
+    def trait(self, planning: Planning) -> str | None:
+        return "number" if planning.fact(self).state == "number" else None
 
     def parameter(self, lowering: Lowering) -> str:
         """How the loop hands the element to the body."""

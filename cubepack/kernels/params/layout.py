@@ -13,7 +13,7 @@ from .slot import Site
 
 
 class LayoutParam(Leaf):
-    kind = "layout"
+    kind = compound = "layout"
 
     def __init__(self, site: Site, family: object) -> None:
         super().__init__(site)
@@ -60,6 +60,9 @@ class LayoutParam(Leaf):
         lowering.declarations["\n".join([*lines, code.source, "};"])] = None
         kind = f"::cubepack::Layout<{mapping}>"
         return Declaration(kind, kind + lowering.numbers[self])
+
+    def trait(self, planning: Planning) -> str:
+        return type(planning.fact(self).value.chosen).__name__
 
     def register(self, launcher: KernelLauncher, value: Any, planning: Planning) -> None:
         value.register(launcher)

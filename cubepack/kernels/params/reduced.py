@@ -47,6 +47,7 @@ class WalkArgument(Leaf):
     """`axis` or `keepdims`."""
 
     kind = "walk"
+    is_walk_argument = True
 
 
 class Workspace(WalkArgument):

@@ -4,7 +4,7 @@ from typing import Any, Self, TypeVar, get_args, get_origin
 
 from ..._native.call.launcher import KernelLauncher
 from ...annotations import Scalar
-from ...elements import accumulator, dtype_named
+from ...elements import INTEGERS, accumulator, dtype_named
 from .base import Declaration, Leaf
 from .lowering import Lowering
 from .planning import Planning
@@ -18,6 +18,7 @@ class ScalarParam(Leaf):
         super().__init__(site)
         self.element = element_type(element, site)
         self.keyed_by_type = isinstance(self.element, TypeVar)
+        self.is_integer = self.keyed_by_type or self.element in INTEGERS  # a variable's type is checked for each key
 
     @classmethod
     def match(cls, annotation: object, site: Site) -> Self | None:
@@ -34,6 +35,11 @@ class ScalarParam(Leaf):
 
     def declare(self, lowering: Lowering) -> Declaration:
         return Declaration(f"::{self.packed_type(lowering.planning)}", lowering.numbers[self])
+
+    def integer_code(self, lowering: Lowering, label: str) -> str:
+        if (ty := self.packed_type(lowering.planning)) not in INTEGERS:
+            raise TypeError(f"{label} uses {self.path}, which is {ty} here, but must be an integer")
+        return lowering.numbers[self]
 
     def register(self, launcher: KernelLauncher, value: Any, planning: Planning) -> None:
         launcher.register_scalar(value, dtype_named(self.packed_type(planning)))

@@ -14,6 +14,8 @@ MAX_NESTING = 32
 
 
 class Struct(Param):
+    compound = "struct"
+
     def __init__(self, site: Site, cls: type, parse: Callable[[object, Site], Param]) -> None:
         super().__init__(site)
         if site.path.count(".") >= MAX_NESTING:

@@ -166,6 +166,10 @@ class Tensor(Leaf):
         kind = f"::cubepack::Tensor<{element}, {len(self.axes) + bool(self.lead)}, {self.width}, -1, false>"
         return Declaration(kind, f"{kind}()")
 
+    def trait(self, planning: Planning) -> str:
+        fact = planning.fact(self)
+        return f"rank {fact.rank}" if fact.state == "array" else fact.state
+
     def extents(self, lowering: Lowering) -> list[str]:
         """C++ for the shape that `over=` walks: the body's own, with the last axis in vectors."""
         rank = self.stored_rank(lowering.planning)
