@@ -13,7 +13,7 @@
 namespace cubepack::cpu {
 namespace {
 
-struct alignas(128) DynamicShared {
+struct alignas(1024) DynamicShared {
     unsigned char bytes[max_dynamic_shared_bytes];
 };
 
@@ -132,6 +132,7 @@ CUBEPACK_MAY_NOT_RETURN void fail(Host* host, const unsigned* block_index, const
 
 const Services runtime_services = {
     run_block_as_fibers, block_barrier, warp_barrier, active_mask, dynamic_shared, is_shared, print, fail,
+    yield, keep_step, named_barrier, copy_async, commit_copies, wait_for_copies,
 };
 
 }  // namespace cubepack::cpu

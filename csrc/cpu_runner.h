@@ -16,6 +16,9 @@ class Supervisor {
 public:
     // Whether the launch should go on. It is asked often, so it must usually be quick.
     virtual bool may_go_on(const Runner& asking) = 0;
+    // The sanitizer follows named barriers by these. `warps` is the set of those that waited.
+    virtual void warp_arrives(unsigned /* barrier */, unsigned /* warp */, unsigned /* lanes */) {}
+    virtual void barrier_opens(unsigned /* barrier */, unsigned /* warps */) {}
 
 protected:
     ~Supervisor() = default;
@@ -27,7 +30,7 @@ struct Runner : Host {
                job.params,
                {job.grid[0], job.grid[1], job.grid[2]},
                {job.block[0], job.block[1], job.block[2]},
-               0, 0, job.uses_fibers, 0, 0},
+               0, 0, job.uses_fibers, 0, 0, job.shared_bytes},
           entry(job.entry) {}
 
     // Returns false if the kernel failed or was stopped. The thread must be ready.

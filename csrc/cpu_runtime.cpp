@@ -9,6 +9,7 @@
 #include <thread>
 
 #include "cpu_runner.h"
+#include "cpu_stacks.h"
 #include "fibers.h"
 #include "pool.h"
 
@@ -40,6 +41,7 @@ public:
         : job_(job), blocks_(blocks), interrupted_(interrupted), message_(message), message_size_(message_size) {}
 
     CpuStatus run() {
+        const Stacks::Hold hold(job_.uses_fibers);
         Runner runner(job_);
         runner.supervisor = this;
         owner_ = &runner;
@@ -68,6 +70,7 @@ public:
 
     void help() override {
         prepare_thread();
+        const Stacks::Hold hold(job_.uses_fibers);
         Runner runner(job_);
         runner.supervisor = this;
         if (job_.uses_fibers && !reserve_fibers(runner.threads_per_block(), true)) return;

@@ -1,27 +1,51 @@
 // The fiber stacks of one operating-system thread.
+//
+// Each stack's guard page takes two of the process's memory mappings, of which Linux allows 65,530. So the stacks of
+// all threads share a budget, and a thread that needs room takes it from those that are between launches.
 #pragma once
 
 #include <stddef.h>
+
+#include <atomic>
 
 namespace cubepack::cpu {
 
 class Stacks {
 public:
-    Stacks() = default;
-    Stacks(const Stacks&) = delete;
-    ~Stacks() { release(); }
+    static Stacks& of_this_thread();
 
-    // Makes room for `count` stacks, or returns false. Each guard page takes two of the process's
-    // limited memory mappings, so an `optional` request is also refused once many stacks exist.
-    bool reserve(unsigned count, bool optional);
+    // While one of these lives, no other thread takes this one's stacks away. They may nest.
+    class Hold {
+    public:
+        explicit Hold(bool needed);
+        Hold(const Hold&) = delete;
+        ~Hold();
+
+    private:
+        Stacks* stacks_;
+    };
+
+    // Makes room for `count` stacks, or returns false. An `optional` request is refused once the budget is spent.
+    // The caller must have a Hold.
+    bool reserve(unsigned count, bool optional) { return count <= count_ || replace(count, optional); }
     char* top(unsigned index) const;
     char* bottom() const { return base_; }
 
 private:
+    Stacks();
+    ~Stacks();
+
+    bool replace(unsigned count, bool optional);
+    // Whether `count` more fit the usual budget, if need be once the stacks of idle threads are gone.
+    static bool has_room(unsigned count, bool evicts);
+    bool map();
     void release();
+    static void keep_only_own_after_fork();
 
     char* base_ = nullptr;
-    unsigned count_ = 0;
+    unsigned count_ = 0, holds_ = 0;
+    std::atomic<bool> in_use_{false};  // by its own thread, or by one that is taking the stacks away
+    Stacks* next_;                     // in the list of all threads'
 };
 
 }  // namespace cubepack::cpu

@@ -1,9 +1,13 @@
 #include "fibers.h"
 
+#include <stdio.h>
+
 #include <algorithm>
 #include <memory>
 #include <new>
+#include <utility>
 
+#include "cpu_copies.h"
 #include "cpu_runner.h"
 #include "cpu_stacks.h"
 
@@ -12,6 +16,8 @@ namespace {
 
 constexpr unsigned max_threads = 1024, warp_size = 32;
 constexpr int waits_between_check_ins = 16;
+// Lanes that are kept waiting this long may be what the others spin on, so they stop keeping step.
+constexpr unsigned most_steps_behind = 4096;
 
 struct Fiber {
     void* context;
@@ -39,6 +45,7 @@ public:
     }
 
     void take_all(Queue& other) {
+        if (other.empty()) return;
         *tail_ = other.head_;
         tail_ = other.tail_;
         other.clear();
@@ -50,10 +57,34 @@ private:
 };
 
 struct Warp {
-    unsigned alive, waiting, asking_active_mask;  // sets of lanes
+    unsigned alive, waiting, asking_active_mask, stepping, parked;  // sets of lanes; the last is at a named barrier
+    unsigned steps_apart;  // in a row, that only some of the stepping lanes took
+    unsigned votes;        // at the named barrier that it passed last
     unsigned masks[warp_size];
     Resolver resolvers[warp_size];
-    void* records[warp_size];  // for __activemask, the call site
+    void* records[warp_size];  // for __activemask, the call site; for a step, its Place
+};
+
+struct Place {
+    const unsigned long long* words;
+    unsigned length;
+
+    bool operator<(const Place& other) const {
+        return std::lexicographical_compare(words, words + length, other.words, other.words + other.length);
+    }
+};
+
+struct NamedBarrier {
+    unsigned threads;  // that it waits for, or 0 for all
+    unsigned arrivals, votes;
+    unsigned held;  // the set of warps that wait at it
+};
+
+// What a lane brings to a named barrier.
+struct Arrival {
+    Scheduler* scheduler;
+    unsigned number, threads;
+    bool waits, vote;
 };
 
 unsigned lowest_lane(unsigned lanes) { return __builtin_ctz(lanes); }
@@ -62,7 +93,7 @@ unsigned lowest_lane(unsigned lanes) { return __builtin_ctz(lanes); }
 
 class Scheduler {
 public:
-    Stacks stacks;
+    Stacks& stacks = Stacks::of_this_thread();
 
     CUBEPACK_MAY_NOT_RETURN void run(Runner& runner, ThreadMain thread_main, const unsigned* block_index) {
         runner_ = &runner;
@@ -72,7 +103,9 @@ public:
         runner.scheduler = this;
         do {
             waits_left_ = waits_between_check_ins;
-            if (ready_.empty()) answer_active_masks();
+            // Threads that always have more to do must not hold up the lanes that wait for quiet.
+            if (ready_.empty() || ++busy_turns_ % most_steps_behind == 0) wake_those_waiting_for_quiet();
+            ready_.take_all(yielded_);
             if (ready_.empty()) report_deadlock();
             current_ = ready_.pop();
             cubepack_switch_context(&idle_.context, current_->context);
@@ -114,16 +147,53 @@ public:
     }
 
     CUBEPACK_MAY_NOT_RETURN void yield() {
-        count_wait();
-        ready_.push(current_);
+        yielded_.push(current_);
         suspend();
     }
+
+    CUBEPACK_MAY_NOT_RETURN unsigned keep_step(Place place) {
+        unsigned lane = current_->rank % warp_size;
+        Warp& warp = warps_[current_->rank / warp_size];
+        warp.records[lane] = &place;
+        warp.stepping |= 1u << lane;
+        suspend();
+        return warp.masks[lane];
+    }
+
+    // The warp's lanes meet first, and then arrive as one.
+    CUBEPACK_MAY_NOT_RETURN unsigned wait_at_named_barrier(Arrival arrival) {
+        if (arrival.number >= named_barrier_count || arrival.threads % warp_size || arrival.threads > max_threads)
+            fail(runner_, block_index_, current_->index,
+                 "barrier %u cannot wait for %u threads: there are barriers 0 to 15, for whole warps", arrival.number,
+                 arrival.threads);
+        wait_for_warp(~0u, resolve_arrival, &arrival);
+        unsigned warp_index = current_->rank / warp_size;
+        if (named_[arrival.number].held >> warp_index & 1) {
+            warps_[warp_index].parked |= 1u << current_->rank % warp_size;
+            suspend();
+        }
+        return warps_[warp_index].votes;
+    }
+
+    CUBEPACK_MAY_NOT_RETURN void start_copy(const Copy& copy) {
+        try {
+            return own_copies().add(copy);
+        } catch (const std::bad_alloc&) {
+        }
+        fail(runner_, block_index_, current_->index, "out of memory for asynchronous copies that nothing waits for");
+    }
+
+    PendingCopies<Copy>& own_copies() { return any_copies_ = true, copies_[current_->rank]; }
 
 private:
     void create_fibers() {
         ready_.clear();
         at_barrier_.clear();
-        arrived_ = 0;
+        yielded_.clear();
+        arrived_ = busy_turns_ = 0;
+        if (std::exchange(any_named_, false)) std::fill_n(named_, named_barrier_count, NamedBarrier{});
+        if (std::exchange(any_copies_, false))
+            for (auto& copies : copies_) copies.clear();
         unsigned rank = 0;
         for (unsigned z = 0; z < runner_->block[2]; ++z)
             for (unsigned y = 0; y < runner_->block[1]; ++y)
@@ -138,7 +208,8 @@ private:
         for (unsigned w = 0; w < warp_count_; ++w) {
             unsigned lanes = rank - w * warp_size;
             warps_[w].alive = lanes >= warp_size ? ~0u : (1u << lanes) - 1;
-            warps_[w].waiting = warps_[w].asking_active_mask = 0;
+            warps_[w].waiting = warps_[w].asking_active_mask = warps_[w].stepping = warps_[w].parked = 0;
+            warps_[w].steps_apart = 0;
         }
     }
 
@@ -158,6 +229,8 @@ private:
         for (unsigned rest = warp.waiting; rest; rest &= (rest - 1) & warp.waiting)
             complete_if_all_arrived(warp_index, lowest_lane(rest));
         if (--alive_ == arrived_ && arrived_) open_barrier();
+        if (any_named_ && !warp.alive)
+            for (unsigned number = 0; number < named_barrier_count; ++number) open_if_all_arrived(number);
     }
 
     CUBEPACK_MAY_NOT_RETURN void suspend() {
@@ -199,37 +272,114 @@ private:
         for (; lanes; lanes &= lanes - 1) ready_.push(&fibers_[warp_index * warp_size + lowest_lane(lanes)]);
     }
 
-    // With nothing left to run, every lane that will reach a given __activemask call has reached it.
-    void answer_active_masks() {
+    void wake_those_waiting_for_quiet() {
         for (unsigned w = 0; w < warp_count_; ++w) {
             Warp& warp = warps_[w];
-            for (unsigned rest = warp.asking_active_mask; rest; rest &= rest - 1) {
-                unsigned lane = lowest_lane(rest);
-                warp.masks[lane] = 0;
-                for (unsigned others = warp.asking_active_mask; others; others &= others - 1)
-                    if (warp.records[lowest_lane(others)] == warp.records[lane])
-                        warp.masks[lane] |= 1u << lowest_lane(others);
-            }
-            wake(w, warp.asking_active_mask);
-            warp.asking_active_mask = 0;
+            const bool overdue = warp.steps_apart >= most_steps_behind;
+            if (warp.asking_active_mask && (!warp.stepping || overdue)) answer_active_masks(w);
+            if (!warp.stepping) continue;
+            step_furthest_behind(w);
+            warp.steps_apart = warp.stepping | warp.asking_active_mask ? warp.steps_apart + !overdue : 0;
+            while (overdue && warp.stepping) step_furthest_behind(w);
         }
     }
 
-    // The block barrier opens when all live threads are at it, so some thread is in a warp operation.
+    void step_furthest_behind(unsigned warp_index) {
+        Warp& warp = warps_[warp_index];
+        const Place* least = nullptr;
+        unsigned lanes = 0;
+        for (unsigned rest = warp.stepping; rest; rest &= rest - 1) {
+            const Place* place = static_cast<const Place*>(warp.records[lowest_lane(rest)]);
+            if (!least || *place < *least) least = place, lanes = 0;
+            if (!(*least < *place)) lanes |= rest & -rest;
+        }
+        for (unsigned rest = lanes; rest; rest &= rest - 1) warp.masks[lowest_lane(rest)] = lanes;
+        warp.stepping &= ~lanes;
+        wake(warp_index, lanes);
+    }
+
+    // With nothing left to run, every lane that will reach a given __activemask call has reached it.
+    void answer_active_masks(unsigned warp_index) {
+        Warp& warp = warps_[warp_index];
+        for (unsigned rest = warp.asking_active_mask; rest; rest &= rest - 1) {
+            unsigned lane = lowest_lane(rest);
+            warp.masks[lane] = 0;
+            for (unsigned others = warp.asking_active_mask; others; others &= others - 1)
+                if (warp.records[lowest_lane(others)] == warp.records[lane])
+                    warp.masks[lane] |= 1u << lowest_lane(others);
+        }
+        wake(warp_index, std::exchange(warp.asking_active_mask, 0));
+    }
+
+    CUBEPACK_MAY_NOT_RETURN static void resolve_arrival(void* const* records, unsigned lanes) {
+        const Arrival& first = *static_cast<const Arrival*>(records[lowest_lane(lanes)]);
+        Scheduler& self = *first.scheduler;
+        NamedBarrier& barrier = self.named_[first.number];
+        self.any_named_ = true;
+        if (!barrier.arrivals) barrier.threads = first.threads;
+        for (unsigned rest = lanes; rest; rest &= rest - 1) {
+            const Arrival& own = *static_cast<const Arrival*>(records[lowest_lane(rest)]);
+            if (own.number != first.number || own.waits != first.waits)
+                self.fail_at_barrier("the lanes of one warp are at different barriers, %u and %u", first.number,
+                                     own.number);
+            if (own.threads != barrier.threads)
+                self.fail_at_barrier("threads disagree on how many a barrier is for, %u or %u", barrier.threads,
+                                     own.threads);
+            barrier.votes += own.vote;
+        }
+        const unsigned warp_index = self.current_->rank / warp_size;
+        ++barrier.arrivals;
+        barrier.held |= unsigned(first.waits) << warp_index;
+        self.runner_->supervisor->warp_arrives(first.number, warp_index, lanes);
+        self.open_if_all_arrived(first.number);
+    }
+
+    unsigned warps_needed(const NamedBarrier& barrier) const {
+        if (barrier.threads) return barrier.threads / warp_size;
+        return std::count_if(warps_, warps_ + warp_count_, [](const Warp& warp) { return warp.alive; });
+    }
+
+    void open_if_all_arrived(unsigned number) {
+        if (!named_[number].arrivals || named_[number].arrivals < warps_needed(named_[number])) return;
+        const NamedBarrier barrier = std::exchange(named_[number], {});
+        runner_->supervisor->barrier_opens(number, barrier.held);
+        for (unsigned rest = barrier.held; rest; rest &= rest - 1) {
+            const unsigned warp_index = __builtin_ctz(rest);
+            warps_[warp_index].votes = barrier.votes;
+            wake(warp_index, std::exchange(warps_[warp_index].parked, 0));
+        }
+    }
+
+    CUBEPACK_MAY_NOT_RETURN void fail_at_barrier(const char* format, unsigned first, unsigned second) {
+        runner_->deadlocked = true;
+        fail(runner_, block_index_, current_->index, format, first, second);
+    }
+
+    // The block barrier opens when all live threads are at it, so some thread is in a warp operation or at a named one.
     CUBEPACK_MAY_NOT_RETURN void report_deadlock() {
         runner_->deadlocked = true;
-        unsigned w = 0;
-        while (!warps_[w].waiting) ++w;
-        unsigned lane = lowest_lane(warps_[w].waiting);
-        fail(runner_, block_index_, fibers_[w * warp_size + lane].index,
-             "a barrier can never complete: a warp operation with the mask 0x%08x waits for lanes that are "
-             "waiting elsewhere (%u threads are at __syncthreads and %u in warp operations)",
-             warps_[w].masks[lane], arrived_, alive_ - arrived_);
+        for (unsigned w = 0; w < warp_count_; ++w) {
+            if (!warps_[w].waiting) continue;
+            unsigned lane = lowest_lane(warps_[w].waiting);
+            fail(runner_, block_index_, fibers_[w * warp_size + lane].index,
+                 "a barrier can never complete: a warp operation with the mask 0x%08x waits for lanes that are "
+                 "waiting elsewhere (%u threads are at __syncthreads and %u in warp operations)",
+                 warps_[w].masks[lane], arrived_, alive_ - arrived_);
+        }
+        char counts[named_barrier_count * 56] = "";
+        for (unsigned number = 0, used = 0; number < named_barrier_count; ++number) {
+            if (const NamedBarrier& barrier = named_[number]; barrier.held)
+                used += snprintf(counts + used, sizeof counts - used, "barrier %u waits for %u threads and has %u; ",
+                                 number, warps_needed(barrier) * warp_size, barrier.arrivals * warp_size);
+        }
+        fail(runner_, block_index_, nullptr, "a barrier can never complete: %s%u threads are at __syncthreads", counts,
+             arrived_);
     }
 
     Fiber* current_;
-    Queue ready_, at_barrier_;
-    unsigned alive_, arrived_, warp_count_;
+    Queue ready_, at_barrier_, yielded_;
+    unsigned alive_, arrived_, warp_count_, busy_turns_;
+    bool any_named_ = true, any_copies_ = false;  // the last block left something in `named_` or `copies_`
     Fiber idle_{};  // `run`, on the thread's own stack
     int waits_left_;
     Runner* runner_;
@@ -237,6 +387,8 @@ private:
     unsigned block_index_[3];
     Fiber fibers_[max_threads];
     Warp warps_[max_threads / warp_size];
+    NamedBarrier named_[named_barrier_count];
+    PendingCopies<Copy> copies_[max_threads];
 };
 
 namespace {
@@ -274,7 +426,35 @@ void find_fiber_stacks(unsigned threads_per_block, const char** start, const cha
     *stop = scheduler_of_thread->stacks.top(threads_per_block - 1);
 }
 
-CUBEPACK_MAY_NOT_RETURN void yield_fiber(Host* host) { running_scheduler(host).yield(); }
+// In plain loops there is no other thread to give way to.
+CUBEPACK_MAY_NOT_RETURN void yield(Host* host) {
+    if (Scheduler* scheduler = static_cast<Runner*>(host)->scheduler) scheduler->yield();
+}
+
+CUBEPACK_MAY_NOT_RETURN unsigned keep_step(Host* host, const unsigned long long* place, unsigned length) {
+    Scheduler* scheduler = static_cast<Runner*>(host)->scheduler;
+    return scheduler ? scheduler->keep_step({place, length}) : 0;
+}
+
+CUBEPACK_MAY_NOT_RETURN unsigned named_barrier(Host* host, unsigned number, unsigned threads, bool waits, bool vote) {
+    Scheduler& scheduler = running_scheduler(host);
+    return scheduler.wait_at_named_barrier({&scheduler, number, threads, waits, vote});
+}
+
+CUBEPACK_MAY_NOT_RETURN void copy_async(Host* host, void* to, const void* from, unsigned bytes, unsigned bytes_read) {
+    const Copy copy{to, from, bytes, bytes_read};
+    if (Scheduler* scheduler = static_cast<Runner*>(host)->scheduler) scheduler->start_copy(copy);
+    else copy.carry_out();
+}
+
+void commit_copies(Host* host) {
+    if (Scheduler* scheduler = static_cast<Runner*>(host)->scheduler) scheduler->own_copies().commit();
+}
+
+CUBEPACK_MAY_NOT_RETURN void wait_for_copies(Host* host, unsigned groups_left) {
+    if (Scheduler* scheduler = static_cast<Runner*>(host)->scheduler)
+        scheduler->own_copies().wait(groups_left, [](const Copy& copy) { copy.carry_out(); });
+}
 
 CUBEPACK_MAY_NOT_RETURN void block_barrier(Host* host) { running_scheduler(host).wait_for_block(); }
 

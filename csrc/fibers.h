@@ -16,8 +16,6 @@ const unsigned* running_thread(const Scheduler& scheduler);
 
 // The addresses between which the stacks of a block lie, once they are reserved.
 void find_fiber_stacks(unsigned threads_per_block, const char** start, const char** stop);
-// Lets the block's other threads run before this one goes on. The caller must save and restore threadIdx.
-void yield_fiber(Host* host);
 
 // As `active_mask`, for a caller that stands between the kernel and this.
 unsigned active_mask_at(Host* host, void* call_site);
@@ -27,5 +25,11 @@ void run_block_as_fibers(Host* host, ThreadMain thread_main, const unsigned* blo
 void block_barrier(Host* host);
 void warp_barrier(Host* host, unsigned mask, Resolver resolver, void* record);
 unsigned active_mask(Host* host);
+void yield(Host* host);
+unsigned keep_step(Host* host, const unsigned long long* place, unsigned length);
+unsigned named_barrier(Host* host, unsigned number, unsigned threads, bool waits, bool vote);
+void copy_async(Host* host, void* to, const void* from, unsigned bytes, unsigned bytes_read);
+void commit_copies(Host* host);
+void wait_for_copies(Host* host, unsigned groups_left);
 
 }  // namespace cubepack::cpu

@@ -1,5 +1,5 @@
-// The hooks that instrumented code calls.
-#include <string.h>
+// The hooks that instrumented code calls, and the events that they make for the checkers.
+#include <utility>
 
 #include "launch.h"
 #include "undefined.h"
@@ -7,62 +7,38 @@
 namespace cubepack::sanitizer {
 namespace {
 
-constexpr uint32_t polls_before_yielding = 64;
+constexpr uint32_t atomics_before_yielding = 64;
+// A thread that reads one address this often, with no volatile write of its own, is waiting for it to change.
+constexpr uint32_t reads_that_make_a_poll = 8;
+constexpr size_t most_polled_addresses = 256;
+constexpr uint32_t turns_before_a_flag = 64;  // that the other threads get, to show that they poll
 
-__attribute__((noinline)) void report(Launch& launch, const char* kind, const void* caller, Plane plane, size_t address,
-                                      size_t size) {
-    if (Problem* problem = launch.findings.add(kind, {launch.witness(caller, action_of(plane))}))
-        problem->address = address, problem->size = size;
-}
-
-__attribute__((noinline)) Region* find_region(Launch& launch, size_t address, size_t size) {
-    Region* region = launch.shadow.find(address);
-    if (!region && launch.request.any_address) region = &launch.shadow.adopt(address);
-    if (!region || region->holds(address, size)) return region;
-    static Region unchecked{};  // for an access that spans two adopted regions
-    return launch.request.any_address && region->space == GLOBAL ? &unchecked : nullptr;
-}
-
-bool is_in_gap(const Region& region, size_t address, size_t size) {
-    return memchr(reinterpret_cast<const char*>(region.mask) + (address - region.start), 0, size);
-}
-
-// Returns the region, or null if there is no more to do.
+// Returns the event, which has no size if it is private or must not happen.
 template <Plane plane>
-inline INLINE Region* access(Launch& launch, const void* pointer, size_t size, const void* caller, bool reads) {
-    constexpr bool writes = plane == WRITES || plane == ATOMIC_WRITES;
-    const size_t address = reinterpret_cast<size_t>(pointer);
-    if (writes) launch.races.settle();
+inline INLINE Event announce(Launch& launch, const void* pointer, size_t size, const void* caller, bool uses_value) {
     Sites::Recent& place = launch.sites.at(caller, launch.thread->calls);
-    if (!place.region || !place.region->holds(address, size))
-        place.region = find_region(launch, address, size), place.size = 0;
-    Region* region = place.region;
-    if (region && region->space == PRIVATE) return nullptr;
-    if (!region || (region->mask && is_in_gap(*region, address, size))) {
-        report(launch, "out-of-bounds", caller, plane, address, size);
-        launch.stopped = true;
-        return nullptr;
-    }
-    const uint32_t site = place.site;
-    if (writes) region->written = true;
-    if (plane == READS) launch.thread->read_address = address, launch.thread->read_site = site;
-    // An atomic read learns of the writer's past before it is compared with that.
-    if (plane == ATOMIC_READS || (plane == ATOMIC_WRITES && reads))
-        launch.order.acquire(address, region->space == SHARED);
-    if (!launch.races.touch<plane>(*region, address, size, site) && reads && region->unwritten)
-        report(launch, "uninitialized", caller, plane, address, size);
-    if (launch.profiling)
-        launch.profile.note(launch.order.thread() - launch.order.first_thread(), site, address, size,
-                            region->space == SHARED, writes);
-    return region;
+    Event event{plane, uses_value, reinterpret_cast<size_t>(pointer), size, launch.order.thread(), place.site,
+                place.region};
+    if (event.writes()) launch.races.settle();
+    const bool allowed = launch.bounds.see(event);
+    if (event.region != place.region) place.region = event.region, place.size = 0;
+    if (!allowed) launch.stopped = true;
+    if (!allowed || event.region->space == PRIVATE) return {};
+    if (event.writes()) event.region->written = true;
+    launch.races.see<plane>(event);
+    if (launch.profiling) launch.profile.see(event);
+    return event;
 }
 
 __attribute__((noinline)) void any_read(const void* address, size_t size, const void* caller) {
-    with_launch([&](Launch& launch) INLINE { access<READS>(launch, address, size, caller, true); });
+    with_launch([&](Launch& launch) INLINE {
+        if (const Event event = announce<READS>(launch, address, size, caller, true); event.size)
+            launch.thread->read_address = event.address, launch.thread->read_site = event.site;
+    });
 }
 
 __attribute__((noinline)) void any_write(const void* address, size_t size, const void* caller) {
-    with_launch([&](Launch& launch) INLINE { access<WRITES>(launch, address, size, caller, false); });
+    with_launch([&](Launch& launch) INLINE { announce<WRITES>(launch, address, size, caller, false); });
 }
 
 // These two take the usual cases with no call, and so with few registers to save.
@@ -84,7 +60,7 @@ void read(const void* pointer, size_t size, const void* caller) {
         place.size = std::min(page_start + Page::bytes, region->start + region->size) - place.start;
     }
     thread.read_address = address, thread.read_site = place.site;
-    if (!launch->races.touch_usual_read(*place.region, place.page, address, size, place.site))
+    if (!launch->races.see_usual_read(*place.region, place.page, address, size, place.site))
         any_read(pointer, size, caller);
 }
 
@@ -94,40 +70,86 @@ void write(const void* pointer, size_t size, const void* caller) {
         any_write(pointer, size, caller);
 }
 
+Space space_of(const void* pointer) {
+    const Region* region = running ? running->shadow.find(reinterpret_cast<size_t>(pointer)) : nullptr;
+    return region ? Space(region->space) : running ? GLOBAL : PRIVATE;
+}
+
+// Lanes take turns at volatile shared memory, so that code that counts on lockstep computes what it means to. After a
+// fence they do not, since a read that does not wait for its flag shows only by coming too early.
+bool takes_turns(const void* pointer) { return space_of(pointer) == SHARED && !running->order.has_fenced(); }
+
+void observe(const void* pointer, size_t) {
+    with_launch([&](Launch& launch) {
+        const Event& last = launch.thread->last_atomic;
+        const size_t address = reinterpret_cast<size_t>(pointer);
+        launch.order.acquire(address, space_of(pointer) == SHARED);
+        if (last.size && last.address == address) launch.races.observe(last);
+    });
+}
+
+void count_poll(Launch& launch, const Event& read) {
+    std::map<size_t, Polls>& all = launch.thread->polls;
+    if (all.size() > most_polled_addresses) all.clear();
+    Polls& polls = all.try_emplace(read.address, Polls{read.site, 0}).first->second;
+    if (++polls.count < reads_that_make_a_poll) return;
+    // The compiler may have given a loop's first test a site of its own.
+    launch.findings.excuse_read(polls.first_site), launch.findings.excuse_read(read.site);
+}
+
 void atomic(const void* pointer, size_t size, const void* caller, Atomic kind) {
+    if (!running) return;
     const size_t address = reinterpret_cast<size_t>(pointer);
-    if (running && kind != Atomic::swap) {
-        Thread& thread = *running->thread;
-        thread.polls = thread.polled_address == address ? thread.polls + 1 : 1;
-        thread.polled_address = address;
-        if (thread.polls % polls_before_yielding == 0) running->yield();
-    }
+    const bool is_volatile = kind == Atomic::volatile_load;
+    const bool is_load = is_volatile || kind == Atomic::load;
+    const bool may_be_spinning = kind != Atomic::swap && ++running->thread->atomic_count % atomics_before_yielding == 0;
+    if (may_be_spinning || (is_volatile && takes_turns(pointer))) running->yield();
     with_launch([&](Launch& launch) {
         Thread& thread = *launch.thread;
-        if (kind == Atomic::comparison && thread.read_address == address)
-            launch.findings.excuse_guess(thread.read_site);
+        if (kind == Atomic::comparison && address && thread.read_address == address)
+            launch.findings.excuse_read(thread.read_site);
         thread.read_address = 0;
-        const bool is_read = kind == Atomic::load || kind == Atomic::comparison;
-        const bool profiling = launch.profiling;
-        launch.profiling &= kind != Atomic::comparison;
-        if (kind == Atomic::exchange) {
-            if (Region* region = launch.shadow.find(address)) launch.order.acquire(address, region->space == SHARED);
-        }
-        Region* region = is_read ? access<ATOMIC_READS>(launch, pointer, size, caller, true)
-                                 : access<ATOMIC_WRITES>(launch, pointer, size, caller,
-                                                         kind != Atomic::store && kind != Atomic::exchange);
+        // Its value is always used. It learns of the writer's past before it is compared with that.
+        if (is_volatile) launch.order.acquire(address, space_of(pointer) == SHARED);
+        const bool profiling = std::exchange(launch.profiling, launch.profiling && kind != Atomic::comparison);
+        const bool uses_value = kind != Atomic::store && kind != Atomic::exchange;
+        const Event event = thread.last_atomic = is_load || kind == Atomic::comparison
+                                                     ? announce<ATOMIC_READS>(launch, pointer, size, caller, true)
+                                                     : announce<ATOMIC_WRITES>(launch, pointer, size, caller, uses_value);
         launch.profiling = profiling;
-        if (region && !is_read) launch.order.release(address, region->space == SHARED);
-        if (region && kind != Atomic::load && address % size) {
-            report(launch, "misaligned", caller, ATOMIC_WRITES, address, size);
+        if (!event.size) return;
+        if (event.writes()) launch.order.release(address, event.region->space == SHARED);
+        if (kind == Atomic::swap) launch.races.forget_tries(event);
+        if (is_volatile) launch.races.observe(event), launch.races.mark_volatile(event), count_poll(launch, event);
+        if (!is_load && address % size) {
+            Event misaligned = event;
+            misaligned.plane = ATOMIC_WRITES;
+            launch.findings.add_access("misaligned", misaligned);
             launch.stopped = true;
         }
     });
 }
 
+// The first flag from each place is raised late. A thread that truly waits for it then shows as much, by polling.
+void raise_flag(const void* address, size_t size, const void* caller) {
+    bool is_first = false;
+    with_launch([&](Launch& launch) {
+        is_first = launch.delayed_flags.insert(launch.sites.at(caller, launch.thread->calls).site).second;
+    });
+    for (uint32_t turn = 0; is_first && turn < turns_before_a_flag; ++turn) running->yield();
+    atomic(address, size, caller, Atomic::store);
+    with_launch([](Launch& launch) {
+        if (launch.thread->last_atomic.size) launch.races.expect_polling(launch.thread->last_atomic);
+    });
+}
+
 // After a fence it raises a flag. With none it promises nothing, as in warp code that counts on lockstep.
 void volatile_write(const void* address, size_t size, const void* caller) {
-    if (running && running->order.has_fenced()) atomic(address, size, caller, Atomic::store);
+    if (space_of(address) == PRIVATE) return write(address, size, caller);
+    // The other lanes may have yet to read what this overwrites.
+    if (takes_turns(address) && !running->thread->polls.empty()) running->yield();
+    running->thread->polls.clear();
+    if (running->order.has_fenced()) raise_flag(address, size, caller);
     else write(address, size, caller);
 }
 
@@ -200,11 +222,16 @@ void enter_thread(long long block, unsigned rank) {
         launch.races.settle();
         if (launch.profiling && rank % warp_size == 0) launch.profile.close_requests();
         launch.order.start_thread(block, rank);
+        launch.thread->polls.clear();
     });
 }
 
-void leave_early() {
-    if (running) running->thread->returned = true;
+void leave_early(const void* caller) {
+    with_launch([&](Launch& launch) {
+        std::vector<uint32_t>& returns = launch.thread->returns;
+        const uint32_t site = launch.sites.at(caller, launch.thread->calls).site;
+        if (std::find(returns.begin(), returns.end(), site) == returns.end()) returns.push_back(site);
+    });
 }
 
 void name_barrier(int number) {
@@ -224,6 +251,31 @@ void declare_shared(const char* name, const void* pointer, size_t size, size_t i
 
 const Hooks hooks = {read,      write,     volatile_write, atomic,       fence,       enter_function, leave_function,
                      undefined, allocated, keeps,          enter_thread, leave_early, name_barrier,   declare_shared,
-                     bad_index, refuse};
+                     bad_index, refuse,    observe};
+
+// It is carried out at once, so that what it stores can be compared. Until its wait, nothing may tell.
+void copy_async(cpu::Host*, void* to, const void* from, unsigned bytes, unsigned bytes_read) {
+    const void* caller = __builtin_return_address(0);
+    WatchedCopy copy{};
+    with_launch([&](Launch& launch) {
+        if (bytes_read) copy.read = announce<READS>(launch, from, bytes_read, caller, true);
+    });
+    with_launch([&](Launch& launch) { copy.write = announce<WRITES>(launch, to, bytes, caller, false); });
+    cpu::Copy{to, from, bytes, bytes_read}.carry_out();
+    with_launch([&](Launch& launch) {
+        launch.races.settle();
+        launch.races.begin_copy(copy.read), launch.races.begin_copy(copy.write);
+        launch.thread->copies.add(copy);
+    });
+}
+
+void commit_copies(cpu::Host*) { running->thread->copies.commit(); }
+
+void wait_for_copies(cpu::Host*, unsigned groups_left) {
+    Races& races = running->races;
+    running->thread->copies.wait(groups_left, [&](const WatchedCopy& copy) {
+        races.end_copy(copy.read), races.end_copy(copy.write);
+    });
+}
 
 }  // namespace cubepack::sanitizer

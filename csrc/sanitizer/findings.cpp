@@ -1,38 +1,58 @@
 #include "findings.h"
 
 namespace cubepack::sanitizer {
+namespace {
 
 const char* action_of(Plane plane) { return plane == WRITES ? "write" : plane == ATOMIC_WRITES ? "atomic" : "read"; }
 
-Problem* Findings::add(const char* kind, std::initializer_list<Witness> witnesses) {
+Witness witness_of(const Access& access, Plane plane) {
+    return {access.thread & ~Access::copying, access.site(), access.is_copy() ? "copy" : action_of(plane)};
+}
+
+}  // namespace
+
+Problem* Findings::add(const char* kind, std::initializer_list<Witness> witnesses,
+                       const std::vector<uint32_t>& returns) {
     auto [low, high] = std::minmax(witnesses.begin()->site, std::prev(witnesses.end())->site);
-    if (!seen_.insert({kind, low, high}).second) return nullptr;
+    if (!seen_.insert({kind, low, high, returns}).second) return nullptr;
     Entry& entry = entries_.emplace_back();
     entry.witnesses = witnesses;
+    entry.returns = returns;
     entry.problem.kind = kind;
     return &entry.problem;
 }
 
+void Findings::add_access(const char* kind, Event event) {
+    if (Problem* problem = add(kind, {{event.thread, event.site, action_of(event.plane)}}))
+        problem->address = event.address, problem->size = event.size;
+}
+
 void Findings::add_race(const Access& earlier, Plane its, const Access& later, Plane ours, size_t address, size_t size,
                         const char* missing) {
-    Witness writer{earlier.thread, earlier.site(), action_of(its)}, other{later.thread, later.site(), action_of(ours)};
+    Witness writer = witness_of(earlier, its), other = witness_of(later, ours);
     if (its == READS || its == ATOMIC_READS) std::swap(writer, other), std::swap(its, ours);
+    if (ours == ATOMIC_READS) writer.action = action_of(WRITES);  // plain or volatile, since no atomic races with it
     Problem* problem = add("race", {writer, other});
     if (!problem) return;
     problem->address = address, problem->size = size, problem->text = missing;
-    if (its == ATOMIC_WRITES && ours == READS) entries_.back().read_against_atomic = other.site;
-    racing_.insert({writer.site, other.site});
+    if (its == ATOMIC_WRITES && ours != WRITES) entries_.back().read_against_atomic = other.site;
 }
 
 std::vector<Problem> Findings::list(const Sites& sites) const {
+    std::set<uint32_t> racing;
+    for (const Entry& entry : entries_) {
+        if (entry.problem.kind == "race" && !excused_.count(entry.read_against_atomic))
+            racing.insert({entry.witnesses[0].site, entry.witnesses[1].site});
+    }
     std::vector<Problem> problems;
     for (const Entry& entry : entries_) {
-        if (guesses_.count(entry.read_against_atomic)) continue;
+        if (excused_.count(entry.read_against_atomic)) continue;
         // Such a read found nothing only because it happened to run first.
-        if (entry.problem.kind == "uninitialized" && racing_.count(entry.witnesses[0].site)) continue;
+        if (entry.problem.kind == "uninitialized" && racing.count(entry.witnesses[0].site)) continue;
         Problem& problem = problems.emplace_back(entry.problem);
         for (const Witness& each : entry.witnesses)
             problem.parties.push_back({each.thread, each.action, sites.calls(each.site)});
+        for (uint32_t site : entry.returns) problem.returns.push_back(sites.calls(site));
     }
     return problems;
 }

@@ -6,6 +6,7 @@
 #include <string_view>
 #include <tuple>
 
+#include "event.h"
 #include "order.h"
 #include "sanitizer.h"
 #include "shadow.h"
@@ -20,26 +21,27 @@ struct Witness {
 
 class Findings {
 public:
-    // To fill in, or null if it is known already.
-    Problem* add(const char* kind, std::initializer_list<Witness> witnesses);
+    // Returns the problem for the caller to fill in, or null if it is known already. `returns` are the sites of those
+    // that a missing thread took.
+    Problem* add(const char* kind, std::initializer_list<Witness> witnesses, const std::vector<uint32_t>& returns = {});
+    void add_access(const char* kind, Event event);
     void add_race(const Access& earlier, Plane its, const Access& later, Plane ours, size_t address, size_t size,
                   const char* missing);
-    // The plain read that starts an atomicCAS loop is only a guess, so atomic writes may race with it.
-    void excuse_guess(uint32_t site) { guesses_.insert(site); }
+    // Atomic writes may race with this read: it is the guess that starts an atomicCAS loop, or it polls for them.
+    void excuse_read(uint32_t site) { excused_.insert(site); }
     std::vector<Problem> list(const Sites& sites) const;
 
 private:
     struct Entry {
         Problem problem;
         std::vector<Witness> witnesses;
+        std::vector<uint32_t> returns;
         uint32_t read_against_atomic = Sites::root;
     };
 
     std::vector<Entry> entries_;
-    std::set<std::tuple<const char*, uint32_t, uint32_t>> seen_;
-    std::set<uint32_t> guesses_, racing_;
+    std::set<std::tuple<const char*, uint32_t, uint32_t, std::vector<uint32_t>>> seen_;
+    std::set<uint32_t> excused_;
 };
-
-const char* action_of(Plane plane);
 
 }  // namespace cubepack::sanitizer

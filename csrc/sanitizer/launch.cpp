@@ -49,9 +49,11 @@ void forget_abandoned_frames([[maybe_unused]] const Extent& stack) {
 }  // namespace
 
 Launch::Launch(const CpuJob& job, const Request& request, int (*interrupted)(), Outcome& outcome)
-    : request(request), outcome(outcome), block_size(job.block[0] * job.block[1] * job.block[2]), order(block_size),
-      shadow(request.shadow_limit), races(shadow, order, findings, block_size), threads(block_size),
-      profiling(request.profiles), interrupted(interrupted), services(watched_services()), runner(job) {
+    : hold(job.uses_fibers), request(request), outcome(outcome),
+      block_size(job.block[0] * job.block[1] * job.block[2]), order(block_size), shadow(request.shadow_limit),
+      bounds(shadow, findings, request.any_address), races(shadow, order, findings, block_size), profile(block_size),
+      threads(block_size), profiling(request.profiles), interrupted(interrupted), services(watched_services()),
+      runner(job) {
     runner.services = &services;
     runner.supervisor = this;
     for (const Extent& extent : request.extents)
@@ -81,6 +83,7 @@ void Launch::run() {
         if (profiling) profile.close_requests();
     }
     if (runner.failed) forget_abandoned_frames(own), forget_abandoned_frames(stacks);
+    outcome.cut_short = runner.failed;
     if (runner.deadlocked) report_deadlock();
     else if (runner.failed && !stopped) outcome.failure = runner.failure();
 }

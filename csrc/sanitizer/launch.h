@@ -1,32 +1,49 @@
-// One instrumented launch. accesses.cpp has its hooks, waits.cpp stands between the kernel and the scheduler,
-// and launch.cpp runs it.
+// One instrumented launch. accesses.cpp turns its hooks into events for the checkers, waits.cpp stands between the
+// kernel and the scheduler, and launch.cpp runs it.
 #pragma once
 
 #include <stdexcept>
 
 #include "inlining.h"
 #include "../../cubepack/include/cubepack/cpu/sanitizer_abi.h"
+#include "../cpu_copies.h"
 #include "../cpu_runner.h"
+#include "../cpu_stacks.h"
+#include "bounds.h"
 #include "profile.h"
 #include "races.h"
 
 namespace cubepack::sanitizer {
 
+// The two accesses of an asynchronous copy. One that the race checker does not follow has no size.
+struct WatchedCopy {
+    Event read, write;
+};
+
+// A thread's volatile reads of one address.
+struct Polls {
+    uint32_t first_site, count;
+};
+
 struct Thread {
-    enum State { RUNNING, AT_BARRIER, IN_WARP_OPERATION, ENDED };
+    enum State { RUNNING, AT_BARRIER, AT_NAMED_BARRIER, IN_WARP_OPERATION, ENDED };
 
     State state = RUNNING;
     uint32_t calls = Sites::root;  // the site that called the function it is in
-    bool returned = false;         // by a `return`, and not by running off the end
+    std::vector<uint32_t> returns;  // the sites of those that it has taken since its last block barrier
     // Where it waits.
     uint32_t wait_site = Sites::root;
     int barrier_number = 0;
     unsigned mask = 0;
     cpu::Resolver resolver = nullptr;
     void* record = nullptr;
-    // Its last plain read, and the address of its last atomics with their number.
-    size_t read_address = 0, polled_address = 0;
-    uint32_t read_site = Sites::root, polls = 0;
+    // Its last plain read, which an atomicCAS may show to have been a guess.
+    size_t read_address = 0;
+    uint32_t read_site = Sites::root;
+    Event last_atomic{};
+    uint32_t atomic_count = 0;
+    std::map<size_t, Polls> polls;  // by address, since its last volatile write or block barrier
+    cpu::PendingCopies<WatchedCopy> copies;
 };
 
 struct Launch final : cpu::Supervisor {
@@ -34,6 +51,8 @@ struct Launch final : cpu::Supervisor {
 
     void run();
     bool may_go_on(const cpu::Runner&) override;
+    void warp_arrives(unsigned barrier, unsigned warp, unsigned lanes) override;
+    void barrier_opens(unsigned barrier, unsigned warps) override;
 
     unsigned rank() const { return thread - threads.data(); }
     void switch_to(unsigned rank) { thread = &threads[rank], order.switch_to(rank); }
@@ -49,6 +68,7 @@ struct Launch final : cpu::Supervisor {
     void yield();
     void report_deadlock();
 
+    const cpu::Stacks::Hold hold;
     const Request& request;
     Outcome& outcome;
     const unsigned block_size;
@@ -57,11 +77,13 @@ struct Launch final : cpu::Supervisor {
     Order order;
     Shadow shadow;
     Findings findings;
+    Bounds bounds;
     Races races;
     Profile profile;
     Sites sites;
     std::vector<Thread> threads;
     std::map<void*, bool> heap;  // what the kernel has allocated, and whether it has freed that
+    std::set<uint32_t> delayed_flags;  // the sites of those that were held back once
     cpu::ThreadMain thread_main = nullptr;
     bool profiling, stopped = false, was_interrupted = false;
     int (*const interrupted)();
@@ -74,6 +96,10 @@ extern __thread Launch* running __attribute__((tls_model("initial-exec")));
 extern const Hooks hooks;
 
 cpu::Services watched_services();
+// The Services of the same names, for a watched launch.
+void copy_async(cpu::Host*, void* to, const void* from, unsigned bytes, unsigned bytes_read);
+void commit_copies(cpu::Host*);
+void wait_for_copies(cpu::Host*, unsigned groups_left);
 
 // Does `work` for the running launch, if any. No exception may pass through the kernel's frames.
 template <class Work> inline INLINE void with_launch(Work work) {

@@ -1,6 +1,7 @@
 #include "order.h"
 
 #include <stdexcept>
+#include <utility>
 
 namespace cubepack::sanitizer {
 namespace {
@@ -17,7 +18,7 @@ void Order::View::join_clocks(const View& other) {
 }
 
 uint32_t Order::tick() {
-    if (now_ == UINT32_MAX) throw std::length_error("too many synchronizations");
+    if (now_ + 1 == Access::unfinished) throw std::length_error("too many synchronizations");
     return now_++;
 }
 
@@ -25,8 +26,9 @@ uint32_t Order::tick() {
 void Order::start_block(uint32_t block) {
     tick();
     first_ = block * block_size_;
-    if (any_fence_) {
+    if (uses_clocks_) {
         std::fill(views_.begin(), views_.end(), View{});
+        std::fill(std::begin(named_), std::end(named_), View{});
         mailboxes_[1].clear();
     }
     switch_to(0);
@@ -35,7 +37,7 @@ void Order::start_block(uint32_t block) {
 void Order::start_thread(uint32_t block, unsigned rank) {
     first_ = block * block_size_;
     switch_to(rank);
-    if (any_fence_) *view_ = {};
+    if (uses_clocks_) *view_ = {};
 }
 
 bool Order::is_acquired(const Access& access) const {
@@ -47,7 +49,7 @@ bool Order::is_acquired(const Access& access) const {
 
 void Order::pass_barrier() {
     barrier_ = tick();
-    if (!any_fence_) return;
+    if (!uses_clocks_) return;
     View all{};
     for (const View& view : views_) all.join_clocks(view);
     std::fill(views_.begin(), views_.end(), all);
@@ -56,7 +58,7 @@ void Order::pass_barrier() {
 void Order::pass_warp_operation(unsigned warp, unsigned lanes) {
     uint32_t time = tick();
     if (lanes == ~0u) warps_[warp] = time;
-    if (lanes == ~0u && !any_fence_) return;
+    if (lanes == ~0u && !uses_clocks_) return;
     View all{};
     View* views = &views_[warp * warp_size];
     for (unsigned rest = lanes; rest; rest &= rest - 1) {
@@ -69,8 +71,23 @@ void Order::pass_warp_operation(unsigned warp, unsigned lanes) {
     for (unsigned rest = lanes; rest; rest &= rest - 1) views[__builtin_ctz(rest)] = all;
 }
 
+void Order::arrive_at_named_barrier(unsigned number, unsigned warp, unsigned lanes) {
+    uses_clocks_ = true;
+    for (; lanes; lanes &= lanes - 1) named_[number].join_clocks(views_[warp * warp_size + __builtin_ctz(lanes)]);
+    named_[number].acquired.advance(whole_warp | (first_ + warp * warp_size), tick());
+}
+
+void Order::open_named_barrier(unsigned number, unsigned warps) {
+    const View all = std::exchange(named_[number], {});
+    for (; warps; warps &= warps - 1) {
+        const unsigned first = __builtin_ctz(warps) * warp_size;
+        for (unsigned rank = first; rank < std::min(first + warp_size, block_size_); ++rank)
+            views_[rank].join_clocks(all);
+    }
+}
+
 void Order::pass_fence(bool whole_device) {
-    any_fence_ = true;
+    uses_clocks_ = true;
     uint32_t first_lane = thread_ - rank_ % warp_size;
     Clock past = view_->acquired;
     past.advance(thread_, tick());
@@ -83,7 +100,7 @@ void Order::pass_fence(bool whole_device) {
 
 // No fence is asked of the reader: NVIDIA's own last-block reduction has none.
 void Order::acquire(size_t address, bool shared) {
-    if (!any_fence_) return;
+    if (!uses_clocks_) return;
     auto found = mailboxes_[shared].find(address);
     if (found == mailboxes_[shared].end()) return;
     view_->acquired.join(found->second.for_all);

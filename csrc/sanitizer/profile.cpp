@@ -42,10 +42,11 @@ void count_request(Traffic& total, const Lanes& lanes, size_t width, bool shared
 }  // namespace
 
 // What no one instruction moves, such as a float3, goes in equal parts.
-void Profile::note(unsigned rank, uint32_t site, size_t address, size_t size, bool shared, bool store) {
-    size_t width = std::min(size & -size, widest_access);
-    std::vector<size_t>& visits = open_[rank / warp_size][{site, width, shared, store}][rank % warp_size];
-    for (size_t done = 0; done < size; done += width) visits.push_back(address + done);
+void Profile::see(Event event) {
+    const size_t width = std::min(event.size & -event.size, widest_access), rank = event.thread % block_size_;
+    const Kind kind{event.site, width, event.region->space == SHARED, event.writes()};
+    std::vector<size_t>& visits = open_[rank / warp_size][kind][rank % warp_size];
+    for (size_t done = 0; done < event.size; done += width) visits.push_back(event.address + done);
 }
 
 void Profile::close_requests(unsigned warp) {

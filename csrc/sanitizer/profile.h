@@ -4,6 +4,7 @@
 #include <map>
 #include <tuple>
 
+#include "event.h"
 #include "order.h"
 #include "sanitizer.h"
 #include "sites.h"
@@ -12,7 +13,9 @@ namespace cubepack::sanitizer {
 
 class Profile {
 public:
-    void note(unsigned rank, uint32_t site, size_t address, size_t size, bool shared, bool store);
+    explicit Profile(unsigned block_size) : block_size_(block_size) {}
+
+    void see(Event event);
     // Lanes of the warp have met again, so their visits are counted afresh.
     void close_requests(unsigned warp);
     void close_requests();
@@ -22,6 +25,7 @@ private:
     using Kind = std::tuple<uint32_t, size_t, bool, bool>;  // site, width, shared, store
     using Visits = std::array<std::vector<size_t>, warp_size>;
 
+    const unsigned block_size_;
     std::map<Kind, Visits> open_[1024 / warp_size];
     std::map<Kind, Traffic> totals_;
 };

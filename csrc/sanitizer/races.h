@@ -1,4 +1,4 @@
-// Compares each access with those before it.
+// Compares each access with those before it, which shows races and reads of what nothing has written.
 #pragma once
 
 #include "inlining.h"
@@ -13,11 +13,11 @@ public:
     Races(Shadow& shadow, Order& order, Findings& findings, unsigned block_size)
         : shadow_(shadow), order_(order), findings_(findings), block_size_(block_size) {}
 
-    // Returns whether the bytes had been written. A wide access may be of a struct with padding, so some will do.
-    template <Plane plane>
-    INLINE bool touch(Region& region, size_t address, size_t size, uint32_t site) {
+    template <Plane plane> INLINE void see(const Event& event) {
+        const size_t address = event.address, size = event.size;
         const unsigned shift = __builtin_ctzl(address | size | 8);
-        const Access access{order_.thread(), order_.now(), site};
+        const Access access{event.thread, order_.now(), event.site};
+        Region& region = *event.region;
         bool all_written = true, some_written = false;
         size_t at = address;
         do {
@@ -26,13 +26,15 @@ public:
             all_written &= written, some_written |= written;
             at += size_t(1) << page.shift;
         } while (at < address + size);
-        return size <= 4 ? all_written : some_written;
+        // A wide access may be of a struct with padding, so it is enough that some of it was written.
+        if (event.uses_value && region.unwritten && !(size <= 4 ? all_written : some_written))
+            findings_.add_access("uninitialized", event);
     }
 
-    // As `touch`, for the commonest read: of one cell, with nothing wrong. Else it does nothing and returns false.
-    INLINE bool touch_usual_read(const Region& region, const Page* page, size_t address, size_t size, uint32_t site) {
+    // As `see`, for the commonest read: of one cell, with nothing wrong. Else it does nothing and returns false.
+    INLINE bool see_usual_read(const Region& region, const Page* page, size_t address, size_t size, uint32_t site) {
         if (size != size_t(1) << page->shift || address & (size - 1)) return false;
-        if (!page->planes[READS] || page->planes[ATOMIC_WRITES] || order_.any_fence()) return false;
+        if (!page->planes[READS] || page->planes[ATOMIC_WRITES] || order_.uses_clocks()) return false;
         const size_t index = address % Page::bytes >> page->shift;
         if (const Cell* writes = page->planes[WRITES]; writes && writes[index].first.time) {
             if (!order_.is_past<false>(writes[index].first) || writes[index].second.time) return false;
@@ -42,6 +44,20 @@ public:
         page->planes[READS][index].add<false>({order_.thread(), order_.now(), site}, order_);
         return true;
     }
+
+    // These say more about an event that `see` has had.
+
+    // The read was a volatile one.
+    void mark_volatile(const Event& read);
+    // The write was a volatile one after a fence. Volatile reads of its block that came too early should be polling.
+    void expect_polling(const Event& write);
+    // The atomicCAS succeeded, so its thread's tries are no longer reads of their own.
+    void forget_tries(const Event& swap);
+    // Its thread used the value, and so knows that the atomic writes before it are over.
+    void observe(const Event& atomic);
+    // The access is an asynchronous copy's, and goes on from now until `end_copy`.
+    void begin_copy(const Event& half);
+    void end_copy(const Event& half);
 
     // A write is announced before it happens. This looks at what the last one stored.
     INLINE void settle() {
@@ -81,6 +97,9 @@ private:
         return written;
     }
 
+    Access access_of(const Event& event) const { return {event.thread, order_.now(), event.site}; }
+    // Calls `work(page, index, address)` for the event's cells.
+    template <class Work> void for_each_cell(const Event& event, Work work);
     void conflict(const Access& earlier, Plane its, const Access& later, Plane ours, size_t address, size_t size);
     void report(const Access& earlier, Plane its, const Access& later, Plane ours, size_t address, size_t size);
     void watch(const Access& earlier, const Access& later, size_t address, size_t size);

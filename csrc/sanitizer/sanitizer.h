@@ -24,7 +24,7 @@ struct Request {
     size_t dynamic_shared;
     size_t shadow_limit;  // in bytes
     bool any_address;     // memory outside the extents is allowed
-    bool any_exit;        // not every `return` is marked, so any thread may have taken one
+    bool any_exit;        // no `return` announces itself, so any thread may have taken one
     bool profiles;
 };
 
@@ -40,6 +40,8 @@ struct Problem {
     int binding = -1;                // of the tensor that `text` is about
     bool needs_other_lines = false;  // it is no problem if both parties are copies of one line
     std::vector<Party> parties;
+    // For a thread that never came to a wait: the calls of each `return` that it took, any of which may excuse it.
+    std::vector<std::vector<size_t>> returns;
 };
 
 // Totals over the requests that warps made from one place.
@@ -57,6 +59,7 @@ struct SharedArray {
 
 struct Outcome {
     std::string failure;  // why the launch ended early, if no problem says
+    bool cut_short = false;  // some threads did not run to their end
     bool too_large = false;
     std::vector<Problem> problems;
     std::vector<Traffic> traffic;

@@ -19,13 +19,18 @@ enum Plane { READS, WRITES, ATOMIC_READS, ATOMIC_WRITES, PLANES };
 struct Cell {
     Access first, second;
 
-    template <bool fences = true> INLINE void add(const Access& access, const Order& order) {
+    std::array<Access*, 2> both() { return {&first, &second}; }
+    bool has(uint32_t thread) const {
+        return (first.time && first.thread == thread) || (second.time && second.thread == thread);
+    }
+
+    template <bool clocks = true> INLINE void add(const Access& access, const Order& order) {
         // The commonest case, where a block's threads share a value: the two here are as recent, and as far apart.
         if (first.time == access.time && second.time == access.time && order.are_warps_apart(first, second)) return;
-        if (order.is_past<fences>(first)) {
+        if (order.is_past<clocks>(first)) {
             first = access;
-            if (order.is_past<fences>(second)) second.time = 0;
-        } else if (!order.is_further(second, first) || order.is_past<fences>(second)) {
+            if (order.is_past<clocks>(second)) second.time = 0;
+        } else if (!order.is_further(second, first) || order.is_past<clocks>(second)) {
             second = access;
         }
     }

@@ -14,36 +14,45 @@ Witness waiting(const Launch& launch, unsigned rank) {
     return {launch.order.first_thread() + rank, launch.threads[rank].wait_site, "waits"};
 }
 
+std::string formatted(const char* format, unsigned first, unsigned second) {
+    char text[160];
+    snprintf(text, sizeof text, format, first, second);
+    return text;
+}
+
 Problem* report(Launch& launch, std::initializer_list<Witness> witnesses, const char* format, unsigned first = 0,
                 unsigned second = 0) {
     Problem* problem = launch.findings.add("barrier", witnesses);
-    char text[160];
-    snprintf(text, sizeof text, format, first, second);
-    if (problem) problem->text = text;
+    if (problem) problem->text = formatted(format, first, second);
     return problem;
 }
 
-// A thread that returns has left on purpose. One that ran off the end went around the wait.
-bool went_around(const Launch& launch, const Thread& thread) {
-    return thread.state == Thread::ENDED && !thread.returned && !launch.request.any_exit;
+// It may have left on purpose, by a `return`. Only the lines of its returns can tell, so the finding carries them.
+void report_absent(Launch& launch, unsigned waiter, const Thread& absent, const char* format, unsigned first,
+                   unsigned second = 0) {
+    if (launch.request.any_exit) return;
+    Problem* problem = launch.findings.add("barrier", {waiting(launch, waiter)}, absent.returns);
+    if (problem) problem->text = formatted(format, first, second);
 }
 
 void begin_wait(Launch& launch, Thread::State state, const void* caller) {
     launch.races.settle();
     launch.thread->state = state;
-    launch.thread->returned = false;  // that was from some function that it called
     launch.thread->wait_site = launch.sites.at(caller, launch.thread->calls).site;
 }
 
 void open_barrier(Launch& launch) {
     const Thread& first = *launch.thread;
+    const Thread* absent = nullptr;  // the last one reported, since its neighbours mostly went the same way
     for (unsigned rank = 0; rank < launch.block_size; ++rank) {
         Thread& other = launch.threads[rank];
-        if (went_around(launch, other)) {
-            report(launch, {waiting(launch, launch.rank())},
-                   "only part of a block reaches a barrier: its thread number %u goes around it", rank);
+        if (other.state == Thread::ENDED && !(absent && absent->returns == other.returns)) {
+            report_absent(launch, launch.rank(), *(absent = &other),
+                          "only part of a block reaches a barrier: its thread number %u goes around it", rank);
         } else if (other.state == Thread::AT_BARRIER) {
             other.state = Thread::RUNNING;
+            other.returns.clear();
+            if (!other.polls.empty()) other.polls.clear();
             bool same_number = other.barrier_number == first.barrier_number;
             if (same_number && other.wait_site == first.wait_site) continue;
             if (Problem* problem = report(launch, {waiting(launch, launch.rank()), waiting(launch, rank)},
@@ -75,9 +84,9 @@ void resolve(void* const* waiters, unsigned lanes) {
     with_launch([&](Launch&) {
         for (unsigned lane = 0; lane < warp_size && warp * warp_size + lane < launch.block_size; ++lane) {
             Thread& other = launch.threads[warp * warp_size + lane];
-            if (leader.mask >> lane & 1 && went_around(launch, other))
-                report(launch, {waiting(launch, rank)}, "the mask 0x%08x names lane %u, which never comes", leader.mask,
-                       lane);
+            if (leader.mask >> lane & 1 && other.state == Thread::ENDED)
+                report_absent(launch, rank, other, "the mask 0x%08x names lane %u, which never comes", leader.mask,
+                              lane);
             if (!(lanes >> lane & 1)) continue;
             other.state = Thread::RUNNING, records[lane] = other.record;
             if (other.resolver == leader.resolver) continue;
@@ -85,7 +94,7 @@ void resolve(void* const* waiters, unsigned lanes) {
                    "lanes of the mask 0x%08x wait in different warp operations", leader.mask);
             launch.stopped = true;
         }
-        launch.order.pass_warp_operation(warp, lanes);
+        if (!leader.resolver) launch.order.pass_warp_operation(warp, lanes);  // shuffles and votes order no memory
         if (launch.profiling && lanes == ~0u) launch.profile.close_requests(warp);
     });
     if (!leader.resolver) return;
@@ -96,7 +105,7 @@ void resolve(void* const* waiters, unsigned lanes) {
     leader.calls = leader.wait_site, launch.profiling = false;
     leader.resolver(records, lanes);
     leader.calls = calls, launch.profiling = launch.request.profiles;
-    with_launch([&](Launch&) { launch.races.settle(), launch.order.pass_warp_operation(warp, lanes); });
+    with_launch([&](Launch&) { launch.races.settle(); });
     launch.switch_to(current);
 }
 
@@ -121,6 +130,27 @@ unsigned active_mask(cpu::Host* host) {
     unsigned mask = cpu::active_mask_at(host, __builtin_return_address(0));
     running->resume(rank);
     return mask;
+}
+
+void yield(cpu::Host*) { running->yield(); }
+
+unsigned keep_step(cpu::Host* host, const unsigned long long* place, unsigned length) {
+    const unsigned rank = running->rank();
+    with_launch([](Launch& launch) { launch.races.settle(); });
+    const unsigned lanes = cpu::keep_step(host, place, length);
+    if (running->runner.scheduler) running->resume(rank);
+    return lanes;
+}
+
+unsigned named_barrier(cpu::Host* host, unsigned number, unsigned threads, bool waits, bool vote) {
+    const void* caller = __builtin_return_address(0);
+    const unsigned rank = running->rank();
+    with_launch([&](Launch& launch) { begin_wait(launch, Thread::AT_NAMED_BARRIER, caller); });
+    const unsigned votes = cpu::named_barrier(host, number, threads, waits, vote);
+    running->resume(rank);
+    running->thread->state = Thread::RUNNING;
+    running->thread->polls.clear();
+    return votes;
 }
 
 void thread_main(cpu::Host* host, unsigned x, unsigned y, unsigned z) {
@@ -150,14 +180,26 @@ bool is_shared(cpu::Host*, const void* pointer) {
 
 cpu::Services watched_services() {
     const cpu::Services& plain = cpu::runtime_services;
-    return {run_block, block_barrier, warp_barrier, active_mask, dynamic_shared, is_shared, plain.print, plain.fail};
+    return {run_block, block_barrier, warp_barrier, active_mask, dynamic_shared, is_shared, plain.print, plain.fail,
+            yield, keep_step, named_barrier, copy_async, commit_copies, wait_for_copies};
+}
+
+void Launch::warp_arrives(unsigned barrier, unsigned warp, unsigned lanes) {
+    with_launch([&](Launch&) {
+        order.arrive_at_named_barrier(barrier, warp, lanes);
+        if (profiling) profile.close_requests(warp);
+    });
+}
+
+void Launch::barrier_opens(unsigned barrier, unsigned warps) {
+    with_launch([&](Launch&) { order.open_named_barrier(barrier, warps); });
 }
 
 void Launch::yield() {
     with_launch([](Launch& launch) { launch.races.settle(); });
     if (!runner.scheduler) return runner.check_in();
     const unsigned own = rank();
-    cpu::yield_fiber(&runner);
+    cpu::yield(&runner);
     resume(own);
 }
 
@@ -168,7 +210,7 @@ void Launch::resume(unsigned rank) {
                3 * sizeof(unsigned));
 }
 
-// Some thread is in a warp operation, and a lane of its mask waits for something else.
+// Some thread is in a warp operation, and a lane of its mask waits for something else. Or one is at a named barrier.
 void Launch::report_deadlock() {
     for (unsigned rank = 0; rank < block_size; ++rank) {
         const Thread& own = threads[rank];
@@ -180,6 +222,11 @@ void Launch::report_deadlock() {
                    "the mask 0x%08x names lane %u, which never comes, since it waits elsewhere", own.mask, lane);
             return;
         }
+    }
+    for (unsigned rank = 0; rank < block_size; ++rank) {
+        if (threads[rank].state != Thread::AT_NAMED_BARRIER) continue;
+        if (Problem* problem = findings.add("barrier", {waiting(*this, rank)})) problem->text = runner.failure();
+        return;
     }
     outcome.failure = runner.failure();
 }

@@ -12,10 +12,22 @@ pytestmark = pytest.mark.cpu
 BEFORE = """
 #include <cooperative_groups.h>
 #include <cooperative_groups/reduce.h>
+#include <cooperative_groups/memcpy_async.h>
 #include <cub/cub.cuh>
+#include <cuda_pipeline.h>
+#define BAIL return
 namespace cg = cooperative_groups;
 __device__ int primes[] = {2, 3, 5}, *second_prime = primes + 1;
 struct Padded { double wide; char narrow; };
+__device__ void done(int* at) { *at = 1; }
+__device__ constexpr int mirrored(int t) { return 31 - t; }
+__device__ bool reverse(int* s, int* x, int t, int n) {
+    if (t >= n) return false;
+    s[t] = t;
+    __syncthreads();
+    x[t] = s[mirrored(t) + sizeof(char[mirrored(30)]) - 1];
+    return true;
+}
 """
 LAST_BLOCK = """
     __shared__ bool last;
@@ -30,6 +42,9 @@ RIGHT = {
     "barriers": (1, 63, "s[t] = t; __syncthreads(); x[t] = s[63 - t]; __syncthreads(); s[t] = 0;"),
     "a counting barrier": (1, 95, "s[t] = t; int count = __syncthreads_count(t < n); x[t] = s[63 - t] + count;"),
     "an early return": (1, 31, "if (t >= n) return; s[t] = t; __syncthreads(); x[t] = s[31 - t];"),
+    "a return in a macro": (1, 31, "if (t >= n) BAIL; s[t] = t; __syncthreads(); x[t] = s[31 - t];"),
+    "a return of a call": (1, 31, "if (t >= n) return done(y + t); s[t] = t; __syncthreads(); x[t] = s[31 - t];"),
+    "a return from the function that waits": (1, 31, "reverse(s, x, t, n); done(y + t);"),
     "lanes that return": (1, 3, "if (t >= 16) return; x[t] = __shfl_sync(~0u, t, 3);"),
     "a barrier under a uniform test": (2, 1, "if (b == 0) { s[t] = t; __syncthreads(); x[t] = s[t ^ 1]; }"),
     "syncwarp": (
@@ -41,7 +56,7 @@ RIGHT = {
         1, 7,
         "if (t == 0) s[0] = 7; if (t < 2) __syncwarp(3); if (t == 1 || t == 2) __syncwarp(6); if (t == 2) x[0] = s[0];",
     ),
-    "a shuffle": (1, 1, "s[t] = t; int from = __shfl_xor_sync(~0u, t, 1); x[t] = s[from];"),
+    "a shuffle": (1, 1, "s[t] = t; int from = __shfl_xor_sync(~0u, t, 1); __syncwarp(); x[t] = s[from];"),
     "the active mask": (1, 3, "if (t % 2 == 0) { unsigned m = __activemask(); x[t] = __shfl_sync(m, t, 2) + 1; }"),
     "the same value": (3, 1, "if (t % 2) x[0] = 1; __threadfence_block(); if (t % 3) x[0] = n / 32;"),
     "neighbouring bytes": (1, 0x03020100, "((char*)x)[t] = t;"),
@@ -65,6 +80,48 @@ RIGHT = {
     ),
     "last block, fence then barrier": (3, 6048, LAST_BLOCK.format("__threadfence(); __syncthreads();")),
     "last block, barrier then fence": (3, 6048, LAST_BLOCK.format("__syncthreads(); if (t == 0) __threadfence();")),
+    "last block, which resets the counter": (
+        3, 6048, LAST_BLOCK.format("__threadfence(); __syncthreads();") + "if (last && t == 5) y[1] = *y, *y = 0;",
+    ),
+    "the last ticket resets the counter": (3, 7, "if (atomicAdd(y, 1) == 191) *y = 0, x[0] = 7;"),
+    "a counter that is polled and reset": (
+        1, 7, "atomicAdd(y, 1); if (t == 0) { while (*(volatile int*)y < 64); *y = 0, x[0] = 7; }",
+    ),
+    "volatile flags along the threads": (
+        2, 64,
+        "volatile int* flags = s; flags[t] = 0; __syncthreads();"
+        "if (t) while (!flags[t - 1]); x[b] += 1; __threadfence_block(); flags[t] = 1;",
+    ),
+    "two volatile flags at once": (
+        1, 3,
+        "volatile int* flags = y; if (t > 61) x[t] = t - 61, __threadfence(), flags[t] = 1;"
+        "if (t == 0) { while (!(flags[62] & flags[63])); x[0] = x[62] + x[63]; }",
+    ),
+    "a volatile mailbox between warps": (
+        1, 10,
+        "volatile int* v = s; v[t] = 0; __syncthreads(); for (int k = 1; k < 5; ++k) {"
+        "if (t == 0) { while (v[1] < k - 1); v[2] = k; __threadfence_block(); v[0] = k; }"
+        "if (t == 32) { while (v[0] < k); x[0] += v[2]; __threadfence_block(); v[1] = k; } }",
+    ),
+    "a pipeline of copies": (
+        1, 3 * 63 + 192,
+        "for (int k = 0; k < 3; ++k) y[64 * k + t] = 64 * k + t; int sum = 0;"
+        "__pipeline_memcpy_async(s + t, y + t, 4); __pipeline_commit(); for (int k = 0; k < 3; ++k) {"
+        "if (k < 2) __pipeline_memcpy_async((k % 2 ? s : after) + t, y + 64 * (k + 1) + t, 4); __pipeline_commit();"
+        "__pipeline_wait_prior(1); __syncthreads(); sum += (k % 2 ? after : s)[63 - t]; __syncthreads(); }"
+        "x[t] = sum; y[t] = 0;",
+    ),
+    "copies of the same value, and of zeros": (
+        1, 5,
+        "if (t == 0) y[0] = 5; __syncthreads(); __pipeline_memcpy_async(s, y, 4);"
+        "__pipeline_memcpy_async(after + t, y, 4, 4); __pipeline_commit(); __pipeline_wait_prior(0); __syncthreads();"
+        "x[t] = s[0] + after[63 - t];",
+    ),
+    "a group's copy": (
+        1, 63,
+        "y[t] = t; auto block = cg::this_thread_block(); block.sync(); cg::memcpy_async(block, s, y, 256);"
+        "cg::wait(block); x[t] = s[63 - t];",
+    ),
     "volatile flags along the blocks": (
         100, 100,
         "volatile int* flags = y; "

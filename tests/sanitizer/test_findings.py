@@ -35,6 +35,75 @@ WRONG = {
         "race", 1, "s[",
         "volatile int* v = s; v[t] = t; __syncthreads();\n if (t < 16) v[t] += v[t + 1]; // one two",
     ),
+    "a shuffle as a fence": (
+        "race", 1, "s[", "s[t] = t; // one\n int from = __shfl_xor_sync(~0u, t, 1);\n x[t] = s[from]; // two",
+    ),
+    "a vote as a fence": ("race", 1, "s[", "s[t] = t; // one\n if (__any_sync(~0u, n)) x[t] = s[t ^ 1]; // two"),
+    "a fence as a wait": (
+        "race", 1, "a fence waits for nobody",
+        "volatile int* v = s; v[t] = 1; __syncthreads(); for (int gap = n / 2; gap; gap /= 2) { __threadfence_block();"
+        "\n if (t < gap) v[t] += v[t + gap]; // one two\n }",
+    ),
+    "a fence as a wait between warps": (
+        "race", 1, "a fence waits for nobody",
+        "volatile int* v = y; __threadfence();\n v[t] = t; // one\n __threadfence();\n"
+        "if (t > 31) x[t] = v[t - 32]; // two",
+    ),
+    "an unread atomic": (
+        "race", 3, "whose result is used",
+        "if (t == 0) x[b] = 1, __threadfence(), atomicAdd(y, 1); // one\n if (t == 0 && b == 2) y[1] = x[0]; // two",
+    ),
+    "an unread atomic of floats": (
+        "race", 3, "whose result is used",
+        "if (t == 0) x[b] = 1, __threadfence(), atomicAdd((float*)y, 1.0f); // one\n"
+        "if (t == 0 && b == 2) y[1] = x[0]; // two",
+    ),
+    "a reset with no ticket": (
+        "race", 3, "[0]", "if (t == 0) __threadfence(), atomicAdd(y, 1); // one\n if (t == 0 && b == 2) *y = 0; // two",
+    ),
+    "a reset that does not wait for the ticket": (
+        "race", 1, "[0]", "if (t < 2) x[t] = atomicAdd(y, 1); // one\n if (t == 2) *y = 0; // two",
+    ),
+    "a count that is read too soon": (
+        "race", 1, "[0]", "x[t] = atomicAdd(y, 1); // one\n if (t == 63) y[1] = y[0]; // two",
+    ),
+    "a missing wait": (
+        "race", 1, "no wait for it",
+        "__pipeline_memcpy_async(s + t, y + t, 4); // one\n __pipeline_commit(); __syncthreads();\n"
+        "x[t] = s[t]; // two",
+    ),
+    "a missing commit": (
+        "race", 1, "no wait for it",
+        "__pipeline_memcpy_async(s + t, y + t, 4); // one\n __pipeline_wait_prior(0);\n x[t] = s[t]; // two",
+    ),
+    "a wait that is too loose": (
+        "race", 1, "after[0]",
+        "__pipeline_memcpy_async(s + t, y + t, 4); __pipeline_commit();\n"
+        "__pipeline_memcpy_async(after + t, y + t, 4); // one\n"
+        "__pipeline_commit(); __pipeline_wait_prior(1); x[t] = s[t];\n x[t] += after[t]; // two",
+    ),
+    "a wait with no barrier": (
+        "race", 1, "No barrier",
+        "__pipeline_memcpy_async(s + t, y + t, 4); // one\n __pipeline_commit(); __syncthreads();"
+        "__pipeline_wait_prior(0);\n if (t) x[t] = s[t - 1]; // two",
+    ),
+    "a copy over what is being read": (
+        "race", 1, "No barrier",
+        "s[t] = t; __syncthreads();\n if (t < 63) x[t] = s[t + 1]; // one\n"
+        "__pipeline_memcpy_async(s + t, y + t, 4); // two\n __pipeline_commit(); __pipeline_wait_prior(0);",
+    ),
+    "a source that changes under its copy": (
+        "race", 1, "no wait for it",
+        "__pipeline_memcpy_async(s + t, y + t, 4); // one\n __pipeline_commit();\n y[t] = 1; // two\n"
+        "__pipeline_wait_prior(0); x[t] = s[t];",
+    ),
+    "a group's missing wait": (
+        "race", 1, "no wait for it",
+        "cg::memcpy_async(cg::this_thread_block(), s, y, 256); // one\n __syncthreads();\n x[t] = s[t]; // two",
+    ),
+    "a copy from outside": (
+        "out-of-bounds", 1, "args[1] (int*) + 256", "__pipeline_memcpy_async(s + t, x + 256 + t, 4); // one",
+    ),
     "between blocks": (
         "race", 2, "different blocks", "if (b == 0) x[t] = 1; // one\n __syncthreads();\n if (b) y[t] = x[t]; // two",
     ),
@@ -82,6 +151,9 @@ WRONG = {
     "two barriers": ("barrier", 1, "different", "if (t < n) __syncthreads(); // one\n else __syncthreads(); // two"),
     "two on a line": ("barrier", 1, "different", "if (t < n) __syncthreads(); else __syncthreads(); // one two"),
     "part of a block": ("barrier", 1, "only part", "if (t < n) __syncthreads(); // one\n x[t] = 1;"),
+    "a return from another function": (
+        "barrier", 1, "only part", "if (t < n) __syncthreads(); // one\n mark(x + t, n);",
+    ),
     "a lane that passes by": ("barrier", 1, "lane 16", "if (t % n < 16) x[t] = __shfl_sync(~0u, t, 0); // one"),
     "a lane that waits elsewhere": (
         "barrier", 1, "never comes", "if (t < 16) __syncwarp(); // one\n __syncthreads(); // two",
@@ -94,7 +166,14 @@ WRONG = {
 
 wrong = Cases(
     {name: case[-1] for name, case in WRONG.items()} | {"trap": "__trap();", "nothing": "x[t] = t;"},
-    before="__device__ int counter; __device__ int table[4] = {1, 2, 3, 4};",
+    before="""
+    #include <cooperative_groups.h>
+    #include <cooperative_groups/memcpy_async.h>
+    #include <cuda_pipeline.h>
+    namespace cg = cooperative_groups;
+    __device__ int counter; __device__ int table[4] = {1, 2, 3, 4};
+    __device__ void mark(int* at, int n) { if (n) return; *at = 1; }
+    """,
 )
 
 

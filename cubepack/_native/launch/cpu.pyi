@@ -6,7 +6,14 @@ from .executable import Executable
 
 def thread_count() -> int: ...
 def run_instrumented(
-    entry: int, params: int, grid: tuple[int, ...], block: tuple[int, ...], per_thread: bool, asked: dict[str, Any]
+    asked: dict[str, Any],
+    *,
+    entry: int,
+    params: int,
+    grid: tuple[int, ...],
+    block: tuple[int, ...],
+    shared_bytes: int,
+    per_thread: bool,
 ) -> dict[str, Any]: ...
 
 @disjoint_base

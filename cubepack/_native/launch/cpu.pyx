@@ -57,6 +57,7 @@ cdef extern from "sanitizer/sanitizer.h" namespace "cubepack::sanitizer" nogil:
         int binding
         bint needs_other_lines
         vector[Party] parties
+        vector[vector[size_t]] returns
 
     cdef struct Traffic:
         vector[size_t] calls
@@ -70,7 +71,7 @@ cdef extern from "sanitizer/sanitizer.h" namespace "cubepack::sanitizer" nogil:
 
     cdef struct Outcome:
         string failure
-        bint too_large
+        bint cut_short, too_large
         vector[Problem] problems
         vector[Traffic] traffic
         vector[SharedArray] shared_arrays
@@ -174,14 +175,14 @@ cdef int raise_failure(CpuExecutable executable, const char* message) except -1:
     raise LaunchError(f"{executable.name}(): {message.decode(errors='replace')}")
 
 
-def run_instrumented(size_t entry, size_t params, tuple grid, tuple block, bint per_thread, dict asked):
+def run_instrumented(dict asked, *, size_t entry, size_t params, grid, block, uint32_t shared_bytes, bint per_thread):
     """Runs a grid on this thread. `asked` and the result are sanitizer.h's Request and Outcome, as dicts."""
     cdef CpuJob job
     cdef Request request = asked
     cdef Outcome outcome
     cdef bint finished
     job.entry, job.params, job.uses_fibers = <const void*>entry, <void**>params, per_thread
-    job.grid, job.block = grid, block
+    job.grid, job.block, job.shared_bytes = grid, block, shared_bytes
     cpu_catch_faults()
     with nogil:
         finished = run(job, request, interrupted, outcome)

@@ -54,10 +54,23 @@ cdef int tell_of(Executable executable) except -1:
 
 
 @cython.final
+cdef class InterceptedLaunch:
+    """A launch that is checked and packed. Its addresses hold only until the interceptor returns."""
+
+    cdef readonly Executable executable
+    cdef readonly size_t params  # the address of one pointer to each parameter's bytes
+    cdef readonly tuple grid, block
+    cdef readonly int64_t shared_bytes
+    cdef readonly bint is_special  # cooperative, or in clusters
+    cdef readonly list arrays  # a dict for each, with the fields of the sanitizer's `Argument`
+    cdef readonly set streams
+
+
+@cython.final
 cdef class Interception:
     """While it is open, the launches of this thread or task go to `interceptor` and not to their back end.
 
-    That is called as `interceptor(executable, params, grid, block, shared_bytes, special, views, streams)`.
+    That is called with an `InterceptedLaunch`.
     """
 
     cdef object interceptor, token
@@ -106,29 +119,34 @@ cdef int submit_with_care(Executable executable, const Launch* launch, const Arr
     interceptor = current_interceptor() if open_interceptions else None
     if interceptor is None:
         return executable.run(launch, arrays)
-    views, streams = described_views(arrays), streams_of(arrays)
+    cdef InterceptedLaunch described = InterceptedLaunch.__new__(InterceptedLaunch)
+    described.executable, described.params = executable, <size_t>launch.params
+    described.grid = launch.grid[0], launch.grid[1], launch.grid[2]
+    described.block = launch.block[0], launch.block[1], launch.block[2]
+    described.shared_bytes, described.is_special = launch.shared_bytes, is_special(launch)
+    described.arrays, described.streams = described_views(arrays), streams_of(arrays)
     (<Arrays*>arrays).unwritten = 0
-    interceptor(
-        executable, <size_t>launch.params, (launch.grid[0], launch.grid[1], launch.grid[2]),
-        (launch.block[0], launch.block[1], launch.block[2]), launch.shared_bytes, is_special(launch), views, streams,
-    )
+    interceptor(described)
     return 0
 
 
 cdef list described_views(const Arrays* arrays):
-    """Each as the fields of the sanitizer's `Argument`."""
     cdef const View* view
     cdef int k
     described = []
     for k in range(arrays.count):
         view = &arrays.views[k]
         if view.label != NULL:  # else it stands for a raw launch's stream
-            described.append((
-                (<str>view.label).rpartition("(): ")[2], <object>view.source, <size_t>view.pointer,
-                words_of(view.shape, view.rank),
-                tuple([stride * item_size(view.code) for stride in words_of(view.strides, view.rank)]),
-                item_size(view.code), view.writable, k < 32 and arrays.unwritten >> k & 1 != 0,
-            ))
+            described.append({
+                "name": (<str>view.label).rpartition("(): ")[2],
+                "source": <object>view.source,
+                "pointer": <size_t>view.pointer,
+                "shape": words_of(view.shape, view.rank),
+                "strides": tuple([stride * item_size(view.code) for stride in words_of(view.strides, view.rank)]),
+                "item_size": item_size(view.code),
+                "writable": view.writable,
+                "unwritten": k < 32 and arrays.unwritten >> k & 1 != 0,
+            })
     return described
 
 

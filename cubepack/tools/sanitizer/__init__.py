@@ -1,35 +1,39 @@
 """The sanitizer and the profile. Only a launch imports the rest, so that `import cubepack` stays quick."""
 
+import functools
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from typing import Any
 
-from ..._native.launch.executable import Interception, intercept_everywhere
+from ..._native.launch.executable import InterceptedLaunch, Interception, intercept_everywhere
 from ...lazy_imports import imported
 from ...switches import is_on
-from .results import Profile
+from .results import Finding, Profile
 
 
-def sanitize() -> AbstractContextManager[None]:
+def sanitize(*, ignore: Callable[[Finding], object] | None = None) -> AbstractContextManager[None]:
     """Runs each launch of this thread or task on the CPU, and raises `SanitizerError` for its races and bad accesses.
 
-    with cubepack.sanitize():
-        reduce(x, out)
+    `ignore` is asked about each finding, and those for which it is true are dropped.
+
+        with cubepack.sanitize():
+            reduce(x, out)
     """
-    return Interception(_sanitized)
+    if ignore is not None and not callable(ignore):
+        raise TypeError(f"sanitize(): ignore must be a function of a finding, not {type(ignore).__name__}")
+    return Interception(functools.partial(_sanitized, ignore=ignore))
 
 
 def profile_of(name: str, call: Callable[[], object]) -> Profile:
-    """Of the launches that `call` makes."""
-    launch, counts = imported(f"{__name__}.launch"), imported(f"{__name__}.counts")
-    totals = counts.Totals()
-    with Interception(lambda *described: launch.run(*described, totals=totals)):
+    """Counts the memory traffic of the launches that `call` makes."""
+    totals = imported(f"{__name__}.counts").Totals()
+    with Interception(functools.partial(_sanitized, totals=totals)):
         call()
     return Profile(name, totals.lines())
 
 
-def _sanitized(*described: Any) -> None:
-    imported(f"{__name__}.launch").run(*described)
+def _sanitized(launch: InterceptedLaunch, **settings: Any) -> None:
+    imported(f"{__name__}.launch").SanitizedLaunch(launch, **settings).run()
 
 
 if is_on("CUBEPACK_SANITIZE"):

@@ -2,14 +2,15 @@
 
 from typing import Any
 
+from ..._native.call.dispatch import Dispatcher
 from ..._native.call.rehearsal import submit_to
 from ..._native.launch.executable import Executable
-from ...kernels.kernel import Kernel
+from ...kernels.interface import Handle
 from ...kernels.recipes import KernelVariant
 
 
 class _Unloaded(Executable):
-    """It can only be intercepted."""
+    """Stands for a GPU's variant that is never compiled, so it can only be intercepted."""
 
     name = ""
 
@@ -17,11 +18,11 @@ class _Unloaded(Executable):
         self.name, self.origin = variant.name, variant.kernel
 
 
-def call_as_on_a_gpu(kernel: Kernel, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
+def call_as_on_a_gpu(kernel: Dispatcher, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
     """Only the walks that choose their own order of elements differ by back end."""
-    recipe = kernel._prepare(args, kwargs, ahead=False).snapshot()[0].recipe
+    recipe = Handle(kernel).prepare(args, kwargs).snapshot()[0].recipe
     if recipe.generator.walked_types and not recipe.generator.lanes:
-        prepared = kernel._prepare(args, kwargs, ahead=True)
+        prepared = Handle(kernel).prepare(args, kwargs, ahead=True)
         submit_to(prepared, _Unloaded(prepared.snapshot()[0]))
     else:
         kernel(*args, **kwargs)

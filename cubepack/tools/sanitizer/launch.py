@@ -2,20 +2,22 @@
 
 import contextlib
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
 from ..._native.launch.cpu import run_instrumented
 from ..._native.launch.cuda import CudaExecutable
-from ..._native.launch.executable import Executable
+from ..._native.launch.executable import InterceptedLaunch
 from ...errors import MissingNameError
+from .addresses import holder_of, takes_addresses
 from .counts import Totals
 from .library import Library, instrumented
 from .memory import PRIVATE, SHARED, Area, Arena, Argument, Group, bytes_at, grouped
 from .mirrors import DeviceMirror, HostMirror
 from .report import Report
+from .results import Finding
 from .subjects import Subject
 
 MAX_THREADS = 1 << 26  # csrc/sanitizer/order.cpp counts on it
@@ -27,68 +29,115 @@ _PARAMETER_ALIGNMENT = 128
 _TRY_SMALLER = "races and bad accesses show on small inputs too, so try one"
 
 
-def run(
-    executable: Executable,
-    params: int,
-    grid: tuple[int, ...],
-    block: tuple[int, ...],
-    shared_bytes: int,
-    special: bool,
-    views: Sequence[tuple[Any, ...]],
-    streams: set[int],
-    totals: Totals | None = None,
-) -> None:
-    name, on_device = executable.name, isinstance(executable, CudaExecutable)
-    groups = grouped([Argument(*view).measured() for view in views])
-    if special:
-        raise ValueError(f"{name}(): a cooperative or cluster launch cannot be sanitized, since blocks run one by one")
-    _refuse_large(name, math.prod(grid) * math.prod(block), groups, on_device)
-    subject, library, lines = instrumented(executable, profiles=totals is not None)
-    places = bytes_at(params, 8 * len(subject.parameter_sizes)).view(np.uint64).tolist()
-    given = [bytes_at(place, size) for place, size in zip(places, subject.parameter_sizes, strict=True)]
-    in_place = _takes_addresses(name, subject, given, groups, on_device)
-    mirror = DeviceMirror(executable, streams) if isinstance(executable, CudaExecutable) else HostMirror()
-    copied = [] if in_place else groups
-    shared_bytes += subject.shared_gaps
-    parameter_bytes = sum(map(_padded, [8 * len(given), *subject.parameter_sizes]))
-    sizes = [parameter_bytes, shared_bytes, *(group.size for group in copied for _ in range(2 - group.is_dense))]
+class SanitizedLaunch:
+    """With `totals` it is a profile, and adds its counts to them."""
 
-    with mirror, Arena(sizes) as room, _variables(subject, library, mirror) as written:
-        table, dynamic_shared = next(room), next(room)
-        areas = [Area("", table, parameter_bytes, PRIVATE), *library.areas(shared_bytes)]
-        if subject.variable and not library.has_extern_shared:  # the arrays of `shared=` announce themselves
-            areas.append(Area("dynamic shared memory", dynamic_shared, shared_bytes, SHARED, unwritten=True))
-        areas += [group.area() for group in groups if in_place]
-        for group in copied:
-            areas.append(_placed(group, room, as_on_device=totals is not None and not on_device))
-            mirror.fetch(group)
-        _write_parameters(table, given, groups)
+    def __init__(
+        self,
+        launch: InterceptedLaunch,
+        ignore: Callable[[Finding], object] | None = None,
+        totals: Totals | None = None,
+    ) -> None:
+        self._launch, self._ignore, self._totals = launch, ignore, totals
+        executable = launch.executable
+        self._name, self._on_device = executable.name, isinstance(executable, CudaExecutable)
+        self._groups = grouped([Argument(**array).measured() for array in launch.arrays])
+        if launch.is_special:
+            raise ValueError(
+                f"{self._name}(): a cooperative or cluster launch cannot be sanitized, since blocks run one by one"
+            )
+        _refuse_large(self._name, math.prod(launch.grid) * math.prod(launch.block), self._groups, self._on_device)
+        self._subject, self._library, self._lines = instrumented(executable, profiles=totals is not None)
+        sizes = self._subject.parameter_sizes
+        places = bytes_at(launch.params, 8 * len(sizes)).view(np.uint64).tolist()
+        self._given = [bytes_at(place, size) for place, size in zip(places, sizes, strict=True)]
+        self._mirror = (
+            DeviceMirror(executable, launch.streams) if isinstance(executable, CudaExecutable) else HostMirror()
+        )
+
+    def run(self) -> None:
+        """On copies of the arrays, unless the kernel is led to other memory by bare addresses."""
+        try:
+            if holder := takes_addresses(self._subject, self._given, self._groups):
+                raise _BareAddressError(holder)
+            areas, outcome = self._attempt(in_place=False)
+        except _BareAddressError as error:
+            if self._on_device:
+                raise ValueError(
+                    f"{self._name}(): {error} leads to device memory by a bare address, which the sanitizer cannot "
+                    "copy; pass the arrays themselves"
+                ) from None
+            areas, outcome = self._attempt(in_place=True)
+        Report(self._launch, self._subject, self._lines, areas, outcome).raise_if_wrong(self._ignore)
+        if self._totals is not None:
+            self._lines.look_up(each["calls"] for each in outcome["traffic"])
+            for traffic in outcome["traffic"]:
+                self._totals.add(self._lines.stack(traffic["calls"])[0], traffic)
+
+    def _attempt(self, in_place: bool) -> tuple[list[Area], dict[str, Any]]:
+        """In place, nothing moves and any address will do. Otherwise, an error here leaves everything as it was."""
+        subject, library, mirror, groups = self._subject, self._library, self._mirror, self._groups
+        copied = [] if in_place else groups
+        shared_bytes = self._launch.shared_bytes + subject.shared_gaps
+        parameter_bytes = sum(map(_padded, [8 * len(self._given), *subject.parameter_sizes]))
+        sizes = [parameter_bytes, shared_bytes, *(group.size for group in copied for _ in range(2 - group.is_dense))]
+        arena = Arena(sizes)
+        with mirror, arena as room, _variables(subject, library, mirror) as written:
+            table, dynamic_shared = next(room), next(room)
+            areas = [Area("", table, parameter_bytes, PRIVATE), *library.areas(shared_bytes)]
+            if subject.variable and not library.has_extern_shared:  # the arrays of `shared=` announce themselves
+                areas.append(Area("dynamic shared memory", dynamic_shared, shared_bytes, SHARED, unwritten=True))
+            for group in groups:
+                if in_place:
+                    group.shift = 0
+                    areas.append(group.area())
+                else:
+                    areas.append(_placed(group, room, as_on_device=self._totals is not None and not self._on_device))
+                    mirror.fetch(group)
+            _write_parameters(table, self._given, groups)
+            outcome = self._execute(table, areas, dynamic_shared, shared_bytes, any_address=in_place)
+            for problem in outcome["problems"]:
+                is_stray = not in_place and problem["kind"] == b"out-of-bounds" and problem["address"] not in arena
+                if is_stray and (holder := holder_of(problem["address"], self._given, groups, self._on_device)):
+                    raise _BareAddressError(holder)
+            written.update(outcome["written"])
+            for group in copied:
+                if group.start + group.shift in written:
+                    mirror.store(group)
+        return areas, outcome
+
+    def _execute(
+        self, table: int, areas: Sequence[Area], dynamic_shared: int, shared_bytes: int, any_address: bool
+    ) -> dict[str, Any]:
         request = {
             "extents": [area._asdict() for area in areas],
-            "hooks": library.hooks,
-            "thread_index": library.thread_index(),
+            "hooks": self._library.hooks,
+            "thread_index": self._library.thread_index(),
             "dynamic_shared": dynamic_shared,
             "shadow_limit": MAX_SHADOW_BYTES,
-            "any_address": in_place,
-            "any_exit": subject.any_exit,
-            "profiles": totals is not None,
+            "any_address": any_address,
+            "any_exit": False,
+            "profiles": self._totals is not None,
         }
-        outcome = run_instrumented(library.address(subject.entry), table, grid, block, subject.per_thread, request)
+        outcome = run_instrumented(
+            request,
+            entry=self._library.address(self._subject.entry),
+            params=table,
+            grid=self._launch.grid,
+            block=self._launch.block,
+            shared_bytes=shared_bytes,
+            per_thread=self._subject.per_thread,
+        )
         if outcome["too_large"]:
-            limit = f"its limit of {MAX_SHADOW_BYTES >> 30} GiB"
             raise ValueError(
-                f"{name}(): the sanitizer's record of accesses ran out of memory or passed {limit}; {_TRY_SMALLER}"
+                f"{self._name}(): the sanitizer's record of accesses ran out of memory or passed its limit of "
+                f"{MAX_SHADOW_BYTES >> 30} GiB; {_TRY_SMALLER}"
             )
-        written.update(outcome["written"])
-        for group in copied:
-            if group.start + group.shift in written:
-                mirror.store(group)
+        return outcome
 
-    Report(name, subject, lines, areas, grid, block, outcome).raise_if_wrong()
-    if totals is not None:
-        lines.look_up(each["calls"] for each in outcome["traffic"])
-        for traffic in outcome["traffic"]:
-            totals.add(lines.stack(traffic["calls"])[0], traffic)
+
+class _BareAddressError(Exception):
+    """The kernel follows an address that is no array argument's. The text says what held it."""
 
 
 def _refuse_large(name: str, threads: int, groups: Sequence[Group], on_device: bool) -> None:
@@ -103,22 +152,6 @@ def _refuse_large(name: str, threads: int, groups: Sequence[Group], on_device: b
                 f"{name}(): the launch has {count:,} {what}, but the sanitizer, which records every access, "
                 f"takes at most {limit:,}; {_TRY_SMALLER}"
             )
-
-
-def _takes_addresses(
-    name: str, subject: Subject, given: Sequence[np.ndarray], groups: Sequence[Group], on_device: bool
-) -> bool:
-    """Whether a raw kernel is led to memory that is no argument's. Then nothing may move, and any address will do."""
-    known = {0, *(argument.pointer for group in groups for argument in group.arguments)}
-    for position, parameter in subject.pointers:
-        if int(given[position].view(np.uint64)[0]) not in known or parameter.spelling.count("*") > 1:
-            if on_device:
-                raise ValueError(
-                    f"{name}(): args[{position}] ({parameter.spelling}) leads to device memory by a bare address, "
-                    "which the sanitizer cannot copy; pass the arrays themselves"
-                )
-            return True
-    return False
 
 
 def _placed(group: Group, room: Iterator[int], as_on_device: bool) -> Area:

@@ -28,7 +28,7 @@ os.register_at_fork(after_in_child=_locks.clear)
 
 
 def instrumented(executable: Executable, profiles: bool) -> tuple[Subject, "Library", Lines]:
-    """Kept with the executable."""
+    """Builds the executable's instrumented twin on first use, and keeps that with it."""
     built: dict[bool, tuple[Subject, Library, Lines]] = vars(executable).setdefault("_instrumented", {})
     if profiles not in built:
         subject = subject_of(executable.name, executable.origin)
@@ -70,7 +70,7 @@ class Library(CpuModule):
         return self._thread_address(_THREAD_INDEX) if _THREAD_INDEX in self._thread_locals else 0
 
     def areas(self, dynamic_shared_bytes: int) -> Iterator[Area]:
-        """As the calling thread sees them."""
+        """Its constants, variables and shared arrays, at the addresses that they have on the calling thread."""
         yield from self._fixed
         for name, symbol in self._thread_locals.items():
             start = self._thread_address(name)

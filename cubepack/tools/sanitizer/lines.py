@@ -18,7 +18,7 @@ _OUR_FOLDERS = r"/cubepack/include/|^/usr/(include|lib)/|/include/c\+\+/|/lib/(g
 class Lines:
     def __init__(self, binary: bytes, base: int, subject: Subject) -> None:
         self._binary, self._base, self._subject = binary, base, subject
-        self._frames: dict[int, list[Location]] = {}
+        self._frames: dict[int, list[Location | None]] = {}  # None stands for a line of ours, or of the system's
         # Cached code may have been compiled in another folder, so files are known by their last names.
         self._files: dict[str, str] = {}
         self._text: dict[Location, str] = {}
@@ -31,27 +31,34 @@ class Lines:
                     self._text[Location(file, number)] = line
 
     def look_up(self, stacks: Iterable[Sequence[int]]) -> None:
-        """All at once, since it takes a process."""
+        """Finds the lines of all these addresses at once, since that takes a process."""
         missing = list({address for calls in stacks for address in calls} - self._frames.keys())
         # A return address is just past its call.
         offsets = [max(address - 1 - self._base, 0) for address in missing]
         for address, frames in zip(missing, frames_at(self._binary, offsets), strict=True):
-            self._frames[address] = [
-                Location(self._path(file), line)
-                for file, line in frames
-                if line and not os.path.basename(file).startswith(_OUR_NAMES) and not re.search(_OUR_FOLDERS, file)
-            ]
+            self._frames[address] = [self._users_location(file, line) for file, line in frames]
 
     def stack(self, calls: Sequence[int]) -> list[Location]:
         """The user's lines among those looked up, the innermost first."""
-        return [frame for address in calls for frame in self._frames[address]] or [Location(*self._subject.start)]
+        frames = [frame for address in calls for frame in self._frames[address] if frame]
+        return frames or [Location(*self._subject.start)]
+
+    def leaves(self, taken: Sequence[int], wait: Sequence[int]) -> bool:
+        """Whether a `return` leaves a function that leads to a wait. Each is given by its calls."""
+        if not any(self._frames[taken[0]][:1]):
+            return False
+        callers, waiting = self.stack(taken)[1:], self.stack(wait)
+        return len(callers) < len(waiting) and callers == waiting[len(waiting) - len(callers) :]
 
     def text(self, location: Location) -> str:
-        """As the user wrote it, if the file is there to say."""
+        """The line as the user wrote it: from its file if that is there, and else from the compiled source."""
         if os.path.isabs(location.file) and os.path.isfile(location.file):
             lines = Path(location.file).read_text(errors="replace").split("\n")
             return "".join(lines[location.line - 1 : location.line]).strip()
-        return re.sub(r"\{ ::cubepack_leave_early\(\); (return\s*;) \}", r"\1", self._text.get(location, "")).strip()
+        return self._text.get(location, "").strip()
 
-    def _path(self, file: str) -> str:
-        return self._files.get(os.path.basename(file), os.path.normpath(file))
+    def _users_location(self, file: str, line: int) -> Location | None:
+        name = os.path.basename(file)
+        if not line or name.startswith(_OUR_NAMES) or re.search(_OUR_FOLDERS, file):
+            return None
+        return Location(self._files.get(name, os.path.normpath(file)), line)

@@ -57,7 +57,7 @@ class Argument(NamedTuple):
         return self.pointer + low, self.pointer + sum(reaches) - low + self.item_size
 
     def items(self, shift: int = 0) -> np.ndarray:
-        """Without broadcast axes, as they lie `shift` bytes on."""
+        """An array over its items, without broadcast axes, as they lie `shift` bytes further on."""
         kept = [(n, stride) for n, stride in zip(self.shape, self.strides, strict=True) if n != 1 and (stride or not n)]
         start, stop = self.bounds
         shape, strides = [n for n, _ in kept], [stride for _, stride in kept]
@@ -114,7 +114,7 @@ class Group:
 
 
 def grouped(arguments: Sequence[Argument]) -> list[Group]:
-    """The empty ones come last."""
+    """Puts arguments that overlap together. Those with no items come last."""
     groups: list[Group] = []
     for argument in sorted(arguments, key=lambda each: (0 in each.shape, each.bounds)):
         start, stop = argument.bounds
@@ -138,7 +138,7 @@ class Arena:
         self._moat = min(_MOAT, _ALL_MOATS >> len(sizes).bit_length())
 
     def __enter__(self) -> Iterator[int]:
-        """Gives the start of each."""
+        """Gives the start of each stretch in turn."""
         while True:
             self._length = sum(self._sizes) + (len(self._sizes) + 1) * self._moat
             self._start = _mmap(None, self._length, 0, mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS | _NO_RESERVE, -1, 0)
@@ -150,6 +150,9 @@ class Arena:
 
     def __exit__(self, *exception: object) -> None:
         _munmap(self._start, self._length)
+
+    def __contains__(self, address: int) -> bool:
+        return bool(0 <= address - self._start < self._length)
 
     def _stretches(self) -> Iterator[int]:
         start = self._start + self._moat

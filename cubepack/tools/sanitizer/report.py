@@ -1,11 +1,12 @@
 """Putting the problems of a launch into words."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
+from ..._native.launch.executable import InterceptedLaunch
 from ...errors import LaunchError
 from .lines import Lines
 from .memory import PRIVATE, SHARED, Area, Argument
@@ -17,32 +18,34 @@ _REACH = 1 << 36  # of an index, from the array that it belongs to
 
 
 class Report:
-    """Of csrc/sanitizer/sanitizer.h's Outcome."""
+    """Turns the Outcome of csrc/sanitizer/sanitizer.h into findings."""
 
     def __init__(
         self,
-        name: str,
+        launch: InterceptedLaunch,
         subject: Subject,
         lines: Lines,
         areas: Sequence[Area],
-        grid: tuple[int, ...],
-        block: tuple[int, ...],
         outcome: dict[str, Any],
     ) -> None:
-        self._name, self._subject, self._lines, self._grid, self._block = name, subject, lines, grid, block
+        self._name, self._grid, self._block = launch.executable.name, launch.grid, launch.block
+        self._subject, self._lines, self._cut_short = subject, lines, outcome["cut_short"]
         self._problems, self._failure = outcome["problems"], _text(outcome["failure"])
         self._areas = [area for area in areas if area.space != PRIVATE] + [
             Area(_text(each["name"]), each["start"], each["size"], SHARED, item_size=each["item_size"])
             for each in outcome["shared_arrays"]
         ]
 
-    def raise_if_wrong(self) -> None:
-        self._lines.look_up(party["calls"] for problem in self._problems for party in problem["parties"])
+    def raise_if_wrong(self, ignore: Callable[[Finding], object] | None) -> None:
+        stacks = [party["calls"] for problem in self._problems for party in problem["parties"]]
+        self._lines.look_up(stacks + [taken for problem in self._problems for taken in problem["returns"]])
         distinct: dict[object, Finding] = {}
         for finding in filter(None, map(self._finding, self._problems)):
             distinct.setdefault((finding.kind, frozenset(finding.locations)), finding)
-        findings = tuple(distinct.values())
+        findings = tuple(each for each in distinct.values() if not (ignore and ignore(each)))
         failure = [f"{self._name}(): {self._failure}"] if self._failure else []
+        if self._cut_short and not findings and not failure:
+            findings, failure = tuple(distinct.values())[-1:], ["It ended the launch, so it cannot be ignored."]
         if findings:
             raise _error(findings, failure)  # with no name here, which would keep the arrays alive in a cycle
         if failure:
@@ -53,6 +56,8 @@ class Report:
         stacks = [self._lines.stack(party["calls"]) for party in parties]
         if problem["needs_other_lines"] and stacks[0] == stacks[1]:
             return None  # the compiler has copied one barrier
+        if any(self._lines.leaves(taken, parties[0]["calls"]) for taken in problem["returns"]):
+            return None  # nobody waits for a thread that returns
         headline, remark = self._words(problem)
         rows, shown = [], None
         for party, (location, *callers) in zip(parties, stacks, strict=True):

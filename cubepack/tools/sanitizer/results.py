@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple
 from ...errors import LaunchError
 
 Kind = Literal["race", "out-of-bounds", "misaligned", "uninitialized", "barrier", "arithmetic"]
+Route = Literal["source", "ptx"]
 
 
 class Location(NamedTuple):
@@ -17,9 +18,15 @@ class Location(NamedTuple):
 
 
 class Finding(NamedTuple):
+    """One mistake that the sanitizer found, with the lines to blame and the route that the kernel ran by.
+
+    `Finding.kind` says what sort it is, as in `sanitize(ignore=lambda finding: finding.kind == "arithmetic")`.
+    """
+
     kind: Kind
     message: str
     locations: tuple[Location, ...]
+    route: Route = "source"
 
 
 class SanitizerError(LaunchError):

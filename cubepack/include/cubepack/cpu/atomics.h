@@ -2,11 +2,23 @@
 #ifndef CUBEPACK_CPU_ATOMICS_H
 #define CUBEPACK_CPU_ATOMICS_H
 
-#include "cubepack/cpu/vector_types.h"
+#include "cubepack/cpu/thread_state.h"
 
 namespace cubepack::cpu {
 
-template <class Ty, class Update> Ty atomic_update(Ty* address, Update update) {
+// An atomic orders nothing unless its thread uses the result. Every atomic is inlined and returns through this, so
+// that the sanitizer's call is dropped together with an unused result.
+template <class Ty> __forceinline__ Ty result_of([[maybe_unused]] const void* address, Ty old) {
+#ifdef CUBEPACK_SANITIZED
+    unsigned long long bits = 0;
+    __builtin_memcpy(&bits, &old, sizeof old);
+    return cubepack_observe(address, sizeof old, bits) ? old : Ty();
+#else
+    return old;
+#endif
+}
+
+template <class Ty, class Update> Ty replace_atomically(Ty* address, Update update) {
     Ty old, desired;
     __atomic_load(address, &old, __ATOMIC_RELAXED);
     do desired = update(old);
@@ -14,21 +26,35 @@ template <class Ty, class Update> Ty atomic_update(Ty* address, Update update) {
     return old;
 }
 
+template <class Ty, class Update> __forceinline__ Ty atomic_update(Ty* address, Update update) {
+    return result_of(address, replace_atomically(address, update));
+}
+
+// In global memory, a GPU's atomic takes a denormal operand or sum for a zero of its sign. In shared memory it does not.
+inline float atomic_sum(const float* address, float old, float value) {
+    const auto is_denormal = [](float x) { return x != 0 && __builtin_fabsf(x) < __FLT_MIN__; };
+    const auto flushed = [&](float x) { return is_denormal(x) ? __builtin_copysignf(0, x) : x; };
+    const float sum = old + value;
+    if (!(is_denormal(old) | is_denormal(value) | is_denormal(sum)) || host->services->is_shared(host, address))
+        return sum;
+    return flushed(flushed(old) + flushed(value));
+}
+
 }  // namespace cubepack::cpu
 
-#define CUBEPACK_ATOMIC(name, T, ...)                                           \
-    inline T name(T* address, T value) { return __VA_ARGS__; }                  \
-    inline T name##_block(T* address, T value) { return name(address, value); } \
-    inline T name##_system(T* address, T value) { return name(address, value); }
+#define CUBEPACK_ATOMIC(name, T, ...)                                                    \
+    __forceinline__ T name(T* address, T value) { return __VA_ARGS__; }                  \
+    __forceinline__ T name##_block(T* address, T value) { return name(address, value); } \
+    __forceinline__ T name##_system(T* address, T value) { return name(address, value); }
 #define CUBEPACK_ATOMIC_BUILTIN(name, T, builtin) \
-    CUBEPACK_ATOMIC(name, T, builtin(address, value, __ATOMIC_RELAXED))
+    CUBEPACK_ATOMIC(name, T, cubepack::cpu::result_of(address, builtin(address, value, __ATOMIC_RELAXED)))
 #define CUBEPACK_ATOMIC_UPDATE(name, T, expression) \
-    CUBEPACK_ATOMIC(name, T, cubepack::cpu::atomic_update(address, [value](T old) { return expression; }))
+    CUBEPACK_ATOMIC(name, T, cubepack::cpu::atomic_update(address, [=](T old) { return expression; }))
 
 #define CUBEPACK_ATOMIC_CAS(name, T)                                                                       \
-    inline T name(T* address, T expected, T value) {                                                       \
+    __forceinline__ T name(T* address, T expected, T value) {                                              \
         __atomic_compare_exchange_n(address, &expected, value, false, __ATOMIC_RELAXED, __ATOMIC_RELAXED); \
-        return expected;                                                                                   \
+        return cubepack::cpu::result_of(address, expected);                                                \
     }
 
 #define CUBEPACK_ORDER_AND_BIT_ATOMICS(T)                           \
@@ -55,7 +81,7 @@ CUBEPACK_ATOMIC_BUILTIN(atomicSub, int, __atomic_fetch_sub)
 CUBEPACK_ATOMIC_BUILTIN(atomicSub, unsigned, __atomic_fetch_sub)
 CUBEPACK_ATOMIC_UPDATE(atomicInc, unsigned, old >= value ? 0 : old + 1)
 CUBEPACK_ATOMIC_UPDATE(atomicDec, unsigned, old == 0 || old > value ? value : old - 1)
-CUBEPACK_ATOMIC_UPDATE(atomicAdd, float, old + value)
+CUBEPACK_ATOMIC_UPDATE(atomicAdd, float, cubepack::cpu::atomic_sum(address, old, value))
 CUBEPACK_ATOMIC_UPDATE(atomicAdd, double, old + value)
 CUBEPACK_ATOMIC_UPDATE(atomicExch, float, (static_cast<void>(old), value))
 

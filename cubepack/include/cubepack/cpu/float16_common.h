@@ -90,7 +90,7 @@ template <class Half, class Raw, class Format> struct Scalar {
     friend Half __hfma(Half a, Half b, Half c) { return fma_to_odd(float(a), float(b), float(c)); }
     friend Half __hfma_sat(Half a, Half b, Half c) { return __saturatef(__hfma(a, b, c)); }
     friend Half __hfma_relu(Half a, Half b, Half c) { return __hmax_nan(__hfma(a, b, c), Half(0)); }
-    friend Half atomicAdd(Half* address, Half value) {
+    friend __forceinline__ Half atomicAdd(Half* address, Half value) {
         return atomic_update(address, [=](Half old) { return old + value; });
     }
 };
@@ -159,7 +159,7 @@ template <class Half2, class Half> struct Pair {
     friend Half2 __lowhigh2highlow(Half2 a) { return Half2(a.y, a.x); }
     friend float __low2float(Half2 a) { return a.x; }
     friend float __high2float(Half2 a) { return a.y; }
-    friend Half2 atomicAdd(Half2* address, Half2 value) {
+    friend __forceinline__ Half2 atomicAdd(Half2* address, Half2 value) {
         return Half2(atomicAdd(&address->x, value.x), atomicAdd(&address->y, value.y));
     }
 };

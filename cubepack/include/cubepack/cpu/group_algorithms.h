@@ -4,6 +4,7 @@
 
 #include "cubepack/cpu/cooperative_groups.h"
 #include "cubepack/cpu/functors.h"
+#include "cubepack/cpu/pipeline.h"
 
 namespace cooperative_groups {
 
@@ -31,10 +32,16 @@ Ty exclusive_scan(const thread_block_tile<Size, Parent>& tile, Ty value, Op op =
     return tile.thread_rank() ? before : Ty{};
 }
 
-// The group's threads share the copy, which is whole only after wait().
+// The group's threads share the copy, and each commits its part. Only one from global to shared memory is asynchronous.
 template <class Group, class Ty> void memcpy_async(const Group& group, Ty* to, const Ty* from, size_t bytes) {
-    for (size_t at = group.thread_rank(); at < bytes; at += group.size())
-        reinterpret_cast<char*>(to)[at] = reinterpret_cast<const char*>(from)[at];
+    using cubepack::cpu::host;
+    const bool is_async = host->services->is_shared(host, to) && !host->services->is_shared(host, from);
+    const size_t alignments = size_t(to) | size_t(from) | bytes | 16, piece = alignments & -alignments;
+    for (size_t at = group.thread_rank() * piece; at < bytes; at += group.size() * piece) {
+        if (is_async) cubepack::cpu::copy_async((char*)to + at, (const char*)from + at, piece, piece);
+        else memcpy((char*)to + at, (const char*)from + at, piece);
+    }
+    __pipeline_commit();
 }
 
 template <class Group, class Ty>
@@ -42,8 +49,12 @@ void memcpy_async(const Group& group, Ty* to, size_t room, const Ty* from, size_
     memcpy_async(group, to, from, ::min(room, count) * sizeof(Ty));
 }
 
-template <class Group> void wait(const Group& group) { group.sync(); }
-template <unsigned stages, class Group> void wait_prior(const Group& group) { group.sync(); }
+template <unsigned stages, class Group> void wait_prior(const Group& group) {
+    __pipeline_wait_prior(stages);
+    group.sync();
+}
+
+template <class Group> void wait(const Group& group) { wait_prior<0>(group); }
 
 }  // namespace cooperative_groups
 

@@ -7,7 +7,7 @@
 namespace cubepack::sanitizer {
 
 // Every atomicCAS is announced as a comparison, and then as a swap if it will succeed.
-enum class Atomic { load, store, exchange, update, comparison, swap };
+enum class Atomic { load, store, exchange, update, comparison, swap, volatile_load };
 
 // The checks of -fsanitize=undefined that are turned on.
 enum class Undefined { alignment, subscript, shift, division, float_cast };
@@ -25,12 +25,14 @@ struct Hooks {
     void (*allocated)(void* address, size_t size);
     bool (*keeps)(void* freed);  // until the launch ends, so that no other thread is given the same bytes
     void (*enter_thread)(long long block, unsigned thread);
-    void (*leave_early)();
+    void (*leave_early)(const void* caller);  // at a `return` of the user's
     void (*name_barrier)(int number);
     void (*declare_shared)(const char* name, const void* start, size_t size, size_t item_size);
     void (*bad_index)(int binding, const char* shared_name, int rank, const long long* index, const long long* shape,
                       const void* caller);
     void (*refuse)(const char* kind, const char* text, const void* caller);  // a finding that ends the launch
+    // The thread uses the value that its last atomic read. Only now does it learn what the writers had done.
+    void (*observe)(const void* address, size_t size);
 };
 
 }  // namespace cubepack::sanitizer
@@ -40,15 +42,12 @@ extern "C" {
 void cubepack_fence(bool whole_device);
 void cubepack_enter_thread(long long block, unsigned thread);
 void cubepack_refuse(const char* kind, const char* text);
+// Returns true. It is `const` so that the compiler drops the call if the atomic's `value` goes unused.
+[[gnu::const]] bool cubepack_observe(const void* address, size_t size, unsigned long long value);
 void cubepack_note_return();
 void cubepack_name_barrier(int number);
 void cubepack_declare_shared(const char* name, const void* start, size_t size, size_t item_size);
 void cubepack_bad_index(int binding, const char* shared_name, int rank, const long long* index, const long long* shape);
-}
-
-// Goes before each bare `return` of the user's.
-constexpr void cubepack_leave_early() {
-    if (!__builtin_is_constant_evaluated()) cubepack_note_return();
 }
 
 #endif

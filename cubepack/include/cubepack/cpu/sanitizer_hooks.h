@@ -13,33 +13,36 @@ using cubepack::sanitizer::Undefined;
 #define ACCESS(prefix, size)                                                                         \
     void prefix##read##size(void* at) { TELL(read, at, size, CALLER); }                              \
     void prefix##write##size(void* at) { TELL(write, at, size, CALLER); }                            \
-    void prefix##volatile_read##size(void* at) { TELL(atomic, at, size, CALLER, Atomic::load); }     \
+    void prefix##volatile_read##size(void* at) { TELL(atomic, at, size, CALLER, Atomic::volatile_load); } \
     void prefix##volatile_write##size(void* at) { TELL(volatile_write, at, size, CALLER); }
 #define ACCESSES(size) ACCESS(__tsan_, size) ACCESS(__tsan_unaligned_, size)
 
-#define UPDATE(bits, name, builtin, kind)                                                      \
-    uint##bits##_t __tsan_atomic##bits##_##name(uint##bits##_t* at, uint##bits##_t value, int) { \
-        TELL(atomic, at, bits / 8, CALLER, Atomic::kind);                                      \
-        return builtin(at, value, __ATOMIC_SEQ_CST);                                           \
+// CUDA's atomics are relaxed, and atomics.h says whether their result is used. A stronger order acquires by itself.
+#define OBSERVE(at, order) (order == __ATOMIC_RELAXED ? void() : TELL(observe, at, sizeof *at))
+
+#define UPDATE(bits, name, builtin, kind)                                                              \
+    uint##bits##_t __tsan_atomic##bits##_##name(uint##bits##_t* at, uint##bits##_t value, int order) { \
+        TELL(atomic, at, bits / 8, CALLER, Atomic::kind), OBSERVE(at, order);                          \
+        return builtin(at, value, __ATOMIC_SEQ_CST);                                                   \
     }
 
 #define ATOMICS(bits, Word)                                                                           \
-    Word __tsan_atomic##bits##_load(Word* at, int) {                                                  \
-        TELL(atomic, at, bits / 8, CALLER, Atomic::load);                                             \
+    Word __tsan_atomic##bits##_load(Word* at, int order) {                                            \
+        TELL(atomic, at, bits / 8, CALLER, Atomic::load), OBSERVE(at, order);                         \
         return __atomic_load_n(at, __ATOMIC_SEQ_CST);                                                 \
     }                                                                                                 \
     void __tsan_atomic##bits##_store(Word* at, Word value, int) {                                     \
         TELL(atomic, at, bits / 8, CALLER, Atomic::store);                                            \
         __atomic_store_n(at, value, __ATOMIC_SEQ_CST);                                                \
     }                                                                                                 \
-    Word __tsan_atomic##bits##_compare_exchange_val(Word* at, Word expected, Word value, int, int) {  \
-        return swap(at, &expected, value, CALLER), expected;                                          \
+    Word __tsan_atomic##bits##_compare_exchange_val(Word* at, Word expected, Word value, int order, int) { \
+        return swap(at, &expected, value, order, CALLER), expected;                                   \
     }                                                                                                 \
-    bool __tsan_atomic##bits##_compare_exchange_strong(Word* at, Word* expected, Word value, int, int) { \
-        return swap(at, expected, value, CALLER);                                                     \
+    bool __tsan_atomic##bits##_compare_exchange_strong(Word* at, Word* expected, Word value, int order, int) { \
+        return swap(at, expected, value, order, CALLER);                                              \
     }                                                                                                 \
-    bool __tsan_atomic##bits##_compare_exchange_weak(Word* at, Word* expected, Word value, int, int) { \
-        return swap(at, expected, value, CALLER);                                                     \
+    bool __tsan_atomic##bits##_compare_exchange_weak(Word* at, Word* expected, Word value, int order, int) { \
+        return swap(at, expected, value, order, CALLER);                                              \
     }                                                                                                 \
     UPDATE(bits, exchange, __atomic_exchange_n, exchange)                                             \
     UPDATE(bits, fetch_add, __atomic_fetch_add, update)                                               \
@@ -58,9 +61,10 @@ extern "C" {
 __attribute__((visibility("default"))) const cubepack::sanitizer::Hooks* cubepack_hooks;
 }
 
-template <class Word> static bool swap(Word* at, Word* expected, Word value, const void* caller) {
+template <class Word> static bool swap(Word* at, Word* expected, Word value, int order, const void* caller) {
     TELL(atomic, at, sizeof(Word), caller, Atomic::comparison);
     if (*at == *expected) TELL(atomic, at, sizeof(Word), caller, Atomic::swap);
+    OBSERVE(at, order);
     return __atomic_compare_exchange_n(at, expected, value, false, __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST);
 }
 
@@ -125,7 +129,8 @@ void __wrap__ZdaPvm(void*) __attribute__((alias("__wrap_free")));
 void cubepack_fence(bool whole_device) { TELL(fence, whole_device); }
 void cubepack_enter_thread(long long block, unsigned thread) { TELL(enter_thread, block, thread); }
 void cubepack_refuse(const char* kind, const char* text) { TELL(refuse, kind, text, CALLER); }
-void cubepack_note_return() { TELL(leave_early); }
+void cubepack_note_return() { TELL(leave_early, CALLER); }
+bool cubepack_observe(const void* at, size_t size, unsigned long long) { return TELL(observe, at, size), true; }
 void cubepack_name_barrier(int number) { TELL(name_barrier, number); }
 
 void cubepack_declare_shared(const char* name, const void* start, size_t size, size_t item_size) {

@@ -102,10 +102,19 @@ template <class Ty, unsigned count, bool store> void resolve_transfer(void* cons
     }
 }
 
+// One lane makes the whole warp's accesses, so the sanitizer must know that all lanes wait for them.
+inline void order_warp() {
+#ifdef CUBEPACK_SANITIZED
+    __syncwarp();
+#endif
+}
+
 template <bool store, class Ty, unsigned count>
 void transfer(const Ty (&elements)[count], const Ty* memory, unsigned stride, bool column_major) {
     Transfer<Ty> record{const_cast<Ty*>(elements), const_cast<Ty*>(memory), stride, column_major};
+    order_warp();
     warp_barrier(~0u, resolve_transfer<Ty, count, store>, &record);
+    order_warp();
 }
 
 template <class Ty> void resolve_product(void* const* records, unsigned lanes) {
