@@ -14,9 +14,13 @@ def source(name: str) -> str:
     return (FOLDER / name).read_text()
 
 
+def compile_library(name: str, folder: str, *flags: str) -> str:
+    """Returns the path of the shared library that it leaves in `folder`."""
+    compiler, library = shlex.split(os.environ.get("CXX") or "c++"), f"{folder}/library.so"
+    subprocess.run([*compiler, "-O2", "-shared", "-fPIC", FOLDER / name, "-o", library, *flags, "-ldl"], check=True)
+    return library
+
+
 def host_library(name: str) -> ctypes.CDLL:
-    compiler = shlex.split(os.environ.get("CXX") or "c++")
     with tempfile.TemporaryDirectory() as folder:
-        library = f"{folder}/library.so"
-        subprocess.run([*compiler, "-O2", "-shared", "-fPIC", FOLDER / name, "-o", library, "-ldl"], check=True)
-        return ctypes.CDLL(library)
+        return ctypes.CDLL(compile_library(name, folder))

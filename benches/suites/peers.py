@@ -1,4 +1,4 @@
-"""Strided 2-D axpy beside Triton, numba-cuda and Warp"""
+"""Strided 2-D axpy beside tvm-ffi, Triton, numba-cuda and Warp"""
 
 import importlib
 import importlib.util
@@ -11,7 +11,7 @@ from . import cpu, launch
 
 TARGETS: list[Target] = []
 
-PACKAGES = ("triton", "numba_cuda", "warp")
+PACKAGES = ("tvm_ffi", "triton", "numba_cuda", "warp")
 
 
 def run(session: Session) -> Iterator[Figure | Note]:
@@ -25,13 +25,15 @@ def run(session: Session) -> Iterator[Figure | Note]:
             peer = importlib.import_module(f"..peers.{package}_axpy", __package__)
             # Warp links its own CUDA runtime, which needs a real driver.
             needs_host = package == "warp" and session.driver is not Driver.REAL
-            cases = peer.host_cases() if needs_host else peer.cases()
-            for case in cases:
+            cases = [] if needs_host else peer.cases()
+            host_cases = peer.host_cases() if needs_host or package == "tvm_ffi" else []
+            for case in (*cases, *host_cases):
                 case.timer().timeit(1)
         except Exception as error:  # a peer that cannot run here must not cost the others their figures
             yield Note(f"{package} could not run: {error!r}")
         else:
-            (on_host if needs_host else on_device).extend(cases)
+            on_device += cases
+            on_host += host_cases
     if on_device:
         yield from time_launches(session, [launch.call_case(), *on_device])
     if on_host:
