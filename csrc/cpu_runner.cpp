@@ -10,6 +10,8 @@
 
 #include "fibers.h"
 
+extern "C" void* __tls_get_addr(const size_t* module_and_offset);
+
 namespace cubepack::cpu {
 namespace {
 
@@ -41,7 +43,9 @@ int find_static_shared(dl_phdr_info* library, size_t, void* argument) {
         if (segment.p_type == PT_LOAD) holds_entry |= entry - segment.p_vaddr < segment.p_memsz;
         if (segment.p_type == PT_TLS) runner.static_shared_bytes = segment.p_memsz;
     }
-    runner.static_shared = holds_entry ? library->dlpi_tls_data : nullptr;
+    // `dlpi_tls_data` stays null for as long as the thread reaches its storage only through descriptors.
+    const size_t start[] = {library->dlpi_tls_modid, 0};
+    runner.static_shared = holds_entry && library->dlpi_tls_modid ? __tls_get_addr(start) : nullptr;
     return holds_entry;
 }
 

@@ -5,6 +5,7 @@
 #define CUBEPACK_CPU_BUILTINS_H
 
 #include "cubepack/cpu/qualifiers.h"
+#include "cubepack/cpu/versions.h"
 #include "cubepack/cpu/vector_types.h"
 #include "cubepack/cpu/thread_state.h"
 #include "cubepack/cpu/libc.h"

@@ -24,10 +24,13 @@ inline double cospi(double x) {
 // Newton's method on log(erfc), which is concave, so it converges from any start above the root.
 inline double inverse_erfc_of_tail(double y) {
     if (y <= 0) return y == 0 ? __builtin_inf() : __builtin_nan("");
-    double x = ::sqrt(-::log(y < 1e-320 ? 1e-320 : y));  // erfc underflows beyond
+    double x = ::sqrt(-::log(y));
     for (int i = 0; i < 8; ++i) {
-        double tail = ::erfc(x);
-        x += ::log(tail / y) * (tail / ::exp(-x * x)) / two_over_sqrt_pi;
+        // Near the end of a double's range, only a wider type keeps the digits.
+        const bool is_far = y < 1e-290;
+        const long double tail = is_far ? __builtin_erfcl(x) : ::erfc(x);
+        const long double slope = is_far ? __builtin_expl(-x * x) : ::exp(-x * x);
+        x += ::log(double(tail / y)) * double(tail / slope) / two_over_sqrt_pi;
     }
     return x;
 }
@@ -40,8 +43,12 @@ inline double erfinv(double y) {
 }
 
 inline double erfcinv(double y) { return y < 0.5 ? inverse_erfc_of_tail(y) : erfinv(1 - y); }
-inline double normcdf(double x) { return 0.5 * ::erfc(-x / sqrt2); }
-inline double normcdfinv(double p) { return -sqrt2 * erfcinv(2 * p); }
+// The tail magnifies the rounding of its argument, so for a double that is kept wider.
+inline double normcdf(float x) { return 0.5 * ::erfc(-x / sqrt2); }
+inline double normcdf(double x) {
+    return x < -1 ? double(__builtin_erfcl(-x * 0.707106781186547524401L) / 2) : 0.5 * ::erfc(-x / sqrt2);
+}
+inline double normcdfinv(double p) { return 0 - sqrt2 * erfcinv(2 * p); }
 inline double rcbrt(double x) { return 1 / ::cbrt(x); }
 template <class Ty> __forceinline__ Ty rsqrt(Ty x) { return 1 / ::sqrt(x); }
 

@@ -37,11 +37,16 @@ __forceinline__ float __sinf(float x) noexcept { return sinf(x); }
 __forceinline__ float __cosf(float x) noexcept { return cosf(x); }
 __forceinline__ float __tanf(float x) noexcept { return tanf(x); }
 __forceinline__ float __tanhf(float x) noexcept { return tanhf(x); }
-__forceinline__ float __powf(float x, float y) noexcept { return powf(x, y); }
+// A GPU computes exp2(y * log2(x)), which has no value for a negative x, nor where that product has none.
+__forceinline__ float __powf(float x, float y) noexcept {
+    const bool has_value = x == 1 ? __builtin_isfinite(y) : x > 0 && x < __builtin_inff() ? true : x >= 0 && y != 0;
+    return has_value ? powf(fabsf(x), y) : __builtin_nanf("");
+}
 __forceinline__ void __sincosf(float x, float* sine, float* cosine) noexcept { sincosf(x, sine, cosine); }
 }
 
-__forceinline__ float __fdividef(float x, float y) { return x / y; }
+// A GPU multiplies by the reciprocal, which is zero past 2^126.
+__forceinline__ float __fdividef(float x, float y) { return fabsf(y) > 0x1p126f ? x * copysignf(0, y) : x / y; }
 __forceinline__ float __saturatef(float x) { return x > 0 ? (x < 1 ? x : 1) : 0; }
 __forceinline__ float __frsqrt_rn(float x) { return 1 / sqrt(double(x)); }
 __forceinline__ float __fmaf_rn(float x, float y, float z) { return fmaf(x, y, z); }

@@ -18,7 +18,10 @@ template <class Ty> struct bit_xor : cuda::std::bit_xor<Ty> {};
 template <unsigned Size, class Parent, class Ty, class Op>
 Ty reduce(const thread_block_tile<Size, Parent>&, Ty value, Op op) {
     const cubepack::cpu::LaneGroup lanes(Size);
-    return lanes.from(0, lanes.reduce(value, op, Size));
+    if (lanes.size < int(Size)) return lanes.from(0, lanes.reduce(value, op, Size));
+    // In CUDA's own order, which decides how sums round and what becomes of a NaN.
+    for (int gap = Size / 2; gap; gap /= 2) value = op(value, lanes.from(lanes.rank ^ gap, value));
+    return value;
 }
 
 template <unsigned Size, class Parent, class Ty, class Op = plus<Ty>>

@@ -71,16 +71,51 @@ CUBEPACK_LIBM(llround, CUBEPACK_LONG_LONG_OF_X, x)
 #undef CUBEPACK_LIBM
 
 extern "C" {
-double jn(int, double) noexcept;
-float jnf(int, float) noexcept;
-double yn(int, double) noexcept;
-float ynf(int, float) noexcept;
+long double jnl(int, long double) noexcept;
+long double ynl(int, long double) noexcept;
 double nan(const char*) noexcept;
 float nanf(const char*) noexcept;
 int abs(int) noexcept;
 long labs(long) noexcept;
 long long llabs(long long) noexcept;
 }
+
+namespace cubepack::cpu::math {
+
+// A GPU saturates where the C library's result is unspecified, and gives the lowest value for a NaN.
+constexpr long long saturated(double whole) {
+    return whole >= 0x1p63 ? __LONG_LONG_MAX__ : whole >= -0x1p63 ? (long long)whole : -__LONG_LONG_MAX__ - 1;
+}
+
+}  // namespace cubepack::cpu::math
+
+// <cmath> calls these by their built-in names.
+#define __builtin_lrint(x) ::cubepack::cpu::math::saturated(__builtin_rint(x))
+#define __builtin_lrintf(x) ::cubepack::cpu::math::saturated(__builtin_rintf(x))
+#define __builtin_llrint(x) ::cubepack::cpu::math::saturated(__builtin_rint(x))
+#define __builtin_llrintf(x) ::cubepack::cpu::math::saturated(__builtin_rintf(x))
+#define __builtin_lround(x) ::cubepack::cpu::math::saturated(__builtin_round(x))
+#define __builtin_lroundf(x) ::cubepack::cpu::math::saturated(__builtin_roundf(x))
+#define __builtin_llround(x) ::cubepack::cpu::math::saturated(__builtin_round(x))
+#define __builtin_llroundf(x) ::cubepack::cpu::math::saturated(__builtin_roundf(x))
+
+#define CUBEPACK_TO_INTEGER(Integer, name)                                           \
+    __forceinline__ Integer name(double x) noexcept { return __builtin_##name(x); } \
+    __forceinline__ Integer name##f(float x) noexcept { return __builtin_##name##f(x); }
+
+// CUDA has no Bessel functions of negative order.
+#define CUBEPACK_BESSEL(name)                                                                                     \
+    __forceinline__ double name(int n, double x) noexcept { return n < 0 ? __builtin_nan("") : name##l(n, x); } \
+    __forceinline__ float name##f(int n, float x) noexcept { return name(n, x); }
+
+extern "C" {
+CUBEPACK_TO_INTEGER(long, lrint) CUBEPACK_TO_INTEGER(long, lround)
+CUBEPACK_TO_INTEGER(long long, llrint) CUBEPACK_TO_INTEGER(long long, llround)
+CUBEPACK_BESSEL(jn) CUBEPACK_BESSEL(yn)
+}
+
+#undef CUBEPACK_BESSEL
+#undef CUBEPACK_TO_INTEGER
 
 // The empty pack ranks this below <cmath>'s template for mixed types.
 template <class Ty, class Power, class... None,
