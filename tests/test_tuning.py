@@ -2,7 +2,6 @@
 
 import enum
 import inspect
-import logging
 import pickle
 import sys
 
@@ -21,7 +20,6 @@ from cubepack import (
     LaunchError,
     Out,
     Scalar,
-    bf16,
     elementwise,
     f32,
     i32,
@@ -29,7 +27,8 @@ from cubepack import (
     reduction,
 )
 from cubepack.symbols import K, N
-from cubepack.tools.tuning_contest import _differences
+
+from .tunings import tunings as tunings
 
 
 @kernel(grid="cdiv(N, 32)", block=32, require="N % WORK == 0 or WORK > 100")
@@ -48,26 +47,6 @@ def compact(x: In[i32, N], count: InOut[i32, N], kept: Out[i32, N], marks: Out[i
 
 
 SLOW = 3000
-
-
-@pytest.fixture(autouse=True)
-def tunings(tmp_path, monkeypatch, caplog):
-    """Keeps choices, but not code, in a cache of the test's own. Gives how many times it has tuned."""
-    from cubepack.backends.cache import store
-    from cubepack.tools import tuning
-
-    class OwnStore:
-        def __getattr__(self, name):
-            def call(*args):
-                with monkeypatch.context() as patch:
-                    patch.setenv("CUBEPACK_CACHE_DIR", str(tmp_path / "choices"))
-                    return getattr(store, name)(*args)
-
-            return call
-
-    monkeypatch.setattr(tuning, "store", OwnStore())
-    caplog.set_level(logging.INFO, "cubepack")
-    return lambda: sum(message.startswith("tuned ") for message in caplog.messages)
 
 
 def zeros(backend, size):
@@ -248,14 +227,6 @@ def test_candidates_that_disagree_are_refused(backend):
         ):
             tuned(*args)
     assert backend.numpy(out).tolist() == [9] * 4
-
-
-@pytest.mark.cpu
-@pytest.mark.parametrize("dtype", [f32, bf16, np.float16, np.complex64])
-def test_rounding_is_no_disagreement(dtype):
-    first = np.array([1, 0, np.nan, np.inf, 2, 3, 6e4, 1]).astype(dtype)
-    second = np.array([1.0001, 1e-5, np.nan, np.inf, 2.5, np.nan, 6e4, 0]).astype(dtype)
-    assert _differences(first, second).nonzero()[0].tolist() == [4, 5, 7]
 
 
 def test_a_capture_never_tunes(cuda, tunings):

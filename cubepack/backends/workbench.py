@@ -17,7 +17,7 @@ class Workbench:
         self._blocks: list[object] = []
 
     def identity(self) -> str:
-        """Devices with the same one take the same times."""
+        """Names the model of device, so that times measured on one are trusted only on its like."""
         return f"{processor()}\n{thread_count()} threads"
 
     def is_capturing(self) -> bool:
@@ -44,6 +44,10 @@ class Workbench:
         copy = np.empty(size, np.uint8)
         ctypes.memmove(copy.ctypes.data, source, size)
         return copy
+
+    def store(self, target: int, memory: np.ndarray) -> None:
+        """Copies bytes from the host, which may free them as soon as this returns."""
+        self.copy(target, memory.ctypes.data, memory.nbytes)
 
     def seconds(self, launch: Callable[[], object]) -> float:
         start = time.perf_counter()

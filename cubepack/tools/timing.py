@@ -40,14 +40,26 @@ def allocated_by(prepared: PreparedCall) -> set[int]:
 
 
 class Stage:
-    """Copies of the caller's memory that a call writes. Arrays that overlap do so in the copies too."""
+    """Copies of the caller's memory that a call writes, and `with_inputs` of the rest too.
 
-    def __init__(self, bench: Workbench, prepared: PreparedCall, allocated: Set[int]) -> None:
+    Arrays that overlap do so in the copies too. The `allocated` slots need none, and the `cleared` start as zeros.
+    """
+
+    def __init__(
+        self,
+        bench: Workbench,
+        prepared: PreparedCall,
+        allocated: Set[int],
+        cleared: Set[int] = frozenset(),
+        with_inputs: bool = False,
+    ) -> None:
         self.bench = bench
         self._distances: dict[int, int] = {}  # by slot, from an array to its copy
         self._copies: list[tuple[int, int, int]] = []  # to, from, size
-        for group in _overlapping([array for array in arrays_of(prepared) if array.slot not in allocated]):
-            if any(array.written for array in group):
+        passed = [array for array in arrays_of(prepared) if array.slot not in allocated and array.stop > array.start]
+        self._cleared = [array for array in passed if array.slot in cleared]
+        for group in _overlapping(passed):
+            if with_inputs or any(array.written for array in group):
                 start, size = group[0].start, max(array.stop for array in group) - group[0].start
                 copy = bench.allocate(size + _ALIGNMENT)
                 copy += (start - copy) % _ALIGNMENT
@@ -61,12 +73,33 @@ class Stage:
     def reset(self) -> None:
         for copy in self._copies:
             self.bench.copy(*copy)
+        for array in self._cleared:
+            self.fill(array, 0)
+
+    def fill(self, array: Array, byte: int) -> None:
+        if array.stop > array.start:
+            self.bench.fill(self._start_of(array), byte, array.stop - array.start)
 
     def fetch(self, array: Array) -> np.ndarray:
-        """What the launches have left in a written array, or in its copy."""
-        memory = self.bench.fetch(array.start + self._distances.get(array.slot, 0), array.stop - array.start)
+        """What the launches see in an array: its copy's values, if it has one."""
+        return self._fetch(array)[1]
+
+    def store(self, array: Array, values: np.ndarray) -> None:
+        """Has the launches see these values in an array that was copied or allocated."""
+        memory, elements = self._fetch(array)  # with the gaps between them, which may be another array's
+        elements[...] = values
+        if memory.size:
+            self.bench.store(self._start_of(array), memory)
+
+    def _start_of(self, array: Array) -> int:
+        return array.start + self._distances.get(array.slot, 0)
+
+    def _fetch(self, array: Array) -> tuple[np.ndarray, np.ndarray]:
+        if array.stop == array.start:
+            return np.empty(0, np.uint8), np.empty(array.shape, array.dtype)
+        memory = self.bench.fetch(self._start_of(array), array.stop - array.start)
         strides = [stride * array.dtype.itemsize for stride in array.strides]
-        return np.ndarray(array.shape, array.dtype, memory, array.pointer - array.start, strides)
+        return memory, np.ndarray(array.shape, array.dtype, memory, array.pointer - array.start, strides)
 
     def best_seconds(self, launches: Sequence[MovedLaunch]) -> list[float]:
         """They take turns, so that a disturbance falls on all. Each run starts from the caller's values: a second

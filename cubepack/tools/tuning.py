@@ -1,11 +1,13 @@
 """`k.autotune(...)`: a kernel that chooses some constants, or its block, by timing them."""
 
+import contextlib
 import hashlib
 import inspect
 import itertools
 import json
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, TypeAlias
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence, Set
+from typing import Any, NamedTuple, TypeAlias
 
 from .._native.call.prepared import PreparedCall
 from .._native.call.request import Candidate, Request
@@ -14,12 +16,11 @@ from .._native.launch.executable import launches_are_intercepted
 from ..backends.base import Artifact
 from ..backends.cache import store
 from ..backends.cache.includes import headers_digest
-from ..codegen.expressions import Formula
+from ..codegen.expressions import Formula, Operation, Tree
 from ..kernels.definition import Definition
 from ..kernels.interface import Handle
-from ..kernels.names import Terms, listed
+from ..kernels.names import Term, Terms, listed
 from ..kernels.params.constant import Constant
-from ..kernels.recipes import KernelSignature
 from .timing import workbench_for
 from .tuning_contest import Contest
 
@@ -28,13 +29,17 @@ Candidates: TypeAlias = Mapping[str, Iterable[Any]] | Iterable[Mapping[str, Any]
 
 BLOCK = "block"
 
+_RULES = "tuned by rules 2"  # part of a choice's key: raise it when candidates that passed before would be refused
+_ATTEMPTS = 3  # calls in one process that try a candidate whose failure may pass; each can cost a compile
+
 
 class Tuning:
     """What a `TunedKernel` is made of: a twin of `plain` that takes the tuned constants by keyword, and its tuner."""
 
-    def __init__(self, plain: Handle, candidates: Candidates, key: Terms) -> None:
+    def __init__(self, plain: Handle, candidates: Candidates, key: Terms, scratch: Iterable[str] = ()) -> None:
         definition, settings = plain.definition, plain.settings
         self.key = tuple(listed(key))
+        self.scratch = _scratch_of(definition, scratch)
         self.choices = _choices_of(definition, candidates)
         if settings["grid"] is None and not definition.walk.native().covers_work:
             raise TypeError(f"{definition.name}(): autotune() needs a grid; give it one with grid= or using(grid=...)")
@@ -46,14 +51,13 @@ class Tuning:
             moved = parameters.pop(name)
             parameters[name] = moved.replace(kind=moved.KEYWORD_ONLY, default=self.choices[0][name])
         self.twin = plain.redefined(definition.source._replace(parameters=tuple(parameters.values())))
-        candidates_to_time = list(map(self._candidate, self.choices))
-        self.tuner = _Tuner(self.twin.signature, self.constants, candidates_to_time, self.key, settings)
+        ways = dict(map(self._candidate, self.choices))
+        self.tuner = _Tuner(self.twin, self.constants, ways, self.key, self.scratch)
 
-    def _candidate(self, choice: Choice) -> Candidate:
-        block = {BLOCK: choice[BLOCK]} if BLOCK in choice and self.tunes_block else {}
+    def _candidate(self, choice: Choice) -> tuple[Candidate, Handle]:
+        way = self.twin.using(**{BLOCK: choice[BLOCK]} if BLOCK in choice and self.tunes_block else {})
         leaves = self.twin.definition.names.by_path
-        constants = {leaves[name].slot: choice[name] for name in self.constants}
-        return Candidate(choice, self.twin.using(**block).kernel, constants)
+        return Candidate(choice, way.kernel, {leaves[name].slot: choice[name] for name in self.constants}), way
 
     def best(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Choice:
         twin, witness = self.twin.using(), Witness(self.tuner)
@@ -93,69 +97,144 @@ def _choices_of(definition: Definition, candidates: Candidates) -> list[Choice]:
     return choices
 
 
+def _scratch_of(definition: Definition, scratch: Iterable[str]) -> tuple[str, ...]:
+    who = f"{definition.name}(): autotune()"
+    if not isinstance(scratch, Iterable):
+        raise TypeError(f"{who} takes the names of outputs for scratch, not {scratch!r}")
+    given = (scratch,) if isinstance(scratch, str) else tuple(scratch)
+    outputs = [leaf.path for leaf in definition.names.leaves if leaf.access in ("Out", "InOut")]
+    for name in given:
+        if name not in outputs:
+            raise ValueError(f"{who} has {name!r} in scratch, but the outputs are {', '.join(outputs) or 'none'}")
+    if given and set(given) == set(outputs):
+        raise ValueError(f"{who} has every output in scratch, which leaves nothing to compare the candidates by")
+    return tuple(name for name in outputs if name in given)
+
+
+def _key_formulas(definition: Definition, key: Sequence[Term], tuned: Sequence[str]) -> list[Formula]:
+    """In terms of what is known before a candidate is chosen, and so before an output is allocated."""
+    if len(key) > MAX_SIZES:
+        raise ValueError(f"{definition.name}(): key has {len(key)} expressions, but the limit is {MAX_SIZES}")
+
+    def expanded(tree: Tree) -> Tree:
+        if isinstance(tree, Operation):
+            return Operation(tree.name, expanded(tree.left), expanded(tree.right))
+        return (
+            definition.computed_axes[tree].tree if isinstance(tree, str) and tree in definition.computed_axes else tree
+        )
+
+    formulas = [each._replace(tree=expanded(each.tree)) for each in (definition.names.formula(t, "key") for t in key)]
+    for formula in formulas:
+        for name in formula.names():
+            if name in tuned:
+                raise ValueError(f"{formula.label} uses {name}, which is tuned")
+            if name in _unknown_in(definition):
+                raise ValueError(
+                    f"{formula.label} uses {name}, which may not be allocated yet; use its axes, or an input's size"
+                )
+    return formulas
+
+
+def _unknown_in(definition: Definition) -> set[str]:
+    """The names that have a value only once the outputs are allocated."""
+    return {*(f"{leaf.path}.size" for leaf in definition.leaves if leaf.may_allocate), *definition.computed_axes}
+
+
+def _figures_of(definition: Definition, settings: Iterable[Mapping[str, Any]], tuned: Sequence[str]) -> list[Formula]:
+    """The axes, sizes and scalars on which it depends whether a candidate can launch."""
+    terms = [term for each in settings for option in ("grid", BLOCK, "cluster") for term in listed(each[option])]
+    formulas = [definition.names.formula(term, "grid") for term in terms if isinstance(term, str)]
+    formulas += [
+        *definition.requirements,
+        *definition.computed_axes.values(),
+        *(a.extents[0] for a in definition.shared),
+    ]
+    names = [*definition.names.axes, *(f"{leaf.path}.size" for leaf in definition.names.leaves if leaf.access)]
+    names += [name for formula in formulas for name in formula.names()]
+    known = sorted(set(names) - {*tuned, *_unknown_in(definition)})
+    return [Formula(f"{definition.name}(): {name}", name) for name in known]
+
+
+class _Verdict(NamedTuple):
+    """What is known of one bucket, with each candidate as its place in the list."""
+
+    winners: list[int]  # the fastest, and then the fastest of the rest at each size where all before it failed
+    unlucky: list[int]  # these took no part, for a cause that may have passed by now
+
+
 class _Tuner(Tuner):
     def __init__(
         self,
-        signature: KernelSignature,
+        twin: Handle,
         tuned: Sequence[str],
-        candidates: Sequence[Candidate],
-        key: Sequence[Any],
-        settings: Mapping[str, Any],
+        candidates: Mapping[Candidate, Handle],
+        key: Sequence[Term],
+        scratch: Sequence[str],
     ) -> None:
-        names = signature.definition.names
-        # The choice is made before an output is allocated.
-        unknown = {f"{leaf.path}.size" for leaf in names.leaves if leaf.may_allocate}
-        formulas: list[Formula] = [names.formula(term, "key") for term in key]
-        if len(formulas) > MAX_SIZES:
-            raise ValueError(f"{signature.name}(): key has {len(formulas)} expressions, but the limit is {MAX_SIZES}")
-        for formula in formulas:
-            for name in formula.names():
-                if name in tuned or name in unknown:
-                    cause = (
-                        "is tuned" if name in tuned else "may not be allocated yet; use its axes, or an input's size"
-                    )
-                    raise ValueError(f"{formula.label} uses {name}, which {cause}")
-        requirements = [
-            each.native(names.resolve)
-            for each in signature.definition.requirements
-            if not set(tuned).isdisjoint(each.names()) and unknown.isdisjoint(each.names())
-        ]
-        super().__init__(signature, tuned, candidates, [each.native(names.resolve) for each in formulas], requirements)
+        definition, names = twin.definition, twin.definition.names
+        sizes = _key_formulas(definition, key, tuned)
+        figures = _figures_of(definition, [each.settings for each in candidates.values()], tuned)
+        natives = ([formula.native(names.resolve) for formula in formulas] for formulas in (sizes, figures))
+        super().__init__(twin.signature, tuned, candidates, *natives)
+        self.scratch = tuple(scratch)
+        self._scratch = {names.by_path[name].slot for name in scratch}
         self._varying = {*tuned, "threads", "walk", "address", "device"}  # of a variant's traits
-        self._identity = repr(([candidate.choice for candidate in candidates], key, settings))
+        self._identity = repr(([candidate.choice for candidate in candidates], key, scratch, twin.settings))
+        self._verdicts: dict[str, _Verdict] = {}  # by cache key; the disk may be what is failing
+        self._attempts: Counter[str] = Counter()  # at a bucket's unlucky candidates
 
-    def choose(self, request: Request, device: int | None, buckets: int) -> tuple[Candidate, bool]:
-        """Also says whether the choice is final. Where nothing can be timed, it is the first that can launch."""
-        contest = Contest(request, device)
+    def choose(
+        self, request: Request, device: int | None, bucket: int, cleared: Set[int]
+    ) -> tuple[Candidate, list[Candidate]]:
+        """Also gives the winners that are final. Where nothing can be timed, it takes the first that can launch."""
+        with contextlib.closing(Contest(request, device, self._scratch, cleared)) as contest:
+            return self._choose(contest, device, bucket)
+
+    def _choose(self, contest: Contest, device: int | None, bucket: int) -> tuple[Candidate, list[Candidate]]:
         first, prepared = next(contest.accepting(self.candidates), (None, None))
         if first is None or prepared is None:
             raise contest.failure()
         if device is None:  # it is being compiled ahead
-            return first, False
+            return first, []
         bench = workbench_for(prepared)
-        key = self._cache_key(prepared, bench.identity(), buckets)
-        # There are several if one did not meet the requirements at some other size in the bucket.
-        winners: list[int] = entry.facts["winners"] if (entry := store.load(key)) else []
-        for entrant in contest.entrants(self.candidates[at] for at in winners):
-            return entrant.candidate, True
-        entrants = []
-        for entrant in contest.entrants(self.candidates):
-            if bench.is_capturing() or launches_are_intercepted() or not entrant.launches:
-                return entrant.candidate, False
-            entrants.append(entrant)
-        if not entrants:
-            raise contest.failure()
-        winner = contest.fastest(entrants, bench)
-        store.save(key, Artifact(b"", {"winners": [*winners, self.candidates.index(winner)]}))
-        return winner, True
+        may_time = not (bench.is_capturing() or launches_are_intercepted())
+        key, may_store = self._cache_key(prepared, bench.identity(), bucket)
+        if key not in self._verdicts and may_store and (entry := store.load(key)):
+            self._verdicts[key] = _Verdict(**entry.facts)
+        verdict = self._verdicts.get(key, _Verdict([], []))
+        if may_time and any(contest.entrants(self._at(verdict.unlucky))):
+            verdict = _Verdict([], [])
+        winner = next((entrant.candidate for entrant in contest.entrants(self._at(verdict.winners))), None)
+        if winner is None:
+            entrants = []
+            for entrant in contest.entrants(self.candidates):
+                if entrant.launches and not may_time:
+                    return entrant.candidate, []
+                entrants.append(entrant)
+            if not entrants:
+                raise contest.failure()
+            if not any(entrant.launches for entrant in entrants):
+                return entrants[0].candidate, []
+            winner = contest.fastest(entrants, bench)
+            unlucky = {*verdict.unlucky, *map(self.candidates.index, contest.unlucky())}
+            verdict = self._verdicts[key] = _Verdict([*verdict.winners, self.candidates.index(winner)], sorted(unlucky))
+            if may_store:
+                store.save(key, Artifact(b"", verdict._asdict()))
+        self._attempts[key] += may_time
+        is_final = not verdict.unlucky or self._attempts[key] >= _ATTEMPTS
+        return winner, self._at(verdict.winners) if is_final else []
 
-    def _cache_key(self, prepared: PreparedCall, device: str, buckets: int) -> str:
+    def _at(self, places: Iterable[int]) -> list[Candidate]:
+        return [self.candidates[place] for place in places]
+
+    def _cache_key(self, prepared: PreparedCall, device: str, bucket: int) -> tuple[str, bool]:
+        """Also says whether it covers every header. If not, it is good for this process only."""
         variant = prepared.snapshot()[0]
         source = variant.recipe.signature.definition.source
         traits = {name: value for name, value in variant.traits().items() if name not in self._varying}
-        headers, _ = headers_digest(f"{source.preamble}\n{source.body}", source.options, source.include_dirs)
+        headers, complete = headers_digest(f"{source.preamble}\n{source.body}", source.options, source.include_dirs)
         code = [source.name, source.body, source.preamble, source.options, headers, source.walk.__name__]
         shape = repr(([each.annotation for each in source.parameters], source.over, source.require, source.shared))
         rules = {part: text for part, (text, _) in source.rules.items()}
-        parts = ["tuned", self._identity, code, rules, shape, repr(source.axes), traits, device, buckets]
-        return hashlib.sha256(json.dumps(parts).encode()).hexdigest()
+        parts = [_RULES, self._identity, code, rules, shape, repr(source.axes), traits, device, bucket]
+        return hashlib.sha256(json.dumps(parts).encode()).hexdigest(), complete

@@ -1,27 +1,24 @@
-"""Choosing among a tuned kernel's candidates: which can launch, whether they agree, and which is fastest."""
+"""Choosing among a tuned kernel's candidates: which can launch, and which of those is fastest."""
 
 import logging
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence, Set
 from typing import NamedTuple
-
-import ml_dtypes
-import numpy as np
 
 from .._native.call import rehearsal
 from .._native.call.prepared import PreparedCall
-from .._native.call.rehearsal import MovedLaunch
 from .._native.call.request import Candidate, Request
-from .._native.call.signature import NEW, NEW_LIKE
+from .._native.call.signature import NEW, NEW_LIKE, ZEROS
+from .._native.call.tuner import UNSUITED
 from ..backends.workbench import Workbench
-from ..errors import BackendError, CompileError, LaunchError
-from .timing import Array, Stage, allocated_by, arrays_of
+from ..errors import CompileError, LaunchError
+from .timing import Stage, allocated_by, arrays_of
+from .tuning_referee import Referee, Slots
 
-# What checking, compiling and loading raise for a candidate that does not suit the arguments or the device.
-UNSUITED = (ValueError, OverflowError, CompileError, BackendError)
 # What only the driver can tell. Any other failure of a launch is a fault in the kernel, and is not passed over.
 _REFUSED = r"CUDA_ERROR_(LAUNCH_OUT_OF_RESOURCES|COOPERATIVE_LAUNCH_TOO_LARGE|INVALID_CLUSTER_SIZE)"
-_UNWRITTEN = 0xFF  # NaN, or -1
+# A compiler's verdict on the code, or ours. One that runs out of disk or memory, or is killed, says none of these.
+_VERDICT = r"[\d)]: error|ptxas.*error|shared memory|barrier"
 
 _log = logging.getLogger("cubepack")
 
@@ -29,23 +26,37 @@ _log = logging.getLogger("cubepack")
 class Entrant(NamedTuple):
     candidate: Candidate
     prepared: PreparedCall
-    launches: bool  # False if the call has nothing to do
+    launches: bool  # False if its grid is empty
 
 
 class Contest:
-    """For one call."""
+    """The candidates' attempts at one call. The slots in `scratch` are not compared, and `cleared` start as zeros."""
 
-    def __init__(self, request: Request, device: int | None) -> None:
+    def __init__(self, request: Request, device: int | None, scratch: Set[int], cleared: Set[int]) -> None:
         self._request, self._device, self._name = request, device, request.signature.name
+        self._scratch, self._cleared = scratch, cleared
         self._outputs: dict[int, object] = {}  # the new ones, which all share, so that memory does not run out
         self._allocated: set[int] = set()
         self._failures: dict[Candidate, Exception] = {}
 
+    def close(self) -> None:
+        """Their tracebacks lead back here, and would keep the candidates' outputs until the collector runs."""
+        self._failures.clear()
+
+    def _prepare(self, candidate: Candidate) -> PreparedCall:
+        return self._request.given(candidate).replaced(self._outputs).prepare(self._device)
+
+    def _load(self, candidate: Candidate) -> PreparedCall:
+        rehearsal.load(prepared := self._prepare(candidate))
+        return prepared
+
     def accepting(self, candidates: Iterable[Candidate]) -> Iterator[tuple[Candidate, PreparedCall]]:
-        """Those that take these arguments. It compiles nothing."""
+        """Those that take these arguments, and have not failed yet. It compiles nothing."""
         for candidate in candidates:
+            if candidate in self._failures:
+                continue
             try:
-                prepared = self._request.given(candidate).replaced(self._outputs).prepare(self._device)
+                prepared = self._prepare(candidate)
             except UNSUITED as error:
                 self._skip(candidate, error)
                 continue
@@ -66,70 +77,46 @@ class Contest:
                 yield Entrant(candidate, prepared, launches)
 
     def fastest(self, entrants: Sequence[Entrant], bench: Workbench) -> Candidate:
+        leaves = self._request.signature.definition.leaves
+        overwritten = {leaf.slot for leaf in leaves if leaf.access == "Out" and leaf.site.new is not ZEROS}
+        slots = Slots(self._cleared, self._allocated, self._scratch, overwritten)
         with bench:
-            stage = Stage(bench, entrants[0].prepared, self._allocated)
-            launches = self._agreeing(stage, entrants)
-            if not launches:
+            stage = Stage(bench, entrants[0].prepared, self._allocated, self._cleared)
+            referee = Referee(self._name, stage, slots, self._load)
+            for candidate, prepared, _ in entrants:
+                try:
+                    referee.admit(candidate, prepared)
+                except LaunchError as error:
+                    if not re.search(_REFUSED, str(error)):
+                        raise
+                    self._skip(candidate, error)
+            referee.check_all_is_written()
+            # An empty grid may happen to agree, but its time says nothing.
+            timed = [each.candidate for each in entrants if each.launches and each.candidate in referee.trials]
+            if not timed:
                 raise self.failure()
-            seconds = dict(zip(launches, stage.best_seconds(list(launches.values())), strict=True))
+            seconds = dict(zip(timed, stage.best_seconds([referee.trials[each].launch for each in timed]), strict=True))
         times = "; ".join(f"{candidate.choice} {1e6 * each:.1f} us" for candidate, each in seconds.items())
         _log.info("tuned %s: %s", self._name, times)
         return min(seconds, key=seconds.__getitem__)
 
+    def unlucky(self) -> list[Candidate]:
+        """Those that failed for a cause that may pass, such as a full disk."""
+        return [candidate for candidate, error in self._failures.items() if not _is_lasting(error)]
+
     def failure(self) -> Exception:
         """The first candidate's error, as the plain kernel would raise it. Other causes are in its notes."""
-        first, *_ = self._failures.values()
-        if any(str(error) != str(first) for error in self._failures.values()):
+        failures = {each: self._failures[each] for each in self._request.candidates if each in self._failures}
+        first, *_ = failures.values()
+        if any(str(error) != str(first) for error in failures.values()):
             first.add_note(f"No candidate of {self._name}() can launch:")
-            for candidate, error in self._failures.items():
+            for candidate, error in failures.items():
                 first.add_note(f"  {candidate.choice}: {error}")
         return first
 
     def _skip(self, candidate: Candidate, error: Exception) -> None:
-        if candidate not in self._failures:
-            _log.info("skipped %s with %s: %s", self._name, candidate.choice, error)
-            self._failures[candidate] = error
-
-    def _agreeing(self, stage: Stage, entrants: Sequence[Entrant]) -> dict[Candidate, MovedLaunch]:
-        launches: dict[Candidate, MovedLaunch] = {}
-        expected: list[np.ndarray] = []
-        for candidate, prepared, _ in entrants:
-            stage.reset()
-            written = [array for array in arrays_of(prepared) if array.written]
-            for array in written:
-                if array.slot in self._allocated:  # fresh memory may well hold an earlier, right result
-                    stage.bench.fill(array.start, _UNWRITTEN, array.stop - array.start)
-            launch = stage.bind(prepared)
-            try:
-                launch()
-            except (LaunchError, IndexError) as error:
-                if not re.search(_REFUSED, str(error)):
-                    error.add_note(f"It was being tuned, with {candidate.choice}.")
-                    raise
-                self._skip(candidate, error)
-                continue
-            if launches:
-                for array, first in zip(written, expected, strict=False):
-                    self._compare(array, (next(iter(launches)), first), (candidate, stage.fetch(array)))
-            else:
-                expected = list(map(stage.fetch, written))
-            launches[candidate] = launch
-        return launches
-
-    def _compare(self, array: Array, *results: tuple[Candidate, np.ndarray]) -> None:
-        (one, first), (other, second) = results
-        if first.shape != second.shape:
-            what, values = f"on a shape: {array.name}.shape", (first.shape, second.shape)
-        elif (differs := _differences(first, second)).any():
-            at = tuple(map(int, np.unravel_index(differs.argmax(), differs.shape)))
-            what = f"in {differs.sum()} of {differs.size} elements: {array.name}{list(at)}"
-            values = first[at], second[at]
-        else:
-            return
-        raise ValueError(
-            f"{self._name}(): the candidates disagree {what} is {values[0]} with {one.choice}, "
-            f"but {values[1]} with {other.choice}"
-        )
+        _log.info("skipped %s with %s: %s", self._name, candidate.choice, error)
+        self._failures[candidate] = error
 
 
 def _may_be_shared(leaf: object) -> bool:
@@ -137,18 +124,8 @@ def _may_be_shared(leaf: object) -> bool:
     return leaf is NEW or leaf is NEW_LIKE
 
 
-def _differences(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """Integers must be equal. Floats may differ in the lower half of their digits, as sums in another order do."""
-    if first.dtype.names:
-        fields = (_differences(first[name], second[name]) for name in first.dtype.names)
-        return np.asarray(np.any([field.reshape(*first.shape, -1).any(-1) for field in fields], axis=0))
-    if first.dtype.kind in "biu":
-        return np.asarray(first != second)
-    tolerance = float(ml_dtypes.finfo(first.dtype).eps) ** 0.5  # type: ignore[no-untyped-call]
-    wide = first.dtype if first.dtype.itemsize >= 4 else np.dtype(np.float32)
-    with np.errstate(all="ignore"):
-        first, second = np.asarray(first, wide), np.asarray(second, wide)
-        # A sum that cancels to near zero has the error of its neighbours. A median, so that one outlier hides nothing.
-        sizes = np.abs(first[np.isfinite(first) & (first != 0)])
-        typical = float(np.median(sizes)) if sizes.size else 0.0
-        return np.asarray(~np.isclose(second, first, tolerance, tolerance * typical, equal_nan=True))
+def _is_lasting(error: Exception) -> bool:
+    """A guess. If it is wrong, a candidate is compiled again in vain, or a slower one is kept."""
+    if isinstance(error, CompileError):
+        return bool(re.search(_VERDICT, error.log or str(error)))
+    return isinstance(error, ValueError | OverflowError) or bool(re.search(_REFUSED, str(error)))

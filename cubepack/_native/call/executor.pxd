@@ -10,6 +10,8 @@ from .signature cimport Signature
 # Reads the call's leaves, checks them, and leaves it packed for `submit`. `ahead` asks for CUDA code, wherever
 # the arrays are.
 cdef int execute(Call* call, Signature signature, const Options* options, bint ahead) except -1
+# All of that which follows the reading, for a Steering to call.
+cdef int plan_call(Call* call, Signature signature, const Options* options, int device) except -1
 
 
 cdef inline bint has_key(const Call* call, Recipe recipe, size_t slots, int64_t device) noexcept:

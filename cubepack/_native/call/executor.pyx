@@ -60,15 +60,20 @@ from .walks cimport Walk
 
 
 cdef int execute(Call* call, Signature signature, const Options* options, bint ahead) except -1:
-    cdef int steered
     if unlikely(observer != NULL):
         tell_observer(call, signature, options)
     read_arguments(call, signature)
     cdef int device = AHEAD if ahead else HOST if call.arrays.device == NO_DEVICE else call.arrays.device
     if unlikely(options.steering != NULL):
-        steered = device
-        options = (<Steering>options.steering).steer(call, signature, options, &steered)
-        device = steered
+        return (<Steering>options.steering).steer(call, signature, options, device)
+    return plan(call, signature, options, device)
+
+
+cdef int plan_call(Call* call, Signature signature, const Options* options, int device) except -1:
+    return plan(call, signature, options, device)
+
+
+cdef inline int plan(Call* call, Signature signature, const Options* options, int device) except -1:
     cdef PyObject* recipe = signature.latest  # Cython lends a local without counting a reference
     if unlikely(recipe == NULL or not has_key(call, <Recipe>recipe, signature.slot_count, device)):
         recipe = signature.latest = recipe_for(call, signature, device)

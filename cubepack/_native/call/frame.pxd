@@ -40,6 +40,7 @@ cdef struct Call:
     Launch launch
     PyObject* recipe  # borrowed from the signature, as is the next
     PyObject* variant
+    const Call* replaced  # while a bound launch is being updated, its call so far; otherwise NULL
     size_t walk_form  # which of its loops the walk needs
     char* info
     void* spill  # owned: Info, if it does not fit `room`

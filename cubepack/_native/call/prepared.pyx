@@ -70,6 +70,7 @@ cdef class PreparedCall(Prepared):
         for k in range(<size_t>PyTuple_GET_SIZE(names)):
             name = PyTuple_GET_ITEM(names, k)
             (<Signature>signature).replace(leaves, <object>name, <object>arguments[k])
+        fresh.call.replaced = self.call
         fresh.complete(False)
         if self.call.arrays.needs:
             keep_clearing(fresh.call, self.call, <Signature>signature)

@@ -25,9 +25,11 @@ def arrays_of(PreparedCall prepared not None):
     arrays = []
     for k in range(prepared.signature.slot_count):
         view = prepared.call.values[k].view
-        if prepared.signature.slots[k].kind <= ELEMENT and view != NULL and view.size:
+        if prepared.signature.slots[k].kind <= ELEMENT and view != NULL:
+            start = view.start if view.size else <size_t>view.pointer
+            stop = view.stop if view.size else start
             arrays.append((
-                k, name_of(view), prepared.leaves[k], is_written(view), view.start, view.stop, <size_t>view.pointer,
+                k, name_of(view), prepared.leaves[k], is_written(view), start, stop, <size_t>view.pointer,
                 dtype_of(view.code), words_of(view.shape, view.rank), words_of(view.strides, view.rank),
             ))
     return arrays

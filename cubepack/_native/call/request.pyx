@@ -8,6 +8,7 @@ from ..arrays.view cimport AHEAD, NO_DEVICE
 from ..launch.expression cimport Value
 from ..launch.geometry cimport Extents
 from .arguments cimport read_constant
+from .executor cimport plan_call
 from .prepared cimport PreparedCall, start_prepared
 from .steering cimport CallObserver
 
@@ -56,10 +57,8 @@ cdef class Request(Steering):
         prepared.complete(False)
         return prepared
 
-    cdef const Options* steer(self, Call* call, Signature signature, const Options* options, int* device) except NULL:
-        if self.device != NO_DEVICE:
-            device[0] = self.device
-        return options
+    cdef int steer(self, Call* call, Signature signature, const Options* options, int device) except -1:
+        return plan_call(call, signature, options, device if self.device == NO_DEVICE else self.device)
 
 
 cdef Request new_request(Signature signature, const Options* options, tuple leaves):

@@ -93,6 +93,7 @@ cdef inline void start_call(Call* call, Signature signature, PyObject** borrowed
     call.launch.params, call.space.strides = <void**>(start + at.params), <int64_t*>(start + at.strides)
     call.walk_form = 0
     call.spill = NULL
+    call.replaced = NULL
     start_arrays_at(&call.arrays, <View*>(start + at.views), <int64_t*>(start + at.words))
     call.leaves = borrowed
     if borrowed == NULL:

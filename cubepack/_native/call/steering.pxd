@@ -3,10 +3,10 @@ from .signature cimport Signature
 
 
 cdef class Steering:
-    cdef readonly tuple candidates  # that it chooses among, if it does
+    cdef readonly tuple candidates  # those that a tuner chooses among; empty for any other steering
 
-    # Runs once the arguments are read. It may change constants and the device, and gives the options to use.
-    cdef const Options* steer(self, Call* call, Signature signature, const Options* options, int* device) except NULL
+    # Takes over a call whose arguments are read, and gives it to `plan_call` with other constants, options or device.
+    cdef int steer(self, Call* call, Signature signature, const Options* options, int device) except -1
 
 
 cdef class CallObserver:

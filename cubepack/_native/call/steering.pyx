@@ -5,8 +5,8 @@ cdef class Steering:
     def __cinit__(self):
         self.candidates = ()
 
-    cdef const Options* steer(self, Call* call, Signature signature, const Options* options, int* device) except NULL:
-        return options
+    cdef int steer(self, Call* call, Signature signature, const Options* options, int device) except -1:
+        raise NotImplementedError
 
 
 cdef class CallObserver:

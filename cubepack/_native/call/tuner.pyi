@@ -9,10 +9,14 @@ from .signature import Signature
 from .steering import Steering
 
 MAX_SIZES: int
+UNSUITED: tuple[type[Exception], ...]
 OPERATIONS: tuple[str, ...]
 
 @final
-class Winners: ...
+class Bucket: ...
+
+@final
+class Buckets: ...
 
 @disjoint_base
 class Tuner(Steering):
@@ -22,7 +26,7 @@ class Tuner(Steering):
         hidden: Iterable[str],
         candidates: Iterable[Candidate],
         key: Iterable[Expression],
-        requirements: Iterable[Expression],
+        figures: Iterable[Expression],
     ) -> None: ...
 
 @final

@@ -1,22 +1,29 @@
 """A tuned kernel's look-up: from a call's key and the buckets of its sizes to the candidate that won there."""
 
 cimport cython
+from cpython.list cimport PyList_GET_ITEM
+from cpython.mem cimport PyMem_Free
 from cpython.object cimport PyObject
+from cpython.ref cimport Py_INCREF, Py_XDECREF
 from libc.stdint cimport int64_t, uint64_t
+from libc.string cimport memcpy
 from libcpp.vector cimport vector
 
+from ..arrays.group cimport Arrays
 from ..arrays.view cimport AHEAD
+from ..launch.executable cimport Executable, is_empty, ready_for
 from ..launch.expression cimport Expression, axis_value
 from ..values.arithmetic cimport alloca, likely, unlikely
 from ..values.table cimport WordTable
-from .arguments cimport facts_of
-from .executor cimport has_key
+from .arguments cimport TO_ALLOCATE, facts_of
+from .executor cimport has_key, plan_call
 from .frame cimport Call, Options
-from .recipe cimport Recipe
+from .recipe cimport Recipe, Variant
 from .request cimport Candidate, Constant, request_of
-from .signature cimport Signature
+from .signature cimport FOR_WALK, Signature
 from .steering cimport Steering
 
+from ...errors import BackendError, CompileError, LaunchError
 from ..launch.expression import OPERATIONS
 
 
@@ -28,44 +35,64 @@ cdef struct Size:
     int64_t axis  # or -1
     PyObject* expression
 
-MAX_SIZES = 8  # a byte of a word for each
+# What planning changes in a call, as it was before, so that another candidate can be tried.
+cdef struct Unplanned:
+    Arrays arrays
+    PyObject** leaves
+
+cdef enum:
+    MOST_DETOURS = 4096  # in one bucket; they are then forgotten, and found again when needed
+
+MAX_SIZES = 8  # each takes one byte of the word that names a bucket
+
+# What checking, compiling and loading raise for a candidate that does not suit the arguments or the device.
+UNSUITED = (ValueError, OverflowError, CompileError, BackendError, LaunchError)
 
 
 @cython.final
-cdef class Winners:
+cdef class Bucket:
+    """The calls whose sizes round up to the same powers of two."""
+
+    cdef list winners  # the fastest, and then the fastest of the rest at each size where all before it failed
+    cdef WordTable detours  # by the exact figures of a call that the first winner cannot take, the one that can
+
+
+@cython.final
+cdef class Buckets:
     """Those for one key of the executor's, in which the tuned constants still have their defaults."""
 
     cdef Recipe recipe  # never run: it holds that key, and the axes, which every candidate shares
-    cdef WordTable table  # by the buckets, and how many winners before have failed a requirement
-    cdef uint64_t buckets  # of `latest`
+    cdef WordTable table  # by the word that names each
+    cdef uint64_t latest_word
     cdef PyObject* latest
 
 
 @cython.no_gc_clear
 cdef class Tuner(Steering):
-    """The subclass's `choose(request, device, buckets)` gives a Candidate, and whether to keep it.
+    """The subclass's `choose(request, device, word, cleared)` gives a Candidate, and the bucket's winners to keep.
 
-    `requirements` are those that a winner may fail at another size. The kernel no longer takes the `hidden` names.
+    `figures` are the numbers of a call that decide whether a candidate can launch. The kernel no longer takes the
+    `hidden` names. `cleared` lists the slots of arrays that were passed, but that the launch will clear.
     """
 
-    cdef tuple expressions, requirements
+    cdef tuple expressions, figures
     cdef vector[Size] sizes
     cdef WordTable by_key
     cdef PyObject* latest
 
-    def __init__(self, Signature signature not None, hidden, candidates, key, requirements):
+    def __init__(self, Signature signature not None, hidden, candidates, key, figures):
         cdef Expression expression
         self.candidates, self.by_key = tuple([<Candidate?>each for each in candidates]), WordTable()
-        self.expressions, self.requirements = tuple(key), tuple([<Expression?>each for each in requirements])
+        self.expressions, self.figures = tuple(key), tuple([<Expression?>each for each in figures])
         for expression in self.expressions:
             is_axis = OPERATIONS[expression.nodes.back().operation] == "axis"
             self.sizes.push_back(Size(expression.nodes.back().left if is_axis else -1, <PyObject*>expression))
         for name in hidden:
             signature.places.pop(name, None)
 
-    cdef const Options* steer(self, Call* call, Signature signature, const Options* options, int* device) except NULL:
-        cdef PyObject* winner = pick(self, call, signature, options, device[0])
-        return &(<Candidate>winner).kernel.options
+    cdef int steer(self, Call* call, Signature signature, const Options* options, int device) except -1:
+        plan_with_winner(self, call, signature, options, device)
+        return 0
 
 
 @cython.final
@@ -78,21 +105,40 @@ cdef class Witness(Steering):
     def __cinit__(self, Tuner tuner not None):
         self.tuner, self.candidates = tuner, tuner.candidates
 
-    cdef const Options* steer(self, Call* call, Signature signature, const Options* options, int* device) except NULL:
-        self.winner = <Candidate>pick(self.tuner, call, signature, options, device[0])
-        return &self.winner.kernel.options
+    cdef int steer(self, Call* call, Signature signature, const Options* options, int device) except -1:
+        self.winner = <Candidate>plan_with_winner(self.tuner, call, signature, options, device)
+        return 0
 
 
-cdef inline PyObject* pick(
+cdef inline PyObject* plan_with_winner(
     Tuner tuner, Call* call, Signature signature, const Options* options, int device
 ) except NULL:
-    """Leaves the winner's constants in the call."""
-    cdef PyObject* winners = tuner.latest
-    if unlikely(winners == NULL or not has_key(call, (<Winners>winners).recipe, signature.slot_count, device)):
-        winners = tuner.latest = winners_for(tuner, call, signature, device)
-    call.scope.axes = (<Winners>winners).recipe.axes.data()
+    cdef PyObject* buckets = tuner.latest  # Cython lends a local without counting a reference
+    if unlikely(buckets == NULL or not has_key(call, (<Buckets>buckets).recipe, signature.slot_count, device)):
+        buckets = tuner.latest = buckets_for(tuner, call, signature, device)
+    call.scope.axes = (<Buckets>buckets).recipe.axes.data()
 
-    cdef uint64_t buckets = 0
+    cdef uint64_t word = bucket_word(tuner, call)
+    cdef PyObject* bucket = (<Buckets>buckets).latest
+    if unlikely(bucket == NULL or word != (<Buckets>buckets).latest_word):
+        bucket = bucket_named(<Buckets>buckets, word)
+    cdef PyObject* winner = NULL
+    if unlikely((<Bucket>bucket).detours is not None):
+        winner = detour_for(tuner, <Bucket>bucket, call, NULL)
+    if likely(winner == NULL and (<Bucket>bucket).winners):
+        winner = PyList_GET_ITEM((<Bucket>bucket).winners, 0)
+
+    cdef Unplanned before = Unplanned(call.arrays, NULL)
+    if not signature.borrows:
+        before.leaves = <PyObject**>alloca(signature.slot_count * sizeof(PyObject*))
+        memcpy(before.leaves, call.leaves, signature.slot_count * sizeof(PyObject*))
+    if likely(winner != NULL and fits(<Candidate>winner, call, signature, device, &before)):
+        return winner
+    return plan_with_another(tuner, <Bucket>bucket, word, winner, call, signature, options, device, &before)
+
+
+cdef inline uint64_t bucket_word(Tuner tuner, const Call* call) except? 0:
+    cdef uint64_t word = 0
     cdef Size size
     cdef int64_t value
     for size in tuner.sizes:
@@ -100,15 +146,9 @@ cdef inline PyObject* pick(
             value = axis_value(&call.scope, size.axis)
         else:
             value = (<Expression>size.expression).evaluate(&call.scope)
-        # 1, then 2, then 3 and 4, then 5 to 8
-        buckets = buckets << 8 | (64 - __builtin_clzll(2 * <uint64_t>value - 1) if value > 0 else 0)
-
-    cdef PyObject* winner = (<Winners>winners).latest
-    if likely(winner != NULL and buckets == (<Winners>winners).buckets):
-        apply(call, <Candidate>winner)
-        if likely(not tuner.requirements) or meets_requirements(tuner, call):
-            return winner
-    return winner_for(tuner, <Winners>winners, buckets, call, signature, options, device)
+        # Each of these is a bucket: 0 or less, 1, 2, 3 and 4, 5 to 8, and so on.
+        word = word << 8 | (64 - __builtin_clzll(2 * <uint64_t>value - 1) if value > 0 else 0)
+    return word
 
 
 cdef inline void apply(Call* call, Candidate candidate) noexcept:
@@ -119,37 +159,102 @@ cdef inline void apply(Call* call, Candidate candidate) noexcept:
         constant += 1
 
 
-cdef bint meets_requirements(Tuner tuner, const Call* call) except -1:
-    for requirement in tuner.requirements:
-        if not (<Expression>requirement).evaluate(&call.scope):
-            return False
+cdef inline int plan_with(Candidate candidate, Call* call, Signature signature, int device) except -1:
+    """It loads the code too, since only that knows how many threads and how much shared memory are too many."""
+    apply(call, candidate)
+    plan_call(call, signature, &candidate.kernel.options, device)
+    if device == AHEAD or is_empty(&call.launch):
+        return 0
+    if unlikely((<Variant>call.variant).executable is None):
+        (<Variant>call.variant).load()
+    cdef PyObject* executable = <PyObject*>(<Variant>call.variant).executable  # the variant never lets go of it
+    return ready_for(<Executable>executable, &call.launch)
+
+
+cdef inline bint fits(
+    Candidate candidate, Call* call, Signature signature, int device, const Unplanned* before
+) except -1:
+    """Plans the call with this candidate, or else leaves it as it was."""
+    try:
+        plan_with(candidate, call, signature, device)
+    except UNSUITED:
+        undo_planning(call, signature, before)
+        return False
     return True
 
 
-cdef PyObject* winner_for(
-    Tuner tuner, Winners winners, uint64_t buckets, Call* call, Signature signature, const Options* options, int device
+cdef void undo_planning(Call* call, Signature signature, const Unplanned* before) noexcept:
+    cdef PyObject* allocated
+    cdef size_t k
+    PyMem_Free(call.spill)
+    call.arrays, call.spill, call.walk_form = before.arrays, NULL, 0
+    for k in range(signature.slot_count if before.leaves != NULL else 0):
+        if call.leaves[k] != before.leaves[k]:
+            # Only a workspace takes the place of anything but NEW and its like, and it needs no earlier value.
+            allocated = call.leaves[k]
+            call.values[k].view = NULL
+            call.leaves[k] = <PyObject*>None
+            if signature.slots[k].kind != FOR_WALK:
+                call.leaves[k], call.values[k].key = before.leaves[k], TO_ALLOCATE
+            Py_INCREF(<object>call.leaves[k])
+            Py_XDECREF(allocated)
+
+
+cdef PyObject* plan_with_another(
+    Tuner tuner, Bucket bucket, uint64_t word, PyObject* failed, Call* call, Signature signature,
+    const Options* options, int device, const Unplanned* before,
 ) except NULL:
-    cdef uint64_t place[2]
-    place[0], place[1] = buckets, 0
-    cdef PyObject* winner = winners.table.find(place, 2)
-    while winner != NULL:
-        apply(call, <Candidate>winner)
-        if meets_requirements(tuner, call):
-            if place[1] == 0:
-                winners.buckets, winners.latest = buckets, winner
-            return winner
-        place[1] += 1
-        winner = winners.table.find(place, 2)
-    chosen, keep = tuner.choose(request_of(call, signature, options), None if device == AHEAD else device, buckets)
-    if chosen not in tuner.candidates:  # which keep it alive
-        raise TypeError("a tuner must choose one of its own candidates")
-    if keep:
-        winners.table.add(place, 2, chosen)
-    apply(call, <Candidate>chosen)
-    return <PyObject*>chosen
+    """The first of the bucket's other winners that fits, or else a new one."""
+    for winner in bucket.winners:
+        if <PyObject*>winner != failed and fits(<Candidate>winner, call, signature, device, before):
+            break
+    else:
+        request = request_of(call, signature, options)
+        winner, kept = tuner.choose(request, None if device == AHEAD else device, word, cleared_slots(call, signature))
+        if not all([each in tuner.candidates for each in (winner, *kept)]):  # which keep them alive
+            raise TypeError("a tuner must choose among its own candidates")
+        bucket.winners = list(dict.fromkeys([*bucket.winners, *kept]))
+        plan_with(<Candidate>winner, call, signature, device)
+    if winner in bucket.winners[1:]:
+        if bucket.detours is None or len(bucket.detours) >= MOST_DETOURS:
+            bucket.detours = WordTable()
+        detour_for(tuner, bucket, call, <PyObject*>winner)
+    return <PyObject*>winner
 
 
-cdef PyObject* winners_for(Tuner tuner, Call* call, Signature signature, int64_t device) except NULL:
+cdef PyObject* detour_for(Tuner tuner, Bucket bucket, const Call* call, PyObject* added) except? NULL:
+    """The winner that is noted for this call's figures, if any. With `added`, that is noted first."""
+    cdef size_t k, length = len(tuner.figures)
+    cdef uint64_t* figures = <uint64_t*>alloca(8 * length + 8)
+    for k in range(length):
+        figures[k] = (<Expression>tuner.figures[k]).evaluate(&call.scope)
+    return bucket.detours.find(figures, length) if added == NULL else bucket.detours.add(figures, length, <object>added)
+
+
+cdef set cleared_slots(const Call* call, Signature signature):
+    """A bound launch passes the ZEROS outputs that it allocated as arrays, which hold its last results."""
+    cdef const Call* old = call.replaced
+    if old == NULL or not old.arrays.needs:
+        return set()
+    return {
+        slot for slot in list(signature.returned)
+        if old.values[<int>slot].view != NULL and old.values[<int>slot].view.cleared
+        and call.leaves[<int>slot] == old.leaves[<int>slot]
+    }
+
+
+cdef PyObject* bucket_named(Buckets buckets, uint64_t word) except NULL:
+    cdef Bucket new
+    cdef PyObject* bucket = buckets.table.find(&word, 1)
+    if bucket == NULL:
+        new = Bucket()
+        new.winners = []
+        bucket = buckets.table.add(&word, 1, new)
+    buckets.latest_word, buckets.latest = word, bucket
+    return bucket
+
+
+cdef PyObject* buckets_for(Tuner tuner, Call* call, Signature signature, int64_t device) except NULL:
     cdef size_t k, length = signature.slot_count + 1
     cdef uint64_t* key = <uint64_t*>alloca(8 * length)
     for k in range(length):
@@ -157,11 +262,11 @@ cdef PyObject* winners_for(Tuner tuner, Call* call, Signature signature, int64_t
     cdef PyObject* known = tuner.by_key.find(key, length)
     if known != NULL:
         return known
-    cdef Winners winners = Winners()
-    winners.table = WordTable()
-    winners.recipe = <Recipe?>any_recipe(tuner, call, signature, None if device == AHEAD else device)
-    winners.recipe.key.assign(key, key + length)
-    return tuner.by_key.add(key, length, winners)
+    cdef Buckets buckets = Buckets()
+    buckets.table = WordTable()
+    buckets.recipe = <Recipe?>any_recipe(tuner, call, signature, None if device == AHEAD else device)
+    buckets.recipe.key.assign(key, key + length)
+    return tuner.by_key.add(key, length, buckets)
 
 
 cdef any_recipe(Tuner tuner, Call* call, Signature signature, device):
