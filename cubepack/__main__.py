@@ -3,6 +3,7 @@
 import argparse
 import shlex
 from collections.abc import Callable
+from importlib import import_module
 
 from . import __version__
 from ._native.launch.cpu import thread_count
@@ -13,6 +14,7 @@ from .backends.cuda.device import device_numbered
 from .backends.cuda.toolkit import toolkit
 from .interop.cupy_arrays import uses_public_api
 from .interop.cupy_package import cupy_module
+from .interop.torch_tensors import torch_reader
 
 
 def _cpu() -> str:
@@ -25,6 +27,10 @@ def _nvrtc() -> str:
 
 def _cupy() -> str:
     return f"{cupy_module().__version__}; {'public API' if uses_public_api() else 'native'} route"
+
+
+def _torch() -> str:
+    return f"{import_module('torch').__version__}; {torch_reader().route()}"
 
 
 def _devices() -> str:
@@ -52,13 +58,14 @@ def main() -> None:
         "CPU": _cpu,
         "CUDA": _devices,
         "CuPy": _cupy,
+        "torch": _torch,
         "NVRTC": _nvrtc,
         "cache": _cache,
     }
     for name, report in reports.items():
         try:
             print(f"{name:6} {report()}")
-        except RuntimeError as error:  # BackendError, or one of CuPy's
+        except (ImportError, OSError, RuntimeError) as error:  # a BackendError, or a library's own
             print(f"{name:6} unavailable: {error}")
 
 

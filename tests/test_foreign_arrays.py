@@ -148,6 +148,33 @@ def test_host_and_device_arrays_do_not_mix(cuda, wrap):
         copy(lent(host), device)
 
 
+class RefusesStreams(DLPackArray):
+    def __dlpack__(self, *, stream=None, **options):
+        if stream is not None:
+            raise RuntimeError("no export with a stream")
+        return super().__dlpack__(**options)
+
+
+class KnowsNoStreams(OldDLPackArray):
+    def __dlpack__(self):
+        return super().__dlpack__()
+
+
+@pytest.mark.parametrize("cls", [RefusesStreams, KnowsNoStreams])
+def test_a_producer_that_takes_no_stream_is_read(backend, cls):
+    x, out = backend.array(np.arange(3, dtype=f32)), backend.array(np.zeros(3, f32))
+    copy(lent(x, cls=cls), out)
+    if backend.executes:
+        assert backend.numpy(out).tolist() == [0, 1, 2]
+
+
+def test_a_producer_that_takes_no_stream_is_ordered_by_the_legacy_one(recorder, cupy):
+    x, out = lent(cupy.empty(2, f32), cls=RefusesStreams), cupy.empty(2, f32)
+    with cupy.cuda.Stream(non_blocking=True) as stream:
+        copy(x, out)
+    assert ordering(recorder) == [(stream.ptr, 0), ("launch", stream.ptr), (0, stream.ptr)]
+
+
 def test_dlpack_is_told_the_stream_at_every_launch(cuda, cupy):
     x, on_host = lent(cuda.array(np.ones(2, f32))), lent(np.ones(2, f32))
     bound = copy.bind(x, cupy.empty(2, f32))

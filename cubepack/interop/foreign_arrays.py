@@ -41,6 +41,13 @@ def _stream_of(interface: Any, label: str) -> int | None:
     return stream
 
 
+def _capsule_of(array: Any, **stream: int) -> Any:
+    try:
+        return array.__dlpack__(**stream, max_version=(1, 1), copy=False)
+    except TypeError:  # the protocol's way of telling that a producer predates these arguments
+        return array.__dlpack__(**stream)
+
+
 class ForeignReader(Reader):
     def __init__(self) -> None:
         super().__init__(None, False)
@@ -79,9 +86,13 @@ class ForeignReader(Reader):
             if any(_context(device).is_capturing(each) for each in {stream, current} - {_LEGACY_STREAM}):
                 stream = _NO_ORDERING if libraries.isdisjoint(_XLA_LIBRARIES) else None
         try:
-            capsule = array.__dlpack__(stream=stream, max_version=(1, 1), copy=False)
-        except TypeError:  # the protocol's way of telling that a producer predates these arguments
-            capsule = array.__dlpack__(stream=stream)
+            capsule = _capsule_of(array) if stream is None else _capsule_of(array, stream=stream)
+        except Exception:  # there is no agreed error for a producer that takes no stream; TensorFlow's is RuntimeError
+            if stream is None:
+                raise
+            capsule = _capsule_of(array)
+            if stream != _NO_ORDERING:  # by the protocol, it has now ordered its work before the legacy stream's
+                own_stream = own_stream or _LEGACY_STREAM
         return borrow_capsule(capsule, label, immutable, device, own_stream)
 
     def _from_interface(self, array: Any, interface: Any, label: str) -> Loan:

@@ -1,15 +1,16 @@
 """torch's tensors. The native reader takes the ordinary ones; the rest are read or refused here."""
 
-import ctypes
 import functools
 from importlib import import_module
 from typing import Any
 
-from .._native.arrays.allocators import TorchAllocator
 from .._native.arrays.readers import Loan
 from .._native.arrays.torch import TorchReader
+from .._native.arrays.torch_allocator import TorchAllocator
 from ..elements import dtype_named
+from ..lazy_imports import importing
 from ..switches import is_on
+from .torch_internals import find_abi
 
 TORCH_NAMES = {
     "e4m3": "float8_e4m3fn", "e5m2": "float8_e5m2", "f16": "float16", "bf16": "bfloat16", "f32": "float32",
@@ -18,8 +19,6 @@ TORCH_NAMES = {
     "c128": "complex128",
 }  # fmt: skip
 _SHORT_NAMES = {f"torch.{long}": short for short, long in TORCH_NAMES.items()}
-_BUMP_VERSION = "_ZN5torch8autograd4impl12bump_versionERKN2at6TensorE"  # takes a const at::Tensor&
-_DESCRIBE = "_ZN2at17toDLPackNonOwningERKNS_6TensorEP8DLTensor"  # and this a DLTensor* too
 
 
 def type_of(tensor: Any) -> str | None:
@@ -29,48 +28,31 @@ def type_of(tensor: Any) -> str | None:
 
 class _Reader(TorchReader):
     def __init__(self, torch: Any) -> None:
-        self.torch = torch
-        exchange_api = getattr(torch.Tensor, "__dlpack_c_exchange_api__", None)
-        raise_version = self._raise_versions
-        if exchange_api is not None:  # the public function only wraps this one, and takes twice as long
-            raise_version = getattr(torch._C, "_increment_version", raise_version)
-        super().__init__(
-            TorchAllocator(torch.empty, lambda name: getattr(torch, TORCH_NAMES[name])),
-            exchange_api,
-            torch.Tensor.is_neg,
-            torch.Tensor.is_conj,
-            torch.is_grad_enabled,
-            raise_version,
-        )
-        if exchange_api is not None and not is_on("CUBEPACK_PUBLIC_API_ONLY"):
-            self._find_direct_routes()
+        with importing:
+            from . import torch_autograd
+
+        self.torch, self.why_public, abi = torch, "CUBEPACK_PUBLIC_API_ONLY is set", None
+        if not is_on("CUBEPACK_PUBLIC_API_ONLY"):
+            try:
+                abi = find_abi(torch, TORCH_NAMES)
+            except (AttributeError, LookupError, OSError, RuntimeError, TypeError, ValueError) as error:
+                self.why_public = str(error)  # a later torch may change what is private
+        allocator = TorchAllocator(abi, torch.empty_strided, lambda name: getattr(torch, TORCH_NAMES[name]))
+        super().__init__(torch, abi, allocator, self._raise_versions)
+        self.check_output, self.check_untraced = torch_autograd.check_output, torch_autograd.check_untraced
+        self.tell_autograd = torch_autograd.tell_autograd
+
+    def route(self) -> str:
+        """How tensors are read and made, in words."""
+        if self.abi is not None:
+            return "native route, on its stable C ABI" + ("" if self.abi.allocates else "; outputs by its Python API")
+        way = "DLPack's C exchange API" if self.has_exchange_api else "attributes"
+        return f"public API route, by {way}, since {self.why_public}"
 
     def _raise_versions(self, tensors: tuple[Any, ...]) -> None:
         for tensor in tensors:
             if not tensor.is_inference():  # it has no version, and an older torch would raise
                 self.torch.autograd.graph.increment_version(tensor)
-
-    def _find_direct_routes(self) -> None:
-        torch = self.torch
-        try:
-            with (
-                torch._C._DisableTorchDispatch(),
-                torch._C.DisableTorchFunction(),
-                torch.inference_mode(False),
-            ):
-                plain = torch.empty(1, dtype=torch.complex64, device="cpu")
-                tensors = plain, plain.conj(), torch._neg_view(plain), torch.empty(1, device="meta")
-                keys = [torch._C._dispatch_keys(tensor).raw_repr() for tensor in tensors]
-                samples, lazy_keys = list(zip(tensors, keys, strict=True)), (keys[1] | keys[2]) & ~keys[0]
-                if len(set(keys)) == len(keys) and self.find_dispatch_keys(samples, lazy_keys):
-                    pair = [torch.empty(1, device="cpu", requires_grad=tracked) for tracked in (False, True)]
-                    self.find_autograd_state(pair[0], pair[1], self._address_of(_BUMP_VERSION))
-                    self.find_description(torch.empty(3, 4, device="cpu")[1:].T, self._address_of(_DESCRIBE))
-        except (AttributeError, OSError, RuntimeError):  # a later torch may change what is private
-            pass
-
-    def _address_of(self, symbol: str) -> int:
-        return ctypes.c_size_t.from_buffer(ctypes.CDLL(self.torch._C.__file__)[symbol]).value
 
     def current_stream(self, device: int) -> int:
         return int(self.torch.cuda.current_stream(device).cuda_stream)
@@ -111,5 +93,5 @@ class _Reader(TorchReader):
 
 
 @functools.cache
-def torch_reader() -> TorchReader:
+def torch_reader() -> _Reader:
     return _Reader(import_module("torch"))

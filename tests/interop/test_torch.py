@@ -84,6 +84,18 @@ def test_every_dtype_is_read_and_allocated_as_itself(name):
     Kernel("typed", {"x": In[ty]}, "", over="x").pack(x)  # which refuses any other
 
 
+@pytest.mark.parametrize("shape", [(), (3,), (2, 0, 3), (2, 1, 3)])
+def test_a_new_output_is_an_ordinary_tensor(shape):
+    out = copy(torch.ones(shape))
+    assert out.stride() == torch.empty(shape).stride() and not out._is_view() and not out.is_inference()
+    assert out.resize_(1000).fill_(2).sum() == 2000
+
+
+def test_an_output_too_large_for_memory_is_torchs_error():
+    with pytest.raises(RuntimeError, match="allocate memory"):
+        copy(torch.ones(1).expand(2**58))
+
+
 def test_numpy_and_torch_mix_and_the_first_allocates():
     @elementwise
     def add(x: In[T], y: In[T], out: Out[T] = NEW):
@@ -178,6 +190,11 @@ def test_a_lazy_clone_is_separated_before_it_is_written():
         (lambda: freed(3), TypeError, "freed"),
         (lambda: torch.empty(4, dtype=torch.float8_e4m3fnuz), TypeError, "float8_e4m3fnuz"),
         (lambda: torch.empty(4, dtype=torch.complex32), TypeError, "complex32"),
+        (lambda: torch.empty(4, dtype=torch.uint4), TypeError, "uint4"),
+        (lambda: torch.empty(4, dtype=torch.uint1), TypeError, "uint1"),
+        (lambda: torch.empty(4, dtype=torch.int7), TypeError, "int7"),
+        (lambda: torch.empty(4, dtype=torch.bits8), TypeError, "bits8"),
+        (lambda: torch.empty(4, dtype=torch.float4_e2m1fn_x2), TypeError, "float4"),
         (lambda: torch.quantize_per_tensor(torch.ones(4), 0.1, 0, torch.qint8), TypeError, "qint8"),
     ],
 )

@@ -14,7 +14,7 @@ def test_channels_last_in_gives_channels_last_out():
     x = torch.rand(2, 3, 4, 5).to(memory_format=torch.channels_last)
     out = shifted(x, 1)
     assert out.is_contiguous(memory_format=torch.channels_last)
-    assert torch.equal(out, x + 1)
+    assert torch.equal(out, x + 1) and not out._is_view()
 
 
 def test_zeros_stay_cleared_when_a_bound_tensor_moves():

@@ -1,4 +1,3 @@
-from collections.abc import Callable
 from typing import Any, final
 
 from typing_extensions import disjoint_base
@@ -12,7 +11,3 @@ class NumpyAllocator(Allocator): ...
 @final
 class CupyAllocator(Allocator):
     def __init__(self, cupy: Any) -> None: ...
-
-@final
-class TorchAllocator(Allocator):
-    def __init__(self, empty: Callable[..., Any], dtype_named: Callable[[str], Any]) -> None: ...

@@ -7,7 +7,7 @@ from cpython.ref cimport Py_INCREF
 from libc.stdint cimport uint64_t
 from libc.string cimport memset
 
-from ..values.dtypes cimport TYPE_COUNT, dtype_of, type_name
+from ..values.dtypes cimport TYPE_COUNT, dtype_of
 from ..values.limits cimport MAX_RANK
 from .view cimport words_of
 
@@ -93,32 +93,4 @@ cdef class CupyAllocator(Allocator):
         (<object>view.source).data.memset_async(0, view.stop - view.start, stream)
         if hidden and <size_t>stream.ptr > LEGACY_STREAM and stream.is_capturing():
             self.captured.append(<object>view.source)
-        return 0
-
-
-@cython.final
-cdef class TorchAllocator(Allocator):
-    """`dtype_named(name)` gives torch's dtype for one of ours."""
-
-    cdef object make, dtype_named
-    cdef list dtypes
-    cdef dict devices
-
-    def __init__(self, empty, dtype_named):
-        self.make, self.dtype_named = empty, dtype_named
-        self.dtypes, self.devices = [None] * TYPE_COUNT, {}
-
-    cdef empty(self, const View* like, const int64_t* shape, int rank, int code, const int64_t* order):
-        if code >= TYPE_COUNT:
-            raise TypeError(f"{<object>like.label} is torch's, which cannot allocate records; pass the output")
-        if self.dtypes[code] is None:
-            self.dtypes[code] = self.dtype_named(type_name(code))
-        device = self.devices.get(like.device)
-        if device is None:
-            device = self.devices[like.device] = (<object>like.source).device
-        tensor = self.make(stored_shape(shape, rank, order), dtype=self.dtypes[code], device=device)
-        return tensor if order == NULL else tensor.permute(inverse_of(order, rank))
-
-    cdef int clear(self, const View* view, bint hidden) except -1:
-        (<object>view.source).zero_()  # what torch allocates during its capture stays with the graph
         return 0

@@ -40,7 +40,8 @@ cdef int note_source(Arrays* arrays, const View* view) except -1
 cdef int refuse_number(source, label) except -1
 cdef int refuse_read_only(label) except -1
 cdef int check_vectors(const View* view, int width) except -1
-cdef int announce_writes(const Arrays* arrays) except -1
+# Comes before each launch of unstable arrays. True if autograd recorded a write, which later launches may read.
+cdef bint announce_writes(const Arrays* arrays) except -1
 cdef bint still_current(const Arrays* arrays) except -1
 cdef str device_name(int device)
 

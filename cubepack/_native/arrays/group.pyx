@@ -104,12 +104,27 @@ cdef int check_vectors(const View* view, int width) except -1:
     return 0
 
 
-cdef int announce_writes(const Arrays* arrays) except -1:
+cdef bint announce_writes(const Arrays* arrays) except -1:
+    cdef const View* view = arrays.views
+    cdef const View* end = view + arrays.count
+    cdef PyObject* told = NULL
+    cdef bint recorded = False
+    while view != end:
+        if view.reader != told and (<Reader>view.reader).hears_of_launches:
+            told = view.reader
+            recorded |= (<Reader>told).before_launch(view, end)
+            if not arrays.mixed:
+                break
+        view += 1
+    if arrays.needs:
+        clear_outputs(arrays)
+    return recorded
+
+
+cdef int clear_outputs(const Arrays* arrays) except -1:
     cdef int k
     for k in range(arrays.count):
-        if is_written(&arrays.views[k]):
-            (<Reader>arrays.views[k].reader).before_writing(<object>arrays.views[k].source)
-        if arrays.needs and arrays.views[k].cleared:
+        if arrays.views[k].cleared:
             (<Reader>arrays.views[k].reader).allocator.clear(
                 &arrays.views[k], arrays.needs & NEW_WORKSPACE and k == arrays.count - 1
             )
@@ -122,8 +137,6 @@ cdef bint still_current(const Arrays* arrays) except -1:
     cdef const View* old
     cdef View new
     cdef int k
-    if arrays.needs & NEW_WORKSPACE:
-        return False
     for k in range(arrays.count):
         old = &arrays.views[k]
         if old.loan != NULL:

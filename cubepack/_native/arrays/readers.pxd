@@ -27,10 +27,12 @@ cdef class Reader:
     cdef Allocator allocator  # None if its library cannot make outputs
     cdef ArrayStruct array_struct  # if it is known, `read_view` needs no call of `read`
     cdef bint stable  # an array of this kind keeps its memory and shape for as long as it lives
+    cdef bint hears_of_launches  # it has a `before_launch`
 
     cdef int read(self, source, View* view) except -1
     cdef intptr_t stream(self, int device) except? -1
-    cdef int before_writing(self, source) except -1
+    # Given a launch's views, from the first that is this reader's. True if autograd recorded a write.
+    cdef bint before_launch(self, const View* first, const View* end) except -1
 
 
 cdef int set_type(View* view, dtype) except -1

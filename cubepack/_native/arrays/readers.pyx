@@ -66,8 +66,8 @@ cdef class Reader:
     cdef intptr_t stream(self, int device) except? -1:
         return self.current_stream(device)
 
-    cdef int before_writing(self, source) except -1:
-        return 0
+    cdef bint before_launch(self, const View* first, const View* end) except -1:
+        return False
 
 
 cdef int check_plausible(Loan loan, label) except -1:

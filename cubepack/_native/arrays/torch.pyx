@@ -1,16 +1,17 @@
-"""torch's tensors, through DLPack's C exchange API and, where they are seen to work, its own structs."""
+"""torch's tensors: by its stable C functions where those can be reached, else by DLPack's C exchange API."""
 
-cimport cython
+from cpython.dict cimport PyDict_GetItem
 from cpython.exc cimport PyErr_Clear
 from cpython.object cimport PyObject
 from cpython.pycapsule cimport PyCapsule_GetPointer, PyCapsule_IsValid
-from libc.stdint cimport int32_t, intptr_t, uint32_t, uint64_t
-from libc.string cimport memcmp, memset
+from libc.stdint cimport int32_t, int64_t, intptr_t, uint32_t, uint64_t
 
-from ..values.dtypes cimport UNSUPPORTED, is_complex, size_shift
+from ..values.arithmetic cimport likely, unlikely
+from ..values.dtypes cimport I8, U8, UNSUPPORTED, is_complex, size_shift
 from .dlpack cimport DL_CUDA, DLTensor, code_of, device_of
 from .readers cimport Reader
-from .view cimport HOST, UPDATES, View, measure
+from .torch_abi cimport TorchAbi, handle_of, is_watched, raise_version, word_at
+from .view cimport HOST, View, is_written, measure
 
 
 cdef struct DLPackExchangeAPI:
@@ -19,110 +20,47 @@ cdef struct DLPackExchangeAPI:
     int (*describe)(void* source, DLTensor* out) noexcept  # sets an exception if it fails
     int (*current_work_stream)(int32_t device_type, int32_t device_id, void** out) except -1
 
-ctypedef void (*BumpVersion)(const void* tensor) except +
-ctypedef void (*Describe)(const void* tensor, DLTensor* out) except +
+cdef enum:
+    OFFSET_BITS = 44  # no tensor takes 16 TiB
+
+cdef object NO_LEVEL = -1  # of forward mode
 
 
 cdef class TorchReader(Reader):
     """Reads ordinary tensors natively. All others go to `describe`, which reads or refuses them by name.
 
-    `exchange_api` is torch's capsule, or None if it has none.
+    `abi` may be None. The subclass also has `check_output(tensor, label)` for one that requires grad,
+    `check_untraced(label)`, and `tell_autograd(tensors, labels, written)`, which says whether it recorded anything.
     """
 
+    cdef readonly TorchAbi abi
     cdef const DLPackExchangeAPI* api
-    cdef object is_neg, is_conj, is_grad_enabled, increment_version
-    cdef size_t keys_offset, autograd_offset  # in a TensorImpl; 0 if unknown
-    cdef uint64_t lazy_keys
-    cdef BumpVersion bump_version
-    cdef Describe describe_in_place
+    cdef object is_neg, is_conj, is_grad_enabled, increment_version, int8, uint8
+    cdef dict forward_mode
 
-    def __init__(self, allocator, exchange_api, is_neg, is_conj, is_grad_enabled, increment_version):
+    def __init__(self, torch, TorchAbi abi, allocator, increment_version):
         Reader.__init__(self, allocator, False)
-        self.is_neg, self.is_conj = is_neg, is_conj
-        self.is_grad_enabled, self.increment_version = is_grad_enabled, increment_version
+        self.abi, self.hears_of_launches, self.increment_version = abi, True, increment_version
+        self.is_neg, self.is_conj = torch.Tensor.is_neg, torch.Tensor.is_conj
+        self.is_grad_enabled, self.forward_mode = torch.is_grad_enabled, vars(torch.autograd.forward_ad)
+        self.int8, self.uint8 = torch.int8, torch.uint8
+        exchange_api = getattr(torch.Tensor, "__dlpack_c_exchange_api__", None)
         if PyCapsule_IsValid(exchange_api, "dlpack_exchange_api"):
             self.api = <const DLPackExchangeAPI*>PyCapsule_GetPointer(exchange_api, "dlpack_exchange_api")
             if self.api.major != 1 or self.api.describe == NULL:
                 self.api = NULL
 
-    def find_dispatch_keys(self, samples, uint64_t lazy_keys):
-        """Looks for a tensor's dispatch keys in its struct, to read the conj and neg bits without a call.
-
-        `samples` pairs tensors with their keys. Returns whether one place agrees with them all.
-        """
-        cdef size_t offset
-        if any([<size_t>implementation_of(tensor) != tensor._cdata for tensor, _ in samples]):
-            return False
-        for offset in range(8, <size_t>TENSOR_STRUCT_BYTES, 8):
-            if all([word_at(tensor, offset) == keys for tensor, keys in samples]):
-                self.keys_offset, self.lazy_keys = offset, lazy_keys
-                return True
-        return False
-
-    def find_description(self, sample, size_t describe):
-        """After `find_dispatch_keys` has passed: takes the function at `describe`, if it agrees with the exchange API.
-
-        That API wraps it, and spends more on a second reference to the tensor than on describing it.
-        """
-        cdef DLTensor wrapped, direct
-        memset(&wrapped, 0, sizeof(DLTensor))
-        memset(&direct, 0, sizeof(DLTensor))
-        if self.api != NULL and self.fill(sample, &wrapped):
-            (<Describe>describe)(handle_of(sample), &direct)
-            if memcmp(&wrapped, &direct, sizeof(DLTensor)) == 0:
-                self.describe_in_place = <Describe>describe
-
-    def find_autograd_state(self, plain, tracked, size_t bump_version):
-        """After `find_dispatch_keys` has passed: takes direct routes for outputs, each if it is seen to work.
-
-        The two tensors differ only in that `tracked` requires grad. `bump_version` is a function's address.
-        """
-        offsets = [
-            offset for offset in range(8, <size_t>TENSOR_STRUCT_BYTES, 8)
-            if not word_at(plain, offset) and word_at(tracked, offset)
-        ]
-        if len(offsets) == 1:
-            self.autograd_offset = offsets[0]
-        version = plain._version
-        (<BumpVersion>bump_version)(handle_of(plain))
-        if plain._version == version + 1:
-            self.bump_version = <BumpVersion>bump_version
-
-    @cython.final
-    cdef inline bint fill(self, source, DLTensor* tensor) except -1:
-        """False if torch cannot describe it."""
-        if self.describe_in_place != NULL:
-            try:
-                self.describe_in_place(handle_of(source), tensor)
-            except Exception:
-                return False
-        elif self.api.describe(<PyObject*>source, tensor):
-            PyErr_Clear()
-            return False
-        return True
-
-    @cython.final
-    cdef inline bint requires_grad(self, source) except -1:
-        if self.autograd_offset and not word_at(source, self.autograd_offset):
-            return False
-        return source.requires_grad
-
-    @cython.final
-    cdef inline bint is_lazy(self, source, int code) except -1:
-        """Whether a conjugation or negation is pending, which DLPack would drop silently."""
-        if self.keys_offset:
-            return word_at(source, self.keys_offset) & self.lazy_keys != 0
-        return self.is_neg(source) or (is_complex(code) and self.is_conj(source))
+    @property
+    def has_exchange_api(self):
+        return self.api != NULL
 
     cdef int read(self, source, View* view) except -1:
-        cdef DLTensor tensor
-        if self.api == NULL or not exchange(self, source, &tensor, view) or self.is_lazy(source, view.code):
-            Reader.read(self, source, view)
-        if view.role >= UPDATES and self.requires_grad(source) and self.is_grad_enabled():
-            raise ValueError(
-                f"{<object>view.label} requires grad, and autograd cannot see a kernel write to it; "
-                "call under torch.no_grad(), or wrap the kernel in a custom op"
-            )
+        cdef PyObject* abi = <PyObject*>self.abi  # Cython lends a local without counting a reference
+        if unlikely(abi == <PyObject*>None or not read_by_abi(<TorchAbi>abi, source, view)):
+            if self.api == NULL or not read_by_exchange(self, source, view):
+                Reader.read(self, source, view)
+        if is_written(view) and has_autograd_state(self, view) and in_grad_mode(self) and source.requires_grad:
+            self.check_output(source, <object>view.label)
         return 0
 
     cdef intptr_t stream(self, int device) except? -1:
@@ -132,48 +70,110 @@ cdef class TorchReader(Reader):
         self.api.current_work_stream(DL_CUDA, device, &stream)
         return <intptr_t>stream
 
-    cdef int before_writing(self, source) except -1:
-        if self.bump_version != NULL:
-            try:
-                self.bump_version(handle_of(source))
-                return 0
-            except RuntimeError:  # an inference tensor has no version, which the call below allows for
-                pass
-        self.increment_version((source,))
-        return 0
+    cdef bint before_launch(self, const View* first, const View* end) except -1:
+        cdef PyObject* abi = <PyObject*>self.abi
+        cdef const View* view = first
+        cdef bint has_state = False
+        if unlikely(abi == <PyObject*>None or is_watched(<TorchAbi>abi)):
+            self.check_untraced(<object>first.label)
+        while view != end:
+            if likely(view.reader == <PyObject*>self):
+                has_state |= has_autograd_state(self, view)
+                if not is_written(view):
+                    pass
+                elif likely(abi != <PyObject*>None):
+                    raise_version(<TorchAbi>abi, handle_of(<TorchAbi>abi, view.source))
+                else:
+                    self.increment_version((<object>view.source,))
+            view += 1
+        return has_state and is_differentiated(self, first, end) and tell_autograd(self, first, end)
 
 
-cdef inline bint exchange(TorchReader reader, source, DLTensor* tensor, View* view) except -1:
+cdef inline bint read_by_abi(TorchAbi abi, source, View* view) except -1:
     """False if the tensor is not an ordinary one."""
-    if not reader.fill(source, tensor):
+    cdef char** handle = handle_of(abi, <PyObject*>source)
+    cdef uint64_t keys = word_at(handle, abi.at.keys)
+    cdef int32_t dtype
+    cdef int64_t rank
+    cdef int64_t* shape
+    cdef int64_t* strides
+    view.device = HOST
+    if unlikely(
+        keys & ~abi.keys.ordinary
+        or abi.call.get_data_ptr(handle, &view.pointer)
+        or abi.call.get_dtype(handle, &dtype)
+        or abi.call.get_dim(handle, &rank)
+        or abi.call.get_sizes(handle, &shape)
+        or abi.call.get_strides(handle, &strides)
+        or (keys & abi.keys.cuda and abi.call.get_device_index(handle, <int32_t*>&view.device))
+    ):
         return False
-    view.code, view.device = code_of(tensor), device_of(tensor.device_type, tensor.device_id)
-    if tensor.data == NULL or (tensor.ndim and tensor.strides == NULL):
+    view.code = abi.our_types[<unsigned char>dtype]
+    return finish_reading(source, view, rank, shape, strides)
+
+
+cdef bint read_by_exchange(TorchReader reader, source, View* view) except -1:
+    """False if the tensor is not an ordinary one."""
+    cdef DLTensor tensor
+    if reader.api.describe(<PyObject*>source, &tensor):
+        PyErr_Clear()
         return False
-    if view.code == UNSUPPORTED or view.device < HOST:
+    view.code, view.device = code_of(&tensor), device_of(tensor.device_type, tensor.device_id)
+    if tensor.data == NULL or (tensor.ndim and tensor.strides == NULL) or view.device < HOST:
+        return False
+    # DLPack drops a pending conjugation or negation, and calls integers of one to seven bits bytes.
+    if reader.is_neg(source) or (is_complex(view.code) and reader.is_conj(source)):
+        return False
+    if view.code in (I8, U8) and source.dtype is not (reader.int8 if view.code == I8 else reader.uint8):
+        return False
+    view.pointer = tensor.data + tensor.byte_offset
+    return finish_reading(source, view, tensor.ndim, tensor.shape, tensor.strides)
+
+
+cdef inline bint finish_reading(source, View* view, int rank, const int64_t* shape, const int64_t* strides) except -1:
+    cdef size_t address = <size_t>view.pointer
+    if unlikely(view.code == UNSUPPORTED):
         return False
     # A view of a tensor with no memory has its offset for an address. Real ones are seldom that low.
-    cdef size_t address = <size_t>tensor.data
-    if address >> OFFSET_BITS == 0 and address == source.storage_offset() << size_shift(view.code):
-        return False
-    view.pointer, view.writable = tensor.data + tensor.byte_offset, True
-    measure(view, tensor.ndim, tensor.shape, tensor.strides, 0, size_shift(view.code))
+    if unlikely(address >> OFFSET_BITS == 0):
+        if address == 0 or address == source.storage_offset() << size_shift(view.code):
+            return False
+    view.writable = True
+    measure(view, rank, shape, strides, 0, size_shift(view.code))
     return True
 
 
-cdef enum:
-    TENSOR_STRUCT_BYTES = 176  # no release's TensorImpl is smaller
-    OFFSET_BITS = 44  # no tensor takes 16 TiB
+cdef inline bint has_autograd_state(TorchReader reader, const View* view) noexcept:
+    """False only for a tensor that neither requires grad nor has a tangent. Any view has some."""
+    cdef PyObject* abi = <PyObject*>reader.abi
+    return abi == <PyObject*>None or word_at(handle_of(<TorchAbi>abi, view.source), (<TorchAbi>abi).at.autograd) != 0
 
 
-cdef inline char** handle_of(tensor) noexcept:
-    """The at::Tensor, which follows the object's header and is a pointer to the TensorImpl."""
-    return <char**>(<char*><void*>tensor + sizeof(PyObject))
+cdef inline bint in_grad_mode(TorchReader reader) except -1:
+    return reader.abi.call.grad_mode_is_enabled() if likely(reader.abi is not None) else <bint>reader.is_grad_enabled()
 
 
-cdef inline char* implementation_of(tensor) noexcept:
-    return handle_of(tensor)[0]
+cdef inline bint is_differentiated(TorchReader reader, const View* view, const View* end) except -1:
+    """Whether forward mode is on, or else grad mode with a tensor that requires grad."""
+    if unlikely(PyDict_GetItem(reader.forward_mode, "_current_level") != <PyObject*>NO_LEVEL):
+        return True
+    if not in_grad_mode(reader):
+        return False
+    while view != end:
+        if view.reader == <PyObject*>reader and has_autograd_state(reader, view):
+            if (<object>view.source).requires_grad:
+                return True
+        view += 1
+    return False
 
 
-cdef inline uint64_t word_at(tensor, size_t offset) noexcept:
-    return (<uint64_t*>(implementation_of(tensor) + offset))[0]
+cdef bint tell_autograd(TorchReader reader, const View* view, const View* end) except -1:
+    tensors, labels, written = [], [], []
+    while view != end:
+        if view.reader == <PyObject*>reader:
+            tensors.append(<object>view.source)
+            labels.append(<object>view.label)
+            if is_written(view):
+                written.append(<object>view.source)
+        view += 1
+    return bool(written) and reader.tell_autograd(tensors, labels, written)

@@ -21,7 +21,7 @@ from ..values.limits cimport MAX_RANK
 from ..values.table cimport same_words
 from .executor cimport execute
 from .frame cimport Call
-from .members cimport Member, Members, Plan, arrays_of
+from .members cimport Member, Members, MemberPlan, arrays_of
 from .recipe cimport Recipe, Variant
 from .signature cimport ELEMENT, Slot, finish_call, start_call
 from .tables cimport launch_members
@@ -199,7 +199,7 @@ cdef class Lists:
         cdef const Call* call = self.call
         cdef Variant variant = <Variant>call.variant
         cdef vector[uint64_t]* words = &self.members.words
-        cdef Plan plan = Plan(
+        cdef MemberPlan plan = MemberPlan(
             call.launch, call.arrays, call.variant, NULL, words.size(), variant.buffers.size(), variant.size // 8
         )
         cdef size_t k
@@ -290,7 +290,7 @@ cdef class Lists:
         cdef const ArrayColumn* first = self.arrays.data()
         cdef const ArrayColumn* end = first + self.arrays.size()
         cdef const ArrayColumn* array = first
-        cdef const Plan* plan = &self.members.plans.back()
+        cdef const MemberPlan* plan = &self.members.plans.back()
         cdef View* view = call.arrays.views
         cdef PyObject* leaf
         cdef bint flat = True

@@ -8,7 +8,7 @@ from ..launch.executable cimport Launch
 
 
 # What the executor made of one member. Those after it that differ only in address and length share it.
-cdef struct Plan:
+cdef struct MemberPlan:
     Launch launch
     Arrays arrays
     PyObject* variant  # borrowed from the signature, as is the next
@@ -28,7 +28,7 @@ cdef struct Member:
 cdef class Members:
     cdef vector[Member] members  # without the empty ones
     cdef vector[Py_ssize_t] places  # of each member, in the user's lists
-    cdef vector[Plan] plans
+    cdef vector[MemberPlan] plans
     cdef vector[uint64_t] words
     cdef vector[View] views  # it is never moved during a call
     cdef size_t view_count

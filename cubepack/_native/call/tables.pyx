@@ -11,12 +11,12 @@ from libc.stdint cimport uint64_t
 from libc.string cimport memcmp, memcpy, memset
 from libcpp.vector cimport vector
 
-from ..arrays.group cimport Arrays
+from ..arrays.group cimport Arrays, announce_writes
 from ..arrays.view cimport View
 from ..launch.executable cimport Executable, Launch, block_size, ready_for, submit
 from ..values.arithmetic cimport alloca, likely
 from ..values.limits cimport MAX_GRID_X
-from .members cimport Member, Plan, arrays_of
+from .members cimport Member, MemberPlan, arrays_of
 from .recipe cimport Variant
 
 cdef enum:
@@ -48,7 +48,7 @@ cdef int form_groups(Members members, vector[Group]& groups) except -1:
     """Members may change places only within a stage, which ends where one must wait for another in it."""
     cdef vector[size_t] growing  # at most one group of each kind
     cdef Member* member = members.members.data()
-    cdef const Plan* plan
+    cdef const MemberPlan* plan
     cdef int k, stage = 0
     cdef size_t at
     for k in range(<int>members.members.size()):
@@ -71,7 +71,7 @@ cdef int form_groups(Members members, vector[Group]& groups) except -1:
     return 0
 
 
-cdef inline bint go_together(const Plan* a, const Plan* b) noexcept:
+cdef inline bint go_together(const MemberPlan* a, const MemberPlan* b) noexcept:
     """The same code, on the same stream, in the same blocks."""
     return a == b or (
         a.tables == b.tables and a.arrays.reader == b.arrays.reader and a.arrays.mixed == b.arrays.mixed
@@ -83,7 +83,7 @@ cdef inline uint64_t blocks_of(const Member* member, uint64_t share) noexcept:
     return 1 if <uint64_t>member.length <= share else (member.length + share - 1) // share
 
 
-cdef inline bint join(Group* group, Member* members, int k, const Plan* plan) noexcept:
+cdef inline bint join(Group* group, Member* members, int k, const MemberPlan* plan) noexcept:
     """False if it is full. An empty one never is: the member would fit a launch of its own."""
     cdef size_t words = group.words + 2 + plan.buffers + (plan.info_words if members[k].plan != group.plan else 0)
     cdef uint64_t blocks = group.blocks + blocks_of(members + k, group.share)
@@ -107,7 +107,7 @@ cdef Variant table_of(Members members, const Group* group):
 
 
 cdef Executable load(Members members, const Group* group):
-    cdef const Plan* plan = &members.plans[group.plan]
+    cdef const MemberPlan* plan = &members.plans[group.plan]
     cdef Variant variant = <Variant>plan.variant if is_alone(members, group) else table_of(members, group)
     if variant.executable is None:
         variant.load()
@@ -117,7 +117,7 @@ cdef Executable load(Members members, const Group* group):
 
 
 cdef int launch_alone(Members members, const Member* member, Executable executable) except -1:
-    cdef const Plan* plan = &members.plans[member.plan]
+    cdef const MemberPlan* plan = &members.plans[member.plan]
     cdef Launch launch = plan.launch
     cdef size_t k
     launch.params = <void**>alloca((plan.buffers + 1) * sizeof(void*))
@@ -139,7 +139,21 @@ cdef int launch_table(Members members, const Group* group, Executable executable
     arrays.count, arrays.written = arrays.count * group.count, arrays.written * group.count
     if group.scattered or arrays.mixed:
         gather_views(members, group, gathered, &arrays)
+    if arrays.unstable:
+        announce_members(members, group)
+        arrays.unstable = False
     return submit(executable, &launch, &arrays)
+
+
+cdef int announce_members(Members members, const Group* group) except -1:
+    """One by one, since autograd must not take one member's outputs to depend on another's inputs."""
+    cdef Arrays arrays
+    cdef int k = group.first
+    while k >= 0:
+        arrays = arrays_of(members, &members.members[k])
+        announce_writes(&arrays)
+        k = members.members[k].next
+    return 0
 
 
 cdef int gather_views(Members members, const Group* group, vector[View]& gathered, Arrays* arrays) except -1:
@@ -155,7 +169,7 @@ cdef int gather_views(Members members, const Group* group, vector[View]& gathere
 
 
 cdef void write_table(Members members, const Group* group, uint64_t* table) noexcept:
-    cdef const Plan* plan = &members.plans[group.plan]
+    cdef const MemberPlan* plan = &members.plans[group.plan]
     cdef const Member* member
     cdef const uint64_t* packed = NULL
     cdef size_t b, buffers = plan.buffers, info = 0, free = 1 + group.count * (2 + buffers)

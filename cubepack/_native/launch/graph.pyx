@@ -71,11 +71,23 @@ cdef int describe_nodes(vector[Node]& nodes, Prepared prepared) except -1:
     return 0
 
 
-cdef int announce_only(const Arrays* arrays) except -1:
-    """Tells the arrays' library of the writes, and leaves the clearing to the graph's nodes."""
-    cdef Arrays uncleared = arrays[0]
-    uncleared.needs = 0
-    return announce_writes(&uncleared)
+cdef int announce_rounds(list launches, int64_t rounds) except -1:
+    """Tells the arrays' library of the writes, and leaves the clearing to the graph's nodes.
+
+    What autograd records in one round may reach an earlier launch in the next, and so on through them all.
+    """
+    cdef Arrays uncleared
+    cdef bint recorded
+    cdef int64_t _
+    for _ in range(min(rounds, len(launches))):
+        recorded = False
+        for prepared in launches:
+            uncleared = (<Prepared>prepared).arrays[0]
+            uncleared.needs = 0
+            recorded |= announce_writes(&uncleared)
+        if not recorded:
+            break
+    return 0
 
 
 @cython.final
@@ -136,9 +148,8 @@ cdef class Graph(Replay):
             if not self.up_to_date or (self.copies and self.home != home_of(stream)):
                 if not self.catch_up(launches, home_of(stream)):
                     return False
-            if rounds and not self.reader.stable:
-                for prepared in launches:
-                    announce_only((<Prepared>prepared).arrays)
+            if not self.reader.stable:
+                announce_rounds(launches, rounds)
             for _ in range(rounds):
                 with nogil:
                     status = driver.cuGraphLaunch(self.executable, stream)

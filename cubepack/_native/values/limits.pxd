@@ -1,5 +1,5 @@
 # What every CUDA device allows. The CPU back end applies the same limits.
-cdef enum:
+cpdef enum:
     DEFAULT_BLOCK = 256
     MAX_RANK = 64
     MAX_THREADS = 1024

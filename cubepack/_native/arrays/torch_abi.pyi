@@ -1,0 +1,18 @@
+from typing import final
+
+FUNCTIONS: tuple[str, ...]
+
+@final
+class TorchAbi:
+    def __new__(
+        cls,
+        library: int,
+        offsets: dict[str, int],
+        keys: dict[str, int],
+        thread_keys_symbol: bytes,
+        types: dict[str, int],
+        to_python: int,
+        old_wrap: int,
+    ) -> TorchAbi: ...
+    @property
+    def allocates(self) -> bool: ...

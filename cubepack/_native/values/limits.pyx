@@ -1,0 +1,1 @@
+"""The limits in limits.pxd, for Python."""
