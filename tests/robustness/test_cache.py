@@ -245,3 +245,15 @@ show(5)
     patterns = ["matches nothing", r"MHz.*", r"(flags|Features)\s*:.*"]
     logs = [processes.run(PROGRAM + script, pattern)[1] for pattern in patterns]
     assert [log.count("compiled k") for log in logs] == [1, 0, 1]
+
+
+def test_a_large_folder_is_seldom_listed_and_still_keeps_near_its_limit(monkeypatch):
+    monkeypatch.setenv("CUBEPACK_CACHE_MB", "1")
+    listings, entries = [], store.entries
+    for number in range(400):
+        fetch(str(number), 1000)
+    monkeypatch.setattr(store, "entries", lambda: listings.append(1) or entries())
+    for number in range(400, 2000):
+        fetch(str(number), 1000)
+    assert 0 < len(listings) < 160
+    assert sum(status.st_size for _, status in entries()) < 1.1 * 2**20

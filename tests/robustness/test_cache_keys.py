@@ -9,6 +9,7 @@ from cubepack import Kernel, Out, i64
 from cubepack.backends import cache
 from cubepack.backends.cache.includes import headers_digest
 
+QUOTED = "#define S_(...) #__VA_ARGS__\n#define S(x) S_(x)\n"
 # The source, its options, other files, and the header that then changes or appears. `a` and `b` are searched.
 ROUTES = {
     "direct": ('#include "v.h"', [], {}, "a/v.h"),
@@ -27,6 +28,17 @@ ROUTES = {
     "macro": ('#define NAME "v.h"\n#include NAME', [], {}, "a/v.h"),
     "macro in an option": ("#include NAME", ["-DNAME=<v.h>"], {}, "a/v.h"),
     "macro in a header": ('#include "o.h"\n#include NAME', [], {"a/o.h": '#define NAME "v.h"'}, "a/v.h"),
+    "stringized": (QUOTED + "#include S(NAME.h)", ["-DNAME=v"], {}, "a/v.h"),
+    "pasted": (QUOTED + "#define CAT(a, b) a ## b\n#include S(CAT(su, b)/v.h)", [], {}, "b/sub/v.h"),
+    "angled by a macro": ("#define STD(name) <sub/name>\n#include STD(v.h) // why", [], {}, "a/sub/v.h"),
+    "either definition": ('#if A\n#define N "o.h"\n#else\n#define N "v.h"\n#endif\n#include N', [], {}, "a/v.h"),
+    "probed by a macro": ('#define N "v.h"\n#if __has_include(N)\n#endif', [], {}, "a/v.h"),
+    "defined by a computed header": (
+        '#define O "o.h"\n#include O\n#include V',
+        [],
+        {"a/o.h": '#define V "v.h"'},
+        "a/v.h",
+    ),
 }
 
 
@@ -43,7 +55,7 @@ def test_the_digest_follows_a_header(route, tmp_path, monkeypatch):
     def digest_after(name, text):
         write(tmp_path / name, text)
         digest, complete = headers_digest(source, options, [tmp_path / "a", tmp_path / "b"])
-        assert complete == ("macro" not in route)
+        assert complete
         return digest
 
     for name, text in files.items():
@@ -65,8 +77,12 @@ def test_a_header_linked_into_two_folders_includes_from_both(tmp_path):
 
 @pytest.mark.parametrize(
     ("preamble", "stored"),
-    [('#include "outer.h"', True), ('#define NAME "outer.h"\n#include NAME', False)],
-    ids=["named", "by a macro"],
+    [
+        ('#include "outer.h"', True),
+        (QUOTED + "#define NAME outer\n#include S(NAME.h)", True),
+        (QUOTED + "#include S(__cplusplus.h)", False),
+    ],
+    ids=["named", "by a macro", "by the compiler's macro"],
 )
 def test_a_kernel_defined_again_sees_its_changed_header(backend, preamble, stored, tmp_path, monkeypatch, caplog):
     def run():
@@ -79,11 +95,12 @@ def test_a_kernel_defined_again_sees_its_changed_header(backend, preamble, store
     monkeypatch.setattr(cache, "_artifacts", {})
     caplog.set_level(logging.INFO, "cubepack")
     compiles = 1 if backend.executes else 2
-    write(tmp_path / "outer.h", '#include "inner.h"')
+    for name in ("outer.h", "201703L.h"):
+        write(tmp_path / name, '#include "inner.h"')
     for value in (1, 2):
         write(tmp_path / "inner.h", f"#define VALUE {value}")
         assert run() == (value, compiles)
-    assert run() == (2, 0)
+    assert run() == (2, 0 if stored else compiles)
     assert len(cache.store.entries()) == 2 * compiles * stored
 
 
@@ -101,3 +118,23 @@ def test_code_whose_header_changed_while_it_compiled_is_not_kept(tmp_path, monke
     assert fetch(edit_then_build) == b"edited"
     header.write_text("original")
     assert fetch(header.read_bytes) == b"original"
+
+
+@pytest.mark.parametrize("source", ["#define A B\n#define B A\n#include A", "#include UNKNOWN(v.h)"])
+def test_a_macro_that_cannot_be_followed_is_reported(source):
+    assert not headers_digest(source, [], [])[1]
+    assert headers_digest("#ifdef HOOK\n#include HOOK\n#endif\n/*\n# include the rest\n*/", [], [])[1]
+
+
+@pytest.mark.parametrize("route", ["folder", "option", "absolute", "forced"])
+def test_a_header_may_start_with_a_byte_order_mark(backend, route, tmp_path):
+    write(tmp_path / "sub/outer.h", '\ufeff#pragma once\r\n#include "../inner.h"\r\n')
+    write(tmp_path / "inner.h", "\ufeffconstexpr int value = __LINE__ + 6;")
+    given = {
+        "folder": {"preamble": '#include "sub/outer.h"', "include_dirs": [tmp_path]},
+        "option": {"preamble": "#include <outer.h>", "options": [f"-I{tmp_path}/sub"]},
+        "absolute": {"preamble": f'#include "{tmp_path}/sub/outer.h"'},
+        "forced": {"options": [f"--pre-include={tmp_path}/sub/outer.h"]},
+    }
+    backend.run(Kernel("k", {"out": Out[i64]}, "out[i] = value;", over="out", **given[route]), out := np.zeros(1, i64))
+    assert out[0] == 7

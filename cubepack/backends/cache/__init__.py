@@ -27,8 +27,8 @@ def compiled(
 ) -> tuple[str, Artifact]:
     """The key and the artifact. `toolchain` stands for the compiler and its headers outside `own_dirs`."""
     key, artifact = _found_or_built(unit, target, toolchain, own_dirs, build)
-    warn_once(unit, artifact.facts.get("log", ""), own_dirs)  # an older release's entry has no log
-    return key, artifact
+    warn_once(unit, artifact.facts.get("log", ""), own_dirs)
+    return key, Artifact(artifact.binary, {**artifact.facts, **unit.facts})
 
 
 def _found_or_built(
@@ -50,16 +50,15 @@ def _found_or_built(
             seconds = time.perf_counter() - started
             _log.info("compiled %s for %s in %.2f s: %s", unit.name, target, seconds, unit.reason)
             # A header that changed meanwhile would file this code under the wrong key.
-            if key != _key(unit, target, toolchain, own_dirs)[0]:
+            if not complete or key != _key(unit, target, toolchain, own_dirs)[0]:
                 return hashlib.sha256(artifact.binary).hexdigest(), artifact
-            if complete:
-                store.save(key, artifact)
+            store.save(key, artifact)
         _artifacts[key] = artifact
         return key, artifact
 
 
 def _key(unit: Unit, target: str, toolchain: str, own_dirs: Sequence[Path]) -> tuple[str, bool]:
-    """Also says whether the key covers every header. If not, it is good for this process only."""
+    """Also says whether the key covers every header. If not, nothing may be kept under it."""
     headers, complete = headers_digest(unit.source, unit.options, [*map(Path, unit.include_dirs), *own_dirs])
     # Folders are left out, so that a cache filled in one place serves a copy of the program in another.
     source = re.sub(r'(?m)^(#line \d+ ").*/', r"\1", unit.source)

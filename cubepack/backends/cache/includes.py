@@ -1,6 +1,6 @@
-"""A digest of the headers that a source could include. NVRTC cannot list them, so they are looked for here.
+"""The headers that a source could include. NVRTC cannot list them, so they are looked for here.
 
-It errs on the side of more: conditionals are ignored, and a name counts in every folder that has it.
+It errs on the side of more: conditionals and comments are ignored, and a name counts in every folder that has it.
 """
 
 import functools
@@ -11,86 +11,99 @@ from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 from ...codegen.text import option_directives, option_folders
+from .macros import COMMENT, Macros, UnfollowableError
 
-_COMMENT_OR_STRING = r'(?s)//[^\n]*|/\*.*?\*/|("(?:\\.|[^"\\\n])*"|<[\w./+-]+>)'
-_NAME = r'"([^"\n]+)"|<([^>\n]+)>'
-# Each starts with a plain character, which makes the search several times faster.
-_INCLUDES = [
-    rf"{start}\s*(?:{_NAME}|(\S))" for start in (r"\n[^\S\n]*#\s*include(?:_next)?\b", r"__has_include(?:_next)?\s*\(")
-]
-_DEFINES = [rf"\n[^\S\n]*#\s*define\s+\w+[^\S\n]+(?:{_NAME})"]
+_GAP = r"(?:[ \t]|/\*(?s:.*?)\*/)*"
+# It starts with a plain word, which makes the search many times faster than one for the `#`.
+_INCLUDE = re.compile(rf'include(?:_next)?\b{_GAP}(\({_GAP})?(?:"([^"\n]+)"|<([^>\n]+)>|([A-Za-z_].*))')
+_DIRECTIVE = re.compile(rf"(?:#{_GAP}|__has_)$")
 _FOLDER_VARIABLES = ("CPATH", "CPLUS_INCLUDE_PATH")
 
 
 def headers_digest(
     source: str, options: Sequence[str], folders: Sequence[Path | str], skip: Callable[[str], bool] = lambda _: False
 ) -> tuple[str, bool]:
-    """The digest, and whether it is surely complete: `#include MACRO` hides the name. `skip` drops folders."""
-    inherited = [entry for name in _FOLDER_VARIABLES for entry in os.environ.get(name, "").split(os.pathsep)]
-    search = [*map(str, folders), *option_folders(options), *filter(None, inherited)]
-    walk = _Walk([folder for folder in search if not skip(folder)])
-    walk.pending.append((option_directives(options) + source, ""))
-    while walk.pending:
-        while walk.pending:
-            walk.scan(*walk.pending.pop())
-        # A hidden name is most likely one that some macro spells out.
-        for folder in walk.hiding:
-            walk.find(_names(_DEFINES, "\n".join(map(_code, walk.scanned))), folder)
-    return walk.digest.hexdigest(), not walk.hiding
+    """The digest, and whether it is surely complete, which a macro may prevent. `skip` drops folders."""
+    headers = Headers(source, options, folders, skip)
+    return headers.digest.hexdigest(), headers.complete
 
 
-class _Walk:
+def code_with_headers(source: str, options: Sequence[str], folders: Sequence[Path | str]) -> str:
+    """All of it in one text, without comments."""
+    texts = [option_directives(options) + source, *Headers(source, options, folders).texts.values()]
+    return re.sub(COMMENT, lambda match: match[1] or " ", "\n".join(texts))
+
+
+class Headers:
     """Paths are strings here: pathlib took most of a cached first call."""
 
-    def __init__(self, search: Sequence[str]) -> None:
-        self.search = search
-        self.digest = hashlib.sha256()
-        self.pending: list[tuple[str, str]] = []  # texts, each with its folder
-        self.scanned: list[str] = []
-        self.seen: dict[tuple[str, str], int] = {}
-        self.hiding: dict[str, None] = {}  # the folders of texts that include by a macro
-        self.real_folder = functools.cache(os.path.realpath)
+    def __init__(
+        self,
+        source: str,
+        options: Sequence[str],
+        folders: Sequence[Path | str],
+        skip: Callable[[str], bool] = lambda _: False,
+    ) -> None:
+        inherited = [entry for name in _FOLDER_VARIABLES for entry in os.environ.get(name, "").split(os.pathsep)]
+        search = [*map(str, folders), *option_folders(options), *filter(None, inherited)]
+        self.search = [folder for folder in search if not skip(folder)]
+        self.digest, self.complete = hashlib.sha256(), True
+        self.texts: dict[str, str] = {}  # by path, in its real folder
+        self.outside_folders: dict[str, str] = {}  # the paths of those that a name finds with no folder's help
+        self._numbers: dict[str, int] = {}
+        self._pending = [(option_directives(options) + source, "")]  # texts, each with its folder
+        self._real_folder = functools.cache(os.path.realpath)
+        self._path_of = functools.cache(self._visit)
+        macros, unread = Macros(), list[str]()
+        computed: dict[tuple[str, str], None] = {}  # what follows `#include` where a macro does, and the folder
+        while self._pending:
+            while self._pending:
+                text, folder = self._pending.pop()
+                unread.append(text := text.replace("\\\r\n", "").replace("\\\n", ""))
+                names, expressions = _included(text)
+                computed.update(dict.fromkeys((each, folder) for each in expressions))
+                self._find(names, folder)
+            while computed and unread:
+                macros.read(unread.pop())
+            for expression, folder in computed:
+                try:
+                    self._find(macros.header_names(expression), folder)
+                except UnfollowableError:
+                    self.complete = False
 
-    def scan(self, text: str, folder: str) -> None:
-        self.scanned.append(text)
-        names, hides = _included(text)
-        if hides:
-            self.hiding[folder] = None
-        self.find(names, folder)
-
-    def find(self, names: Iterable[str], folder: str) -> None:
+    def _find(self, names: Iterable[str], folder: str) -> None:
         for name in names:
-            for place, path in enumerate(os.path.join(base, name) for base in (folder, *self.search)):
-                if not os.path.isfile(path) or not os.access(path, os.R_OK):
-                    continue
-                parent, base_name = os.path.split(path)
-                # Reached through a link, the same file has other neighbours to include.
-                identity = self.real_folder(parent), base_name
-                if identity not in self.seen:
-                    self.seen[identity] = len(self.seen)
-                    with open(path, "rb") as file:
-                        content = file.read()
-                    self.digest.update(hashlib.sha256(content).digest())
-                    self.pending.append((content.decode(errors="surrogateescape"), parent))
-                self.digest.update(repr((name, place, self.seen[identity])).encode())
+            for place, base in enumerate((folder, *self.search)):
+                if path := self._path_of(base, name):
+                    self.digest.update(repr((name, place, self._numbers[path])).encode())
+                    if not base or os.path.isabs(name):
+                        self.outside_folders[name] = path
+
+    def _visit(self, base: str, name: str) -> str | None:
+        given = os.path.join(base, name)
+        if not os.path.isfile(given) or not os.access(given, os.R_OK):
+            return None
+        parent, base_name = os.path.split(given)
+        # Reached through a link, the same file has other neighbours to include.
+        path = os.path.join(self._real_folder(parent), base_name)
+        if path not in self.texts:
+            with open(path, "rb") as file:
+                content = file.read()
+            self.digest.update(hashlib.sha256(content).digest())
+            self._numbers[path], self.texts[path] = len(self.texts), content.decode(errors="surrogateescape")
+            self._pending.append((self.texts[path], parent))
+        return path
 
 
 @functools.lru_cache(256)  # a first call reads the same texts for several keys
-def _included(text: str) -> tuple[tuple[str, ...], bool]:
-    """The names, and whether a macro hides another."""
-    names = _names(_INCLUDES, _code(text))
-    # Comments count too, since a raw string or a quoted quote can look like the start of one.
-    return tuple(filter(None, names | _names(_INCLUDES, _spliced(text)))), "" in names
-
-
-def _spliced(text: str) -> str:
-    return "\n" + text.lstrip("\ufeff").replace("\\\r\n", "").replace("\\\n", "")
-
-
-def _code(text: str) -> str:
-    return re.sub(_COMMENT_OR_STRING, lambda match: match[1] or " ", _spliced(text))
-
-
-def _names(patterns: Sequence[str], text: str) -> dict[str, None]:
-    """In order, once each. An empty name stands for one that a macro gives."""
-    return dict.fromkeys(match[0] or match[1] for pattern in patterns for match in re.findall(pattern, text))
+def _included(text: str) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """The names that are spelled out, and the expressions that stand for the others."""
+    names, expressions = {}, {}
+    at = 0
+    while match := _INCLUDE.search(text, at):
+        at, start = match.start() + 1, match.start()
+        if not match[4]:
+            names[match[2] or match[3]] = True
+        elif _DIRECTIVE.search(text, max(start - 200, 0), start):
+            expressions[match[4]] = True
+    return tuple(names), tuple(expressions)

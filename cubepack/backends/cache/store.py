@@ -5,6 +5,7 @@ An entry is FORMAT, the SHA-256 of its key and the rest, one line of JSON, and t
 
 import contextlib
 import hashlib
+import itertools
 import json
 import os
 import re
@@ -16,12 +17,14 @@ from pathlib import Path
 
 from ..base import Artifact
 
-FORMAT = "cubepack cache 1\n"
+FORMAT = "cubepack cache 2\n"
 DEFAULT_MEGABYTES = 1024
 
 _ENTRY = re.compile(r"[0-9a-f]{64}\.kernel")
 _DRAFT = re.compile(r"[0-9a-f]{64}\.\w+\.draft")
 _ABANDONED_SECONDS = 3600
+# Listing a large folder costs more than a compile, so only a random few of the saves do it, by their size.
+_SMALL_FOLDER, _TRIMS_PER_FILL = 200, 64
 
 
 def folder() -> Path:
@@ -69,7 +72,8 @@ def save(key: str, artifact: Artifact) -> None:
             os.replace(draft, folder() / f"{key}.kernel")
         finally:
             Path(draft).unlink(missing_ok=True)
-        _trim(limit)
+        if _is_small() or int(key[:8], 16) / 2**32 * limit <= len(payload) * _TRIMS_PER_FILL:
+            _trim(limit)
 
 
 def entries() -> list[tuple[Path, os.stat_result]]:
@@ -96,6 +100,11 @@ def _limit() -> float:
         if float(given) >= 0:
             return float(given) * 2**20
     raise ValueError(f"CUBEPACK_CACHE_MB is {given!r}, but must be a number, 0 or more")
+
+
+def _is_small() -> bool:
+    with os.scandir(folder()) as listing:
+        return next(itertools.islice(listing, _SMALL_FOLDER, None), None) is None
 
 
 def _trim(limit: float) -> None:
