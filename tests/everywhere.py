@@ -9,7 +9,7 @@ from cubepack import ComputeKernel, Dialect, Kernel, RawKernel, RawModule
 from cubepack.backends import backend_for
 from cubepack.backends.base import Unit
 from cubepack.backends.cuda.nvrtc import compile_for_cuda
-from cubepack.backends.kernels import compile_kernel
+from cubepack.backends.kernels import compile_kernel, unit_of
 from cubepack.conv import operations
 
 
@@ -26,7 +26,7 @@ def compile_everywhere(kernel, args=(), kwargs=None):
             ptx = kernel.compile(arch, *args, **kwargs or {}).ptx
         elif isinstance(kernel, ComputeKernel):
             for_cuda = dataclasses.replace(kernel, dialect=Dialect.CUDA)
-            ptx = compile_kernel(backend_for(arch), for_cuda, kernel.kernel_name, "a test").ptx
+            ptx = compile_kernel(backend_for(arch), for_cuda, unit_of(for_cuda, kernel.kernel_name, "a test")).ptx
         else:
             unit, names = Unit("raw", kernel.code, kernel.options), getattr(kernel, "name_expressions", None)
             ptx = compile_for_cuda(unit, arch, names or ())[1].facts["ptx"]

@@ -1,10 +1,12 @@
 """What a back end provides."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
+from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from .._native.launch.executable import Executable
+from ..codegen.compute_kernel import ComputeKernel
 from ..codegen.dialect import Dialect
 from ..codegen.raw_parameters import Parameter
 from ..codegen.raw_source import RawSource
@@ -17,6 +19,19 @@ if TYPE_CHECKING:
 MAX_THREADS, STATIC_SHARED, REGISTERS, MAX_DYNAMIC_SHARED, CARVEOUT = 0, 1, 4, 8, 9
 
 
+# Tells apart the pieces of code that are made from one text of the user's, such as a kernel's variants.
+Part = tuple[str | int | None, ...]
+
+
+class Written(NamedTuple):
+    """What the user wrote, without anything that cubepack adds to it. A bundle finds code by this."""
+
+    code: str
+    options: tuple[str, ...]
+    include_dirs: tuple[str, ...]
+    about: Any  # all else that decides the code, such as a signature and its constants, as JSON can hold it
+
+
 class Unit(NamedTuple):
     """Source to compile. `name`, `reason` and `variant` are only for messages."""
 
@@ -26,6 +41,10 @@ class Unit(NamedTuple):
     include_dirs: tuple[str, ...] = ()
     reason: str = "first call"
     variant: str = ""
+    written: Callable[[], Written] | None = None  # asked only where bundles are in use
+    part: Part = ()
+    kernel: ComputeKernel | None = None  # that the source was written from
+    facts: Mapping[str, Any] = MappingProxyType({})  # about this source, to keep with the code in a bundle
 
 
 class Artifact(NamedTuple):

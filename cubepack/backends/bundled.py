@@ -1,4 +1,4 @@
-"""Code from the bundles that were loaded. It is found by its source, options and headers, never by the compiler."""
+"""Code from the bundles that were loaded. It is found by what the user wrote, so it outlives a release."""
 
 import functools
 import hashlib
@@ -11,132 +11,172 @@ from collections.abc import Callable, Mapping, Sequence
 from contextvars import ContextVar
 from typing import NamedTuple
 
-from ..codegen.headers import INCLUDE_DIR
 from ..codegen.text import option_folders
-from ..errors import BackendError
-from .base import Artifact, Unit
+from ..errors import BackendError, CompileError
+from .base import Artifact, Part, Unit, Written
 from .cache.includes import headers_digest
 from .processor import processor
+from .revisions import LAUNCH_ABI, REVISION, fault_in
 
 # The oldest level that NumPy's own wheels are built for.
 CPU_TARGET = {"x86_64": "x86-64-v2", "aarch64": "armv8-a"}.get(platform.machine(), platform.machine())
-
-_OWN_HEADERS = (INCLUDE_DIR, INCLUDE_DIR / "cpu_toolkit", INCLUDE_DIR / "cuda_toolkit")
 
 Compile = Callable[[Unit], tuple[str, Artifact]]
 
 
 class Entry(NamedTuple):
     key: str
+    part: Part
     target: str
     name: str  # the kernel's, for messages
+    revision: int
     artifact: Callable[[], Artifact]
 
 
+class Bundle(NamedTuple):
+    format: int
+    release: str
+    entries: Sequence[Entry]
+
+
+Exported = dict[tuple[str, Part, str], Entry]
+
 _log = logging.getLogger("cubepack")
-_entries: dict[str, dict[str, Entry]] = {}  # by key and target
-_paths: dict[str, str] = {}  # of the bundles, each with the release that wrote it
+_entries: dict[str, dict[Part, dict[str, Entry]]] = {}  # by key, part and target
+_bundles: dict[str, Bundle] = {}  # by path
 
-# While it is set, what the CPU back end compiles is portable, and is put in here by key and target.
-exported_for_cpu: ContextVar[dict[tuple[str, str], Entry] | None] = ContextVar("exported_for_cpu", default=None)
-
-
-def add(path: str, release: str, entries: Sequence[Entry]) -> None:
-    for entry in entries:
-        _entries[entry.key] = {**_entries.get(entry.key, {}), entry.target: entry}
-    _paths[path] = release
+# While it is set, what the CPU back end compiles is portable, and is put in here.
+exported_for_cpu: ContextVar[Exported | None] = ContextVar("exported_for_cpu", default=None)
 
 
-def find(unit: Unit, name_expressions: Sequence[str] = ()) -> Mapping[str, Entry]:
-    """By target."""
-    return _entries.get(key_of(unit, name_expressions)[0], {}) if _entries else {}
+def add(path: str, bundle: Bundle) -> None:
+    """Only the release that wrote format 1 can compute its keys, so of such a bundle just the names are used."""
+    for entry in bundle.entries if bundle.format > 1 else ():
+        by_target = _entries.setdefault(entry.key, {}).setdefault(entry.part, {})
+        known = by_target.get(entry.target, entry)
+        by_target[entry.target] = max(entry, known, key=lambda each: (each.revision <= REVISION, each.revision))
+    _bundles[path] = bundle
 
 
-def taken(entry: Entry, unit: Unit) -> tuple[str, Artifact]:
-    """As the cache gives it: with a key for the loaded module."""
-    _log.debug("loaded %s for %s from a bundle: %s", unit.name, entry.target, unit.reason)
-    return f"{entry.key} {entry.target}", entry.artifact()
+def parts_of(written: Callable[[], Written] | None) -> Mapping[Part, Mapping[str, Entry]]:
+    """All the code that was made from this text, by part and target."""
+    return dict(_entries.get(key_of(written())[0], {})) if _entries and written else {}
 
 
-def key_of(unit: Unit, name_expressions: Sequence[str]) -> tuple[str, bool]:
+def key_of(written: Written) -> tuple[str, bool]:
     """The same wherever the program is installed. Also says whether it covers every header."""
-    folders = [*unit.include_dirs, *map(str, _OWN_HEADERS)]
-    headers, complete = headers_digest(unit.source, unit.options, folders, skip=_is_toolkit)
-    options = list(unit.options)
+    headers, complete = headers_digest(written.code, written.options, written.include_dirs, skip=_is_toolkit)
+    options = list(written.options)
     for folder in option_folders(options):
         options = [re.sub(rf"^(-I|-[\w-]+[= ]?|){re.escape(folder)}$", r"\1", each.strip()) for each in options]
-    if re.search(r"\b__(LINE|FILE)__\b", unit.source):
-        source = re.sub(r'(?m)^(#line \d+ ").*/', r"\1", unit.source)
-    else:  # where a kernel stands then changes only messages
-        source = re.sub(r'(?m)^#line \d+ ".*"$', "", unit.source)
-    return hashlib.sha256(json.dumps([source, options, list(name_expressions), headers]).encode()).hexdigest(), complete
+    text = json.dumps([LAUNCH_ABI, written.code, options, headers, written.about], sort_keys=True)
+    return hashlib.sha256(text.encode()).hexdigest(), complete
 
 
 def _is_toolkit(folder: str) -> bool:
     """CUDA's headers go with the compiler, even where CPATH or an option names them."""
-    return not folder.startswith(str(INCLUDE_DIR)) and os.path.isfile(os.path.join(folder, "cuda_runtime_api.h"))
+    return os.path.isfile(os.path.join(folder, "cuda_runtime_api.h"))
 
 
-def record(
-    entries: dict[tuple[str, str], Entry],
-    unit: Unit,
-    name_expressions: Sequence[str],
-    target: str,
-    build: Callable[[], Artifact],
-) -> tuple[str, Artifact]:
-    key, complete = key_of(unit, name_expressions)
-    if not complete:
-        raise ValueError(
-            f"{unit.name}() cannot be exported: it includes a header that a macro names, "
-            "so a change to that header could go unnoticed; spell the name out"
-        )
-    artifact = build()
-    if key != key_of(unit, name_expressions)[0]:
-        raise RuntimeError(f"{unit.name}() cannot be exported: one of its headers changed while it was compiled")
-    entries[key, target] = Entry(key, target, unit.name, lambda: artifact)
-    return f"{key} {target}", artifact
+def bundled_or_compiled(
+    unit: Unit, device: str, fitting: Callable[[Sequence[str]], Sequence[str]], compile: Compile
+) -> tuple[str, Artifact, str | None]:
+    """A key for the loaded module, the code, and the bundle's target if it came from one.
+
+    Given a bundle's targets, `fitting` lists first the one whose machine code runs on the device, or "" if none does,
+    and then any that serves only for want of a compiler.
+    """
+    found = parts_of(unit.written).get(unit.part, {})
+    best, *others = fitting(list(found))
+    if best and found[best].revision == REVISION:
+        return _taken(found[best], unit)
+    try:
+        return *compile(unit), None
+    except (BackendError, CompileError) as error:  # the second where a compiler lacks its headers, or this device
+        target = next(filter(None, (best, *others)), None)
+        objection = target and _objection(found[target], unit)
+        if target and not objection:
+            return _taken(found[target], unit)
+        if isinstance(error, CompileError):
+            raise
+        if objection:
+            raise BackendError(f"{unit.name}() {objection}. It cannot be compiled here: {error}") from None
+        raise _lacking(error, unit, device, found) from None
 
 
-def lacking(error: BackendError, unit: Unit, target: str, found: Mapping[str, Entry]) -> BackendError:
+def _objection(entry: Entry, unit: Unit) -> str | None:
+    assert unit.written
+    if entry.revision > REVISION:
+        return "is in a bundle from a later release of cubepack; upgrade cubepack"
+    fault = fault_in(entry.revision, entry.target == CPU_TARGET, unit.written(), entry.part, entry.artifact().facts)
+    return fault and f"is in a bundle from an earlier release of cubepack, in which {fault}. Export it again"
+
+
+def _taken(entry: Entry, unit: Unit) -> tuple[str, Artifact, str]:
+    _log.debug("loaded %s for %s from a bundle: %s", unit.name, entry.target, unit.reason)
+    artifact = entry.artifact()
+    return f"{entry.key} {hashlib.sha256(artifact.binary).hexdigest()}", artifact, entry.target
+
+
+def _lacking(error: BackendError, unit: Unit, device: str, found: Mapping[str, Entry]) -> BackendError:
     """For code that could not be compiled. Where bundles are in use, it says what to export."""
-    if not _paths:
+    if not _bundles:
         return error
-    named = {entry.target for each in list(_entries.values()) for entry in each.values() if entry.name == unit.name}
-    if found or (named and all(each.startswith("sm_") == (target == "cpu") for each in named)):
-        cause = f"It was exported only for {', '.join(sorted(found or named))}; add {target!r} to the targets"
+    bundles = dict(_bundles)
+    namesakes = [(path, each) for path in bundles for each in bundles[path].entries if each.name == unit.name]
+    named = {entry.target for _, entry in namesakes}
+    if old := next((path for path, _ in namesakes if bundles[path].format == 1), None):
+        return BackendError(
+            f"{unit.name}() is in {old}, which is in format 1. Convert it with cubepack's `scripts/migrate-bundle "
+            f"OLD NEW PROGRAM.py`, or export it again. It cannot be compiled here: {error}"
+        )
+    if device == "cpu" and CPU_TARGET in found:
+        return BackendError(f"{unit.name}() is bundled for {CPU_TARGET}, past this processor: {error}")
+    if found or (named and all(each.startswith("sm_") == (device == "cpu") for each in named)):
+        cause = f"It was exported only for {', '.join(sorted(found or named))}; add {device!r} to the targets"
     elif named:
         cause = (
-            "The code there for this name is of other variants, or else the source, the options, a header or "
-            "cubepack's release differs from the one exported. Export again, with this call in the warm-up"
+            "The code there for this name is of other variants, or else the source, the options or a header "
+            "differs from the one exported. Export again, with this call in the warm-up"
         )
     else:
         cause = "Export again, with this call in the warm-up"
-    bundles = ", ".join(f"{path} (by cubepack {release})" for path, release in _paths.items())
+    listed = ", ".join(f"{path} (by cubepack {bundle.release})" for path, bundle in bundles.items())
     variant = f" with {unit.variant}" if unit.variant else ""
     return BackendError(
-        f"{unit.name}(){variant} is not in {bundles} for {target}. {cause}. It cannot be compiled here: {error}"
+        f"{unit.name}(){variant} is not in {listed} for {device}. {cause}. It cannot be compiled here: {error}"
     )
+
+
+def record(entries: Exported, unit: Unit, target: str, build: Callable[[], Artifact]) -> tuple[str, Artifact]:
+    assert unit.written
+    key, complete = key_of(unit.written())
+    if not complete:
+        raise ValueError(
+            f"{unit.name}() cannot be exported: it includes a header by a macro that could not be followed, "
+            "so a change to that header could go unnoticed; spell the name out"
+        )
+    artifact = build()
+    if key != key_of(unit.written())[0]:
+        raise RuntimeError(f"{unit.name}() cannot be exported: one of its headers changed while it was compiled")
+    entries[key, unit.part, target] = Entry(key, unit.part, target, unit.name, REVISION, lambda: artifact)
+    return f"{key} {unit.part} {target}", artifact
 
 
 def on_cpu(compile: Compile) -> Compile:
     """Makes one of the CPU back end's ways to compile look in the bundles first, and serve an export."""
 
-    @functools.wraps(compile)
-    def bundled_or_compiled(unit: Unit) -> tuple[str, Artifact]:
-        if (entries := exported_for_cpu.get()) is not None:
-            portable = unit._replace(options=(*unit.options, f"-march={CPU_TARGET}", "-mtune=generic"))
-            return record(entries, unit, (), CPU_TARGET, lambda: compile(portable)[1])
-        found = find(unit)
-        if CPU_TARGET in found and _processor_has_level():
-            return taken(found[CPU_TARGET], unit)
-        try:
-            return compile(unit)
-        except BackendError as error:
-            if CPU_TARGET in found:
-                raise BackendError(f"{unit.name}() is bundled for {CPU_TARGET}, past this processor: {error}") from None
-            raise lacking(error, unit, "cpu", found) from None
+    def fitting(targets: Sequence[str]) -> list[str]:
+        return [CPU_TARGET if CPU_TARGET in targets and _processor_has_level() else ""]
 
-    return bundled_or_compiled
+    @functools.wraps(compile)
+    def wrapped(unit: Unit) -> tuple[str, Artifact]:
+        if (entries := exported_for_cpu.get()) is not None and unit.written:
+            portable = unit._replace(options=(*unit.options, f"-march={CPU_TARGET}", "-mtune=generic"))
+            return record(entries, unit, CPU_TARGET, lambda: compile(portable)[1])
+        return bundled_or_compiled(unit, "cpu", fitting, compile)[:2]
+
+    return wrapped
 
 
 def _processor_has_level() -> bool:

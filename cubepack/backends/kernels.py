@@ -3,18 +3,24 @@
 import math
 import operator
 import re
+import weakref
 from collections.abc import Sequence
 from typing import Any, NamedTuple, SupportsIndex
 
 from .._native.launch.executable import Executable
-from ..codegen.compute_kernel import ComputeKernel
+from .._native.launch.geometry import launch_bound_for
+from ..codegen.compute_kernel import ComputeKernel, outline_of
+from ..codegen.dialect import Dialect
 from ..codegen.text import split_capital_macros
 from ..errors import CompileError
-from ..lazy_imports import importing
-from .base import Backend, Unit
+from ..lazy_imports import imported, importing
+from .base import Backend, Unit, Written
 from .cuda import usage
 from .diagnostics import BARRIER_ADVICE
 from .limits import H100_SHARED_BYTES, check_shared_memory
+
+_STANDALONE = "compute kernel"
+standalone: weakref.WeakSet[Executable] = weakref.WeakSet()  # those that are no variant of a decorated kernel
 
 # By binary, since a Compiled stays three fields to those who unpack it, and in its pickles.
 _facts: dict[bytes, dict[str, Any]] = {}
@@ -80,14 +86,11 @@ def _usage_of(compiled: Compiled) -> usage.Usage:
 
 def _facts_of(compiled: Compiled) -> dict[str, Any]:
     kernel, binary, ptx = compiled
-    if binary not in _facts or (ptx is not None and "report" not in _facts[binary]):
-        # It was pickled in another process, or cached by a release that asked for no report.
+    if binary not in _facts:  # it was pickled in another process
         with importing:
             from . import HOST, backend_for
 
         unit = unit_of(kernel, kernel.kernel_name, "for its figures")
-        if ptx is not None:
-            unit = unit._replace(options=(*unit.options, usage.VERBOSE))  # which no such entry has
         _facts[binary] = backend_for(HOST if ptx is None else _target_in(ptx)).compile(unit).facts
     return _facts[binary]
 
@@ -98,31 +101,48 @@ def _target_in(ptx: str) -> str:
     raise ValueError("this PTX names no architecture")
 
 
-def compile_kernel(backend: Backend, kernel: ComputeKernel, name: str, reason: str) -> Compiled:
-    artifact = backend.compile(unit_of(kernel, name, reason))
-    _refuse_barrier(kernel, name, artifact.facts["synchronizes"])
+def compile_kernel(backend: Backend, kernel: ComputeKernel, unit: Unit) -> Compiled:
+    artifact = backend.compile(unit)
+    _refuse_barrier(kernel, unit.name, artifact.facts["synchronizes"])
     _facts[artifact.binary] = artifact.facts
     return Compiled(kernel, artifact.binary, artifact.facts.get("ptx"))
 
 
-def load_kernel(backend: Backend, kernel: ComputeKernel, name: str, reason: str, variant: str = "") -> Executable:
-    watched = [buffer.name for buffer in kernel._buffers()] if kernel.body.checked else None
-    unit = unit_of(kernel, name, reason)._replace(variant=variant)
-    executable = backend.load(unit, kernel.kernel_name, kernel._parameter_sizes(), watched)
+def load_kernel(backend: Backend, kernel: ComputeKernel, unit: Unit) -> Executable:
+    outline = outline_of(kernel)
+    watched = [buffer.name for buffer in outline.buffers] if kernel.body.checked else None
+    executable = backend.load(unit, kernel.kernel_name, outline.parameter_sizes, watched)
     executable.origin = kernel
-    _refuse_barrier(kernel, name, executable.synchronizes)
+    _refuse_barrier(kernel, unit.name, executable.synchronizes)
+    if unit.part[0] == _STANDALONE:
+        standalone.add(executable)
     return executable
 
 
 def unit_of(kernel: ComputeKernel, name: str, reason: str) -> Unit:
+    """Of a ComputeKernel that stands alone. A variant puts its definition in place of `written` and `part`."""
     # No device has this much, and the compiler would refuse the array's type before the device could.
     if (size := max([kernel.shared_memory_size(), *(each.row_bytes for each in kernel.body.shared)])) >> 31:
         check_shared_memory(name, size, 0, H100_SHARED_BYTES)
-    return Unit(name, str(kernel), split_capital_macros(kernel.options)[1], kernel.include_dirs, reason)
+
+    def written() -> Written:
+        return Written(*imported("cubepack.codegen.written").written_compute_kernel(kernel))
+
+    bound = launch_bound_for(math.prod(kernel.cube_dim)) if kernel.dialect is Dialect.CUDA else None
+    options = split_capital_macros(kernel.options)[1]
+    return Unit(
+        name,
+        str(kernel),
+        options,
+        kernel.include_dirs,
+        reason,
+        written=written,
+        part=(_STANDALONE, bound),
+        kernel=kernel,
+    )
 
 
 def _refuse_barrier(kernel: ComputeKernel, name: str, synchronizes: bool) -> None:
-    scaffold = kernel.body._scaffold
-    if synchronizes and scaffold and scaffold.loop:
-        file, line = scaffold.code_origin
+    if synchronizes and (outline := outline_of(kernel)).loops:
+        file, line = outline.origin
         raise CompileError(f"{file}:{line}: {name}() {BARRIER_ADVICE}")

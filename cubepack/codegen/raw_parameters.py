@@ -45,17 +45,23 @@ class Parameter(NamedTuple):
 
 
 def describing(expressions: Iterable[str]) -> str:
-    """C++ to follow the kernels."""
+    """C++ to follow the kernels, a line for each."""
     return "".join(f"CUBEPACK_DESCRIBE({number}, {each})\n" for number, each in enumerate(expressions))
 
 
+def descriptions_in(binary: bytes) -> dict[int, str]:
+    """By each kernel's place among the described."""
+    return {int(number, 16): text.decode(errors="replace") for number, text in re.findall(_DESCRIPTION, binary)}
+
+
 def parameters_in(binary: bytes, number: int, name: str) -> tuple[Parameter, ...]:
-    """Those of the kernel at place `number` among the described."""
-    for found, text in re.findall(_DESCRIPTION, binary):
-        if int(found, 16) == number:
-            lines = text.decode(errors="replace").splitlines()
-            return tuple(_parameter(line, f"{name}(): args[{k}]") for k, line in enumerate(lines))
-    raise CompileError(f"{name}(): the compiler did not report the kernel's parameter types")
+    if (description := descriptions_in(binary).get(number)) is None:
+        raise CompileError(f"{name}(): the compiler did not report the kernel's parameter types")
+    return parameters_of(description, name)
+
+
+def parameters_of(description: str, name: str) -> tuple[Parameter, ...]:
+    return tuple(_parameter(line, f"{name}(): args[{k}]") for k, line in enumerate(description.splitlines()))
 
 
 def _parameter(line: str, label: str) -> Parameter:

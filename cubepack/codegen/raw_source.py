@@ -90,11 +90,7 @@ def _strings(given: Iterable[str], who: str, what: str) -> tuple[str, ...]:
 
 
 def state_of(source: RawSource, **more: object) -> dict[str, Any]:
-    """In format 1 where that can say it all, so that an older release opens the pickle or else refuses it."""
-    fields, added = source._asdict(), RawSource._field_defaults
-    if all(fields[name] == default for name, default in added.items()):
-        return {"format": 1, **{name: fields[name] for name in fields if name not in added}, **more}
-    return {"format": FORMAT, **fields, **more}
+    return {"format": FORMAT, **source._asdict(), **more}
 
 
 def source_from(state: Mapping[str, Any]) -> RawSource:

@@ -7,8 +7,10 @@ from typing import TYPE_CHECKING
 from .._native.call.recipe import Variant
 from .._native.launch.executable import Executable
 from .._native.values.info import Info, Metadata, ScalarKernelArg
-from ..backends.kernels import load_kernel
+from ..backends.base import Unit
+from ..backends.kernels import load_kernel, unit_of
 from ..codegen.compute_kernel import ComputeKernel
+from ..codegen.dialect import Dialect
 from ..codegen.headers import with_headers_inlined
 from ..codegen.implicit import texts_with_headers
 from ..codegen.parts import Loop
@@ -39,11 +41,17 @@ class TableVariant(Variant):
     def generate(self) -> ComputeKernel:
         return _over_table(*self.recipe.generator.generate(self.form), self.words)
 
+    def unit(self, kernel: ComputeKernel) -> Unit:
+        recipe, size = self.recipe, 8 * self.words
+        types = "".join(f"{name} = {ty}, " for name, ty in recipe.planning.types.items())
+        threads = self.form.threads if kernel.dialect is Dialect.CUDA else None
+        return unit_of(kernel, recipe.signature.name, f"foreach, with {size} bytes of members")._replace(
+            variant=f"{types}under foreach", written=recipe.written, part=("table", self.form.wide, threads, size)
+        )
+
     def build(self) -> Executable:
-        signature, reason = self.recipe.signature, f"foreach, with {8 * self.words} bytes of members"
-        signature.note_loading(self)
-        types = "".join(f"{name} = {ty}, " for name, ty in self.recipe.planning.types.items())
-        return load_kernel(self.recipe.backend, self.generate(), signature.name, reason, f"{types}under foreach")
+        self.recipe.signature.note_loading(self)
+        return load_kernel(self.recipe.backend, kernel := self.generate(), self.unit(kernel))
 
 
 def tables_for(variant: "KernelVariant") -> tuple[Variant, Variant] | None:
@@ -52,9 +60,9 @@ def tables_for(variant: "KernelVariant") -> tuple[Variant, Variant] | None:
     return tables and variant.recipe.tables.setdefault(tables[0].form, tables)
 
 
-def table_kernels(variant: "KernelVariant") -> list[ComputeKernel]:
-    """The code of its tables, for any device. On an older driver, both tables are the short one."""
-    return [table.generate() for table in _new_tables(variant, _LONG_TABLE) or ()]
+def exported_tables(variant: "KernelVariant") -> tuple[TableVariant, ...]:
+    """Its tables for any device. On an older driver, both tables are the short one."""
+    return _new_tables(variant, _LONG_TABLE) or ()
 
 
 def _new_tables(variant: "KernelVariant", limit: int) -> tuple[TableVariant, TableVariant] | None:

@@ -159,7 +159,7 @@ class Kernel(Dispatcher):
             raise TypeError("compile() takes an architecture such as 'sm_90', or None, before the arguments")
         variant, kernel, *_ = self._inspect(args, kwargs, ahead=arch is not None)
         backend = variant.recipe.backend if arch is None else backend_for(arch)
-        return compile_kernel(backend, kernel, variant.name, variant.reason())
+        return compile_kernel(backend, kernel, variant.unit(variant.reason()))
 
     def torch_op(self, name: str, *, backward: Callable[..., Any] | None = None) -> Callable[..., Any]:
         """Registers this kernel as a torch operator, which autograd, `torch.compile` and `torch.export` understand.

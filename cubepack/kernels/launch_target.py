@@ -3,7 +3,7 @@
 from .._native.call.launcher import LaunchTarget, set_target_maker
 from .._native.launch.executable import Executable
 from ..backends import backend_for, default_device
-from ..backends.kernels import load_kernel
+from ..backends.kernels import load_kernel, unit_of
 from ..codegen.compute_kernel import ComputeKernel
 from ..codegen.promises import without_promises
 
@@ -25,7 +25,7 @@ class _Target(LaunchTarget):
 
     def build(self, device: int | None) -> Executable:
         backend = backend_for(default_device(self.kernel.dialect) if device is None else device)
-        return load_kernel(backend, self.kernel, self.kernel.kernel_name, "first launch")
+        return load_kernel(backend, self.kernel, unit_of(self.kernel, self.kernel.kernel_name, "first launch"))
 
 
 def _attach_target(kernel: object) -> LaunchTarget:

@@ -1,5 +1,6 @@
 """Writing the executor's tables: a Signature for a definition, a Recipe for a key, a Variant for a form."""
 
+import contextlib
 import functools
 import itertools
 from collections.abc import Iterator, Sequence
@@ -13,18 +14,23 @@ from .._native.call.signature import Signature
 from .._native.launch.executable import Executable
 from .._native.values.builder import InfoBuilder
 from ..backends import backend_for
-from ..backends.base import Backend
-from ..backends.kernels import load_kernel
+from ..backends.base import Backend, Unit, Written
+from ..backends.kernels import load_kernel, unit_of
+from ..codegen.dialect import Dialect
 from ..elements import dtype_named, name_of, scalar_group
-from ..lazy_imports import importing
+from ..errors import BackendError, CompileError
+from ..lazy_imports import imported, importing
 from .definition import Definition
 from .foreach import tables_for
 from .generator import Generator
-from .params.base import planned
+from .params.base import Leaf, planned
+from .params.element import Element
 from .params.lowering import Form
 from .params.planning import Fact, Planning
 from .params.struct import shape_of
 from .params.tensor import Tensor
+from .pickling import encode, state_of
+from .substitutes import VariantPart, substitutes
 from .walks.elementwise import ElementWalk
 
 
@@ -65,12 +71,12 @@ class KernelSignature(Signature):
         """With no device, it is for compiling ahead: the code is the same for every architecture."""
         backend = backend_for("sm_90" if device is None else device)
         planning = planned(self.definition.leaves, [Fact(*fact) for fact in facts], [*self.definition.computed_axes])
-        return KernelRecipe(self, backend, planning)
+        return KernelRecipe(self, backend, planning, is_ahead=device is None)
 
 
 class KernelRecipe(Recipe):
-    def __init__(self, signature: KernelSignature, backend: Backend, planning: Planning) -> None:
-        self.signature, self.backend, self.planning = signature, backend, planning
+    def __init__(self, signature: KernelSignature, backend: Backend, planning: Planning, is_ahead: bool) -> None:
+        self.signature, self.backend, self.planning, self.is_ahead = signature, backend, planning, is_ahead
         self.tables: dict[Form, tuple[Variant, Variant]] = {}  # for foreach
         definition = signature.definition
         self.generator = Generator(definition, planning, backend)
@@ -113,18 +119,44 @@ class KernelRecipe(Recipe):
         wanted = f"{name} = {definition.source.axes[name]} is {expected}"
         return ValueError(f"{leaf.site.label}.shape[{at}] is {got}, but {wanted}")
 
-    def variant(
-        self, wide: bool, checked: bool, threads: int | None, one_axis: bool, walk_form: int
-    ) -> "KernelVariant":
-        form = Form(wide, checked, threads, one_axis)
-        return KernelVariant(self, self.signature.definition.walk.shaped(form, walk_form))
+    def variant(self, part: VariantPart) -> "KernelVariant":
+        return KernelVariant(self, part)
+
+    def choose(self, *form: Any) -> tuple["KernelVariant", int]:
+        """The variant that a call asks for. Where that cannot be compiled, a bundle's more general one serves."""
+        wanted = self.variant(VariantPart(*form))
+        offered = () if self.is_ahead else imported("cubepack.backends.bundled").parts_of(self.written)
+        others = substitutes(wanted.part, offered, self.signature.definition.walk.native())
+        for variant in itertools.chain([wanted], map(self.variant, others)) if others else ():
+            with contextlib.suppress(BackendError, CompileError):  # the launch says so, if none serves
+                self.backend.compile(variant.unit("to choose among a bundle's variants"))
+                return variant, variant.part.walk_form
+        return wanted, wanted.part.walk_form
+
+    def written(self) -> Written:
+        """What a bundle finds this recipe's code by."""
+        definition, planning = self.signature.definition, self.planning
+
+        def argument(leaf: Leaf) -> object:
+            state, _, _, value = planning.fact(leaf)
+            if isinstance(leaf, Tensor) and state != "absent":
+                return leaf.stored_rank(planning)
+            return {"constant": value, "new": "array"}.get(state, state)
+
+        arguments = {leaf.path: argument(leaf) for param in definition.params for leaf in param.leaves()}
+        types = {variable: dtype_named(ty) for variable, ty in planning.types.items()}
+        state = state_of(definition.source, {"address_type": None, "block": None})
+        return Written(*imported("cubepack.codegen.written").written_variant(state, encode, types, arguments))
 
 
 class KernelVariant(Variant):
-    def __init__(self, recipe: KernelRecipe, form: Form) -> None:
-        self.recipe, self.form, self.name = recipe, form, recipe.signature.name
-        self.kernel, self.lowering = recipe.generator.generate(form)
-        super().__init__(self.name, self._blank(), form.wide, list(self._buffer_steps()), self._number_steps())
+    def __init__(self, recipe: KernelRecipe, part: VariantPart) -> None:
+        self.recipe, self.name = recipe, recipe.signature.name
+        self.form = recipe.signature.definition.walk.shaped(Form(*part[:-1]), part.walk_form)
+        # Only a GPU's code has launch bounds.
+        self.part = part if recipe.backend.dialect is Dialect.CUDA else part._replace(threads=None)
+        self.kernel, self.lowering = recipe.generator.generate(self.form)
+        super().__init__(self.name, self._blank(), part.wide, list(self._buffer_steps()), self._number_steps())
 
     def _blank(self) -> bytes:
         builder = InfoBuilder(self.kernel.info.address_type)
@@ -145,7 +177,7 @@ class KernelVariant(Variant):
         axes = sum(buffer.binding.rank or 0 for buffer in self.lowering.buffers.values())
         for k, (leaf, buffer) in enumerate(self.lowering.buffers.items()):
             lengths = sized + info.metadata.buffer_len_index(k), sized + info.metadata.len_index(k)
-            yield leaf.slot, leaf.width, leaf.kind == "element", *lengths, shape, shape + axes
+            yield leaf.slot, leaf.width, isinstance(leaf, Element), *lengths, shape, shape + axes
             shape += buffer.binding.rank or 0
 
     def _number_steps(self) -> Iterator[tuple[str, int, np.dtype[Any], int, int]]:
@@ -161,20 +193,19 @@ class KernelVariant(Variant):
 
     def build(self) -> Executable:
         self.recipe.signature.note_loading(self)
-        return load_kernel(self.recipe.backend, self.kernel, self.name, self.reason(), self.described())
+        return load_kernel(self.recipe.backend, self.kernel, self.unit(self.reason()))
+
+    def unit(self, reason: str) -> Unit:
+        unit = unit_of(self.kernel, self.name, reason)
+        return unit._replace(variant=self.described(), written=self.recipe.written, part=self.part.part)
 
     def traits(self) -> dict[str, str]:
         """What sets this variant apart, in words."""
         planning, definition = self.recipe.planning, self.recipe.signature.definition
         traits = dict(planning.types)
         for leaf in definition.leaves:
-            state, _, rank, value = planning.fact(leaf)
-            if leaf.kind == "tensor":
-                traits[leaf.path] = f"rank {rank}" if state == "array" else state
-            elif leaf.kind == "element" and state == "number":
-                traits[leaf.path] = state
-            elif state == "constant":
-                traits[leaf.path] = type(value.chosen).__name__ if leaf.kind == "layout" else str(value)
+            if trait := leaf.trait(planning):
+                traits[leaf.path] = trait
         traits |= definition.walk.traits(self.form)
         traits["threads"] = f"up to {self.form.threads}" if self.form.threads else "any"
         traits["threads"] += " along x" * self.form.one_axis

@@ -4,31 +4,36 @@ import contextlib
 import functools
 import os
 import re
+import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from .._native.arrays.group import shape_and_strides
 from .._native.call.request import Request, RequestObserver
 from .._native.launch.executable import Executable
 from .._native.launch.observer import set_observer
 from ..backends import HOST, backend_for, bundled
+from ..backends.base import Unit
 from ..backends.cuda.targets import TARGET
-from ..backends.kernels import compile_kernel, unit_of
-from ..codegen.compute_kernel import ComputeKernel
+from ..backends.kernels import compile_kernel, standalone, unit_of
+from ..codegen.compute_kernel import ComputeKernel, outline_of
 from ..codegen.dialect import Dialect
 from ..codegen.raw_source import RawSource
 from ..errors import CompileError
-from ..kernels.foreach import table_kernels
+from ..kernels.foreach import exported_tables
 from ..kernels.recipes import KernelSignature, KernelVariant
+from ..kernels.substitutes import general_parts
 from ..lazy_imports import imported
 from . import bundle_file
 
 CPU = "cpu"
+_REASON = "export"
 
 
 @contextlib.contextmanager
 def export(path: str | os.PathLike[str], targets: Iterable[str] = ("sm_80", "sm_90", CPU)) -> Iterator[None]:
-    """Writes a bundle of every kernel variant that the block uses, on any thread, compiled for each target.
+    """Writes a bundle of every kernel variant that the block uses, and its general ones, compiled for each target.
 
     It needs no GPU, since NumPy arrays may stand in for device ones. If the block raises, nothing is written.
 
@@ -57,7 +62,7 @@ def load(path: str | os.PathLike[str]) -> None:
     newer format is a ValueError.
     """
     file = Path(path).absolute()
-    bundled.add(str(file), *bundle_file.read(file))
+    bundled.add(str(file), bundle_file.read(file))
 
 
 def _checked_targets(targets: Iterable[str]) -> list[str]:
@@ -76,7 +81,7 @@ class _Gatherer(RequestObserver):
     """It compiles as it goes, so that an error comes from the call that caused it."""
 
     def __init__(self, targets: Sequence[str]) -> None:
-        self.entries: dict[tuple[str, str], bundled.Entry] = {}
+        self.entries: bundled.Exported = {}
         self._targets = targets
         self._done: set[object] = set()
         self._variants: list[tuple[KernelVariant, str]] = []  # each with a target
@@ -105,7 +110,7 @@ class _Gatherer(RequestObserver):
 
     def see_executable(self, executable: Executable) -> None:
         """For the kernels that have no variants."""
-        if executable in self._done or executable.origin is None:
+        if executable in self._done or not (executable in standalone or isinstance(executable.origin, tuple)):
             return
         origin, name = executable.origin, executable.name
         code = origin[1] if isinstance(origin, tuple) else origin  # a raw kernel's has its program first
@@ -114,33 +119,48 @@ class _Gatherer(RequestObserver):
             if isinstance(code, RawSource) and code.path is None:  # a file of machine code needs no compiler
                 self._add_raw(code, name, target)
             # Generated code is for one dialect, and a body of the user's own for either.
-            elif isinstance(code, ComputeKernel) and (code.dialect is dialect or code.body._scaffold is None):
-                self._add(replace(code, dialect=dialect), name, target)
+            elif isinstance(code, ComputeKernel) and (code.dialect is dialect or not outline_of(code).is_generated):
+                kernel = replace(code, dialect=dialect)
+                self._add(kernel, unit_of(kernel, name, _REASON), target)
         self._done.add(executable)
 
     def _add_variant(self, request: Request, target: str) -> None:
         """The CPU and CUDA may need different variants for one call, so the executor is asked for each."""
         variant = request.prepare(HOST if target == CPU else None).snapshot()[0]
-        if (variant, target) not in self._done:
-            self._add(variant.kernel, variant.name, target)
+        recipe, definition = variant.recipe, request.signature.definition
+        walked = (leaf for leaf in definition.leaves if leaf.is_element and recipe.planning.fact(leaf).state == "array")
+        rank = max(
+            (len(shape_and_strides(request.leaves[each.slot], each.site.label)[0]) for each in walked), default=0
+        )
+        if (variant, rank, target) in self._done:
+            return
+        self._add_with_tables(variant, target)
+        for part in general_parts(variant.part, definition.walk.native().general_forms(rank, recipe.generator.lanes)):
+            # A body need not compile at an address type that it has never had.
+            with contextlib.suppress(CompileError, ValueError), warnings.catch_warnings(action="ignore"):
+                self._add_with_tables(recipe.variant(part), target)
+        self._done.add((variant, rank, target))
+
+    def _add_with_tables(self, variant: KernelVariant, target: str) -> None:
+        if (variant.recipe, variant.part, target) not in self._done:
+            self._add(variant.kernel, variant.unit(_REASON), target)
             self._variants.append((variant, target))
-            if request.signature in self._over_lists:
+            if variant.recipe.signature in self._over_lists:
                 self._add_tables(variant, target)
-            self._done.add((variant, target))
+            self._done.add((variant.recipe, variant.part, target))
 
     def _add_tables(self, variant: KernelVariant, target: str) -> None:
-        for kernel in table_kernels(variant):
-            self._add(kernel, variant.name, target)
+        for table in exported_tables(variant):
+            self._add(kernel := table.generate(), table.unit(kernel), target)
 
-    def _add(self, kernel: ComputeKernel, name: str, target: str) -> None:
-        backend, reason = backend_for(HOST if target == CPU else target), "export"
+    def _add(self, kernel: ComputeKernel, unit: Unit, target: str) -> None:
+        backend = backend_for(HOST if target == CPU else target)
         if target == CPU:
             with self._portable():
-                compile_kernel(backend, kernel, name, reason)
+                compile_kernel(backend, kernel, unit)
         else:
-            compile_kernel(backend, kernel, name, reason)  # which also refuses what could not be loaded
-            unit = unit_of(kernel, name, reason)
-            bundled.record(self.entries, unit, (), target, functools.partial(backend.compile, unit))
+            compile_kernel(backend, kernel, unit)  # which also refuses what could not be loaded
+            bundled.record(self.entries, unit, target, functools.partial(backend.compile, unit))
 
     def _add_raw(self, source: RawSource, name: str, target: str) -> None:
         if target == CPU:

@@ -15,7 +15,8 @@
 
 #include "cpu_runtime.h"
 
-extern "C" void count_threads(), count_after_barrier(), trap_after_barrier();
+extern "C" void cubepack_entry_count_threads(), cubepack_entry_count_after_barrier(),
+    cubepack_entry_trap_after_barrier();
 
 #define CHECK(condition) \
     if (!(condition)) fprintf(stderr, "line %d: %s\n", __LINE__, #condition), _exit(1)
@@ -26,15 +27,15 @@ thread_local char message[256];
 
 CpuStatus run(void (*entry)(), unsigned blocks, unsigned threads, unsigned* count, int (*poll)() = nullptr) {
     void* params[] = {&count};
-    bool uses_fibers = entry != count_threads;
+    bool uses_fibers = entry != cubepack_entry_count_threads;
     CpuJob job{reinterpret_cast<void*>(entry), uses_fibers, params, {blocks, 1, 1}, {threads, 1, 1}, 0, nullptr};
     return cpu_run(&job, poll, message, sizeof message);
 }
 
 void check_counts(unsigned blocks, unsigned threads) {
     unsigned count = 0;
-    CHECK(run(count_threads, blocks, threads, &count) == CPU_OK);
-    CHECK(run(count_after_barrier, blocks, threads, &count) == CPU_OK);
+    CHECK(run(cubepack_entry_count_threads, blocks, threads, &count) == CPU_OK);
+    CHECK(run(cubepack_entry_count_after_barrier, blocks, threads, &count) == CPU_OK);
     CHECK(count == 2 * blocks * threads);
 }
 
@@ -47,14 +48,14 @@ void interrupt() {
         return ++polls % 2 == 0;
     };
     unsigned count = 0;
-    CHECK(run(count_threads, 0x7fffffff, 1024, &count, poll) == CPU_INTERRUPTED);
-    CHECK(run(count_after_barrier, 0x7fffffff, 8, &count, poll) == CPU_INTERRUPTED);
+    CHECK(run(cubepack_entry_count_threads, 0x7fffffff, 1024, &count, poll) == CPU_INTERRUPTED);
+    CHECK(run(cubepack_entry_count_after_barrier, 0x7fffffff, 8, &count, poll) == CPU_INTERRUPTED);
     CHECK(polls == 4);
 }
 
 void failures() {
     for (unsigned i = 1; i < 100; ++i) {
-        CHECK(run(trap_after_barrier, i, 40, nullptr) == CPU_FAILED && strstr(message, "__trap"));
+        CHECK(run(cubepack_entry_trap_after_barrier, i, 40, nullptr) == CPU_FAILED && strstr(message, "__trap"));
         check_counts(i, i);
     }
 }
@@ -81,7 +82,7 @@ void exit_while_launching() {
     static std::atomic<bool> polled{false};
     static unsigned count;
     auto poll = []() -> int { polled = true, pthread_exit(nullptr); };
-    std::thread([=] { run(count_after_barrier, 0x7fffffff, 8, &count, poll); }).detach();
+    std::thread([=] { run(cubepack_entry_count_after_barrier, 0x7fffffff, 8, &count, poll); }).detach();
     while (!polled) usleep(1000);
     usleep(50'000);
 }
@@ -105,7 +106,7 @@ void out_of_memory() {
     limit.rlim_cur = mapped_bytes() + (200 << 20);
     CHECK(setrlimit(RLIMIT_AS, &limit) == 0);
     unsigned count = 0;
-    CHECK(run(count_after_barrier, 4, 1024, &count) == CPU_FAILED && strstr(message, "out of memory"));
+    CHECK(run(cubepack_entry_count_after_barrier, 4, 1024, &count) == CPU_FAILED && strstr(message, "out of memory"));
     check_counts(4, 32);
 }
 

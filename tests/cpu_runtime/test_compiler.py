@@ -16,8 +16,8 @@ def build(body, preamble="", options=()):
     source = f"""#include "cubepack/cpu/builtins.h"
     {preamble}
     extern "C" __global__ void k(float* out) {{ {body} }}
-    CUBEPACK_EXPORT_THREADS(entry, k)"""
-    return compile_library(source, options, ())
+    CUBEPACK_EXPORT_THREADS(cubepack_entry, k)"""
+    return compile_library(source, options, ()).entries["cubepack_entry"]
 
 
 def test_only_what_an_export_reaches_counts():
@@ -31,8 +31,8 @@ def test_only_what_an_export_reaches_counts():
         return a[0] + b[0];
     }"""
     unused, used = build("*out = 1;", preamble), build("*out = wait(threadIdx.x);", preamble)
-    assert (unused.uses_fibers, unused.static_shared_bytes) == (False, 0)
-    assert (used.uses_fibers, used.static_shared_bytes) == (True, 403)
+    assert (unused.synchronizes, unused.static_shared_bytes) == (False, 0)
+    assert (used.synchronizes, used.static_shared_bytes) == (True, 403)
 
 
 def test_range_exports_take_templates_and_references():
@@ -44,8 +44,8 @@ def test_range_exports_take_templates_and_references():
             out[blockIdx.x] = value + info.n + *cubepack::cpu::dynamic_shared();
         }
     }
-    CUBEPACK_EXPORT_RANGES(entry, fill<float, 2>)"""
-    assert not compile_library(source, (), ()).uses_fibers
+    CUBEPACK_EXPORT_RANGES(cubepack_entry, fill<float, 2>)"""
+    assert not compile_library(source, (), ()).entries["cubepack_entry"].synchronizes
 
 
 @pytest.mark.parametrize("body", ["out(pos) = 2 * x(pos);", "auto [r, c] = pos; out(r, c) = 2 * x(r, c);"])

@@ -22,9 +22,9 @@ __global__ void wait_and_trap(unsigned*) {
     __syncthreads();
     if (blockIdx.x == gridDim.x - 1 && threadIdx.x == 7) __trap();
 }
-CUBEPACK_EXPORT_THREADS(count_threads, count)
-CUBEPACK_EXPORT_THREADS(count_after_barrier, wait_and_count)
-CUBEPACK_EXPORT_THREADS(trap_after_barrier, wait_and_trap)
+CUBEPACK_EXPORT_THREADS(cubepack_entry_count_threads, count)
+CUBEPACK_EXPORT_THREADS(cubepack_entry_count_after_barrier, wait_and_count)
+CUBEPACK_EXPORT_THREADS(cubepack_entry_trap_after_barrier, wait_and_trap)
 """
 
 

@@ -123,14 +123,12 @@ def test_what_only_nvcc_compiles_says_so(cuda):
     assert "nvcc -cubin" in raised.value.__notes__[0]
 
 
-def test_a_pickle_is_in_the_first_format_unless_that_would_misread_it():
+def test_a_pickle_in_the_first_format_is_read():
     first = {"format": 1, "code": AXPY, "options": (), "name_expressions": (), "translate_cucomplex": False}
     first["cooperative"] = False
     module = cubepack.RawModule.__new__(cubepack.RawModule)
     module.__setstate__(first)
-    assert (module.backend, module.file_path, module.__getstate__()) == ("nvrtc", None, first)
-    for newer in (cubepack.RawModule(path="k.cubin"), cubepack.RawModule(code=AXPY, backend="nvcc")):
-        assert newer.__getstate__()["format"] == 2
+    assert module.__getstate__() == {**first, "format": 2, "backend": "nvrtc", "path": None}
 
 
 def test_pickles_name_only_public_classes_and_carry_their_format():

@@ -51,6 +51,7 @@ from .recipe cimport (
     NumberStep,
     Recipe,
     SharedArray,
+    Substitute,
     Variant,
 )
 from .refusals cimport refuse_extent, refuse_no_geometry, refuse_requirement, refuse_u32
@@ -98,9 +99,11 @@ cdef inline int plan(Call* call, Signature signature, const Options* options, in
         form |= ONE_AXIS
     if options.knows_block:
         form |= (launch_bound(block_size(&call.launch)) // BOUND_STEP - 1) << BOUND_SHIFT
+    cdef PyObject* variant
     if unlikely(form >= (<Recipe>recipe).by_form.size()) or unlikely((<Recipe>recipe).by_form[form] == NULL):
-        add_variant(<Recipe>recipe, form)
-    cdef PyObject* variant = (<Recipe>recipe).by_form[form]
+        variant = new_or_substitute(call, <Recipe>recipe, <Walk>walk, form)
+    else:
+        variant = (<Recipe>recipe).by_form[form]
     call.variant = variant
     return pack(call, signature, <Variant>variant)
 
@@ -124,15 +127,28 @@ cdef PyObject* recipe_for(const Call* call, Signature signature, int64_t device)
     return signature.recipes.add(key, length, recipe)
 
 
+cdef PyObject* new_or_substitute(Call* call, Recipe recipe, Walk walk, size_t form) except NULL:
+    if form >= recipe.substitutes.size() or recipe.substitutes[form].variant == NULL:
+        add_variant(recipe, form)
+    if recipe.by_form[form] != NULL:
+        return recipe.by_form[form]
+    walk.refit(call, recipe.substitutes[form].walk_form, recipe.lanes)
+    return recipe.substitutes[form].variant
+
+
 cdef int add_variant(Recipe recipe, size_t form) except -1:
-    cdef size_t steps = (form & ((1 << WALK_SHIFT) - 1)) >> BOUND_SHIFT
+    cdef size_t walk_form, steps = (form & ((1 << WALK_SHIFT) - 1)) >> BOUND_SHIFT
+    cdef Variant variant
     threads = (steps + 1) * BOUND_STEP if steps else None
-    variant = <Variant?>recipe.variant(
+    variant, walk_form = recipe.choose(
         form & WIDE != 0, form & CHECKED != 0, threads, form & ONE_AXIS != 0, form >> WALK_SHIFT
     )
+    recipe.kept.append(variant)
     recipe.by_form.resize(max(recipe.by_form.size(), form + 1))
-    if recipe.by_form[form] == NULL:  # another thread may be using the one already here
-        recipe.kept.append(variant)
+    if walk_form != form >> WALK_SHIFT:
+        recipe.substitutes.resize(recipe.by_form.size())
+        recipe.substitutes[form] = Substitute(<PyObject*>variant, walk_form)
+    elif recipe.by_form[form] == NULL:  # another thread may be using the one already here
         recipe.by_form[form] = <PyObject*>variant
     return 0
 

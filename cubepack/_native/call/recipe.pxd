@@ -75,6 +75,12 @@ cdef class Variant:
     cdef int load(self) except -1
 
 
+# A bundle's variant that runs a call for which there is no code, once the walk has refitted the call to its form.
+cdef struct Substitute:
+    PyObject* variant
+    size_t walk_form
+
+
 cdef class Recipe:
     cdef vector[uint64_t] key
     cdef vector[AxisSource] axes
@@ -86,6 +92,7 @@ cdef class Recipe:
     cdef vector[SharedArray] shared
     cdef int lanes
     cdef vector[PyObject*] by_form
+    cdef vector[Substitute] substitutes  # by form too
     cdef list kept  # what the tables point to
 
 

@@ -8,6 +8,7 @@ from libc.string cimport memcpy
 from libcpp.vector cimport vector
 
 from ..arrays.view cimport View, words_of
+from ..launch.geometry cimport set_grid
 from ..values.arithmetic cimport magnitude_of, mul_overflows
 from ..values.dtypes cimport item_size, size_shift
 from ..values.limits cimport MAX_GRID_X, MAX_RANK
@@ -16,7 +17,7 @@ from .broadcast cimport broadcast, is_element
 from .frame cimport Call
 from .outputs cimport allocate_workspace
 from .shares cimport GPU_THREADS, Shares, ceil_div, cpu_shares, gpu_shares
-from .walks cimport Walk
+from .walks cimport Walk, insert_axes
 
 import numpy as np
 
@@ -35,6 +36,11 @@ cdef struct Axes:
     int64_t size
     int sources[MAX_RANK]
     int64_t extents[MAX_RANK]
+
+# What the code is specialized for: the counts of kept and reduced axes, and how memory is read.
+cdef struct Form:
+    int kept, reduced
+    bint columns, vectorized
 
 # So that one variant serves every size, a launch that needs no workspace has an empty one.
 cdef View no_workspace
@@ -81,8 +87,7 @@ cdef class ReductionWalk(Walk):
         arrange(call, &reduced if columns else &kept, &kept if columns else &reduced)
         cdef bint may_have_tail = not columns and reduced.count == 1
         cdef bint vectorized = lead[call.space.rank - 1] == 1 and rows_fit(call, lanes, may_have_tail)
-        cdef int extra = kept.count + reduced.count - 2
-        call.walk_form = 4 * (extra * (extra + 1) // 2 + reduced.count - 1) + 2 * columns + vectorized
+        call.walk_form = number_of(Form(kept.count, reduced.count, columns, vectorized))
 
         cdef Shares shares = Shares(1, 1)
         if kept.size and lanes:
@@ -90,6 +95,51 @@ cdef class ReductionWalk(Walk):
         elif kept.size:
             shares = cpu_shares(kept.size, reduced.size, columns)
         return share_out(self, call, shares, ceil_div(kept.size, shares.tile), GPU_THREADS if lanes else 1)
+
+    def general_forms(self, int rank, int lanes):
+        rank = min(max(rank, 1), MOST_AXES // 2)
+        return [number_of(Form(rank, rank, columns, False)) for columns in (False, True)]
+
+    def can_refit(self, size_t measured, size_t form):
+        cdef Form given = form_numbered(measured), other = form_numbered(form)
+        has_room = other.kept >= given.kept and other.reduced >= given.reduced
+        return has_room and other.columns == given.columns and not other.vectorized
+
+    cdef int refit(self, Call* call, size_t form, int lanes) except -1:
+        """Pads both runs of axes. The workspace stays: the code takes as many splits as it has room for."""
+        cdef Form given = form_numbered(call.walk_form), other = form_numbered(form)
+        cdef int64_t* shape = call.space.shape
+        cdef int64_t outputs = 1
+        cdef int64_t grid[3]
+        cdef int d
+        if given.columns and given.vectorized and lanes:  # a thread takes one output, where it took a vector of them
+            for d in range(given.reduced, call.space.rank):
+                outputs *= shape[d]
+            shape[MOST_AXES] = max(shape[MOST_AXES] // lanes, 1)
+            shape[MOST_AXES + 1] = ceil_div(outputs, shape[MOST_AXES])
+            grid[:] = [shape[MOST_AXES + 1] * shape[MOST_AXES + 2], 1, 1]
+            set_grid(&call.launch, grid, self.name)
+        if given.columns:
+            insert_axes(call, given.reduced, other.kept - given.kept)
+            insert_axes(call, 0, other.reduced - given.reduced)
+        else:
+            insert_axes(call, given.kept, other.reduced - given.reduced)
+            insert_axes(call, 0, other.kept - given.kept)
+        call.walk_form = form
+        return 0
+
+
+cdef inline size_t number_of(Form form) noexcept:
+    """The two ranks are numbered along the diagonals of their table, so that the usual ones are small."""
+    cdef int diagonal = form.kept + form.reduced - 2
+    return 4 * (diagonal * (diagonal + 1) // 2 + form.reduced - 1) + 2 * form.columns + form.vectorized
+
+
+cdef Form form_numbered(size_t number) noexcept:
+    cdef int diagonal = 0, along = number // 4
+    while along > diagonal:
+        along, diagonal = along - diagonal - 1, diagonal + 1
+    return Form(diagonal - along + 1, along + 1, number & 2 != 0, number & 1 != 0)
 
 
 cdef inline int64_t share_out(ReductionWalk walk, Call* call, Shares shares, int64_t tiles, int threads) except -1:

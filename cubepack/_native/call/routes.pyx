@@ -12,7 +12,7 @@ from ..values.dtypes cimport size_shift
 from ..values.limits cimport MAX_RANK
 from .broadcast cimport broadcast, fills, is_element, refuse_output
 from .frame cimport Call, Space
-from .walks cimport Walk
+from .walks cimport Walk, insert_axes
 
 # The walk's form, which kernels/walks/elementwise.py reads.
 cdef enum:
@@ -58,6 +58,29 @@ cdef class ElementWalk(Walk):
 
     cdef int find_shape(self, Call* call) except -1:
         return broadcast(&call.space, &call.arrays)
+
+    def general_forms(self, int rank, int lanes):
+        rank = min(max(rank, 1), MAX_RANK // 2)  # the strides of `i` take the other half of the shape
+        return [(rank - 1) << RANK_SHIFT | REORDERED * (rank > 1) | BY_ROWS * (not lanes) | STRIDED]
+
+    def can_refit(self, size_t measured, size_t form):
+        is_strided = form & TILED == STRIDED and form & BY_ROWS == measured & BY_ROWS
+        return is_strided and form >> RANK_SHIFT >= measured >> RANK_SHIFT and form & REORDERED >= measured & REORDERED
+
+    cdef int refit(self, Call* call, size_t form, int lanes) except -1:
+        """Puts axes of one element in front. The grid stays, since any grid covers the work."""
+        cdef Space* space = &call.space
+        cdef int d, rank = (form >> RANK_SHIFT) + 1, added = rank - space.rank
+        cdef int64_t index[MAX_RANK]
+        cdef uint64_t size = 1
+        for d in range(space.rank - 1, -1, -1):
+            index[d] = space.shape[space.rank + d] if call.walk_form & REORDERED else size
+            size *= space.shape[d]
+        insert_axes(call, 0, added)
+        for d in range(rank if form & REORDERED else 0):
+            space.shape[rank + d] = index[d - added] if d >= added else 1
+        call.walk_form = form
+        return 0
 
 
 cdef inline int64_t walk_flat(Call* call, const View* lead, const View* end, int rank, int lanes) noexcept:

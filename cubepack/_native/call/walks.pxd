@@ -12,3 +12,8 @@ cdef class Walk:
     cdef int64_t measure(self, Call* call, int lanes) except -1
     # Sets the shape of the call's space, for outputs that are to be allocated in it.
     cdef int find_shape(self, Call* call) except -1
+    # Rewrites a measured call for the code of another form, one that `can_refit` accepts.
+    cdef int refit(self, Call* call, size_t form, int lanes) except -1
+
+
+cdef void insert_axes(Call* call, int at, int count) noexcept

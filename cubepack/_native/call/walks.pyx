@@ -4,6 +4,7 @@ cimport cython
 
 from ..launch.expression cimport Expression, extent_of
 from ..values.arithmetic cimport mul_overflows
+from ..values.limits cimport MAX_RANK
 
 
 cdef class Walk:
@@ -13,6 +14,16 @@ cdef class Walk:
         return 0
 
     cdef int find_shape(self, Call* call) except -1:
+        raise NotImplementedError
+
+    def general_forms(self, int rank, int lanes):
+        """The forms that between them can run every call whose arrays have up to `rank` axes."""
+        return [0]
+
+    def can_refit(self, size_t measured, size_t form):
+        return False
+
+    cdef int refit(self, Call* call, size_t form, int lanes) except -1:
         raise NotImplementedError
 
 
@@ -31,6 +42,21 @@ cdef class OverWalk(Walk):
         if self.slot >= 0 and call.values[self.slot].view != NULL:
             return call.values[self.slot].view.size
         return product_of(self.extents, call)
+
+
+cdef void insert_axes(Call* call, int at, int count) noexcept:
+    """Adds `count` axes of one element to the call's space, ahead of axis `at`."""
+    cdef int k
+    insert(call.space.shape, call.space.rank, at, count, 1)
+    for k in range(call.arrays.count):
+        insert(call.space.strides + k * MAX_RANK, call.space.rank, at, count, 0)
+    call.space.rank += count
+
+
+cdef void insert(int64_t* words, int length, int at, int count, int64_t word) noexcept:
+    cdef int d
+    for d in range(length + count - 1, at - 1, -1):
+        words[d] = words[d - count] if d >= at + count else word
 
 
 cdef int64_t product_of(tuple extents, const Call* call) except -1:

@@ -16,9 +16,10 @@ from pathlib import Path
 from ...codegen.headers import INCLUDE_DIR
 from ...errors import BackendError, CompileError
 from ..processor import processor
-from .elf import Symbol, read_symbols, with_gaps_after_variables, with_section_emptied
-from .gpu_limits import launch_bound, split_variable_length_arrays, with_bounds_first
+from .elf import Symbol, read_symbols, with_gaps_after_variables, with_sections_emptied
+from .gpu_limits import split_variable_length_arrays, with_bounds_first, without_missing_returns
 from .gpu_only import explained
+from .survey import BOUND_SECTION, Entry, Survey, is_extern_shared, is_static_shared
 
 INCLUDE_DIRS: tuple[Path, ...] = (INCLUDE_DIR, INCLUDE_DIR / "cpu_toolkit")
 
@@ -42,7 +43,7 @@ _DEFAULT_FLAGS = (
     "-Wno-psabi",
     "-Wvla",
     "-Wunused-value",  # x[r, c] compiles, and means x[c]
-    "-Werror=return-type",  # a host compiler lets such a function run off its end
+    "-Wreturn-type",
     "-Wframe-larger-than=524288",  # CUDA's limit on local memory, and the size of a fiber's stack
 )
 _GCC_FLAGS = (
@@ -68,6 +69,7 @@ _REQUIRED_FLAGS = (
     "-pipe",
 )
 _LINK_FLAGS = ("-shared", "-Wl,--gc-sections,-z,defs,-z,noexecstack,-Bsymbolic")
+_EXPORTS = "{ global: cubepack_*; local: *; };"  # so that the linker drops the kernels that no entry runs
 
 # NVRTC's options, by long and short name without dashes.
 _PREPROCESSOR_OPTIONS = {
@@ -91,19 +93,15 @@ _GPU_SWITCHES = frozenset(
 _OPTIONS_WITH_VALUE = {*_PREPROCESSOR_OPTIONS, *_GPU_OPTIONS_WITH_VALUE, "std", "fmad"}
 
 # Names shared with the headers in include/cubepack/cpu.
-_STATE_PREFIX = "cubepack_state_"
 _EXTERN_SHARED = "cubepack_state_extern_shared"
 _ORIGIN = "cubepack_state_origin"
-_FIBER_MARKER = "cubepack_uses_fibers"
 
 
 @dataclass(frozen=True)
 class Library:
     binary: bytes
-    uses_fibers: bool
-    static_shared_bytes: int
-    uses_extern_shared: bool
-    launch_bound: int | None
+    entries: dict[str, Entry]  # by symbol
+    unexported: list[str]  # the symbols of a raw module's other kernels
     variable_length_arrays: list[str]  # where they are declared
     log: str  # the compiler's other warnings
 
@@ -156,45 +154,47 @@ def compile_object(source: str) -> bytes:
 
 
 def compile_library(
-    source: str, options: Sequence[str], include_dirs: Sequence[str], instrumentation: Instrumentation | None = None
+    source: str,
+    options: Sequence[str],
+    include_dirs: Sequence[str],
+    instrumentation: Instrumentation | None = None,
+    keeps_variables: bool = False,
 ) -> Library:
     compiler = tuple(find_compiler())
     includes = [f"-I{folder}" for folder in (*INCLUDE_DIRS, *include_dirs)]
     flags = [*_default_flags(compiler), *includes, *_host_options(options)]
-    flags += [*(instrumentation.flags if instrumentation else ()), *_REQUIRED_FLAGS]
+    flags += ["-fno-ipa-reference-addressable"] * (keeps_variables and not is_clang())
+    # A host compiler lets a function run off its end. With this, it calls a handler there, which the survey sees.
+    flags += [*(instrumentation.flags if instrumentation else ["-fsanitize=return"]), *_REQUIRED_FLAGS]
     with _scratch_folder() as folder:
         unit, code, library = (Path(folder, name) for name in ("kernel.cpp", "kernel.o", "kernel.so"))
         unit.write_text(with_bounds_first(source), encoding="utf-8", errors="surrogateescape")
         log = _build([*compiler, *flags, "-c", str(unit), "-o", str(code)], code)
-        compiled = read_symbols(code.read_bytes())
-        if any(symbol.padded for symbol in compiled):
-            # g++ 12 lists all bounded kernels in one section, so the linker would keep all for the first one's sake.
-            code.write_bytes(with_section_emptied(code.read_bytes(), ".rela__patchable_function_entries"))
-        inputs = [str(code)]
+        survey = Survey(image := code.read_bytes())
+        if survey.may_not_return():
+            errors = re.sub(r"warning(?=: .*\[-Wreturn-type\])", "error", log)
+            raise CompileError(errors or "a function that should return a value can reach its end")
+        image, inputs = with_sections_emptied(image, BOUND_SECTION), [str(code)]
         if instrumentation:
-            code.write_bytes(with_gaps_after_variables(code.read_bytes(), instrumentation.gap_bytes))
+            image = with_gaps_after_variables(image, instrumentation.gap_bytes)
             (folder / "hooks.o").write_bytes(instrumentation.hooks)
             inputs += [str(folder / "hooks.o"), *instrumentation.link_flags]
-        _link(compiler, inputs, library, [symbol for symbol in compiled if not symbol.defined])
+        code.write_bytes(image)
+        entries, undefined = survey.entries(), [symbol for symbol in survey.symbols if not symbol.defined]
+        (exports := folder / "exports").write_text(_EXPORTS)
+        inputs += ["-Xlinker", f"--version-script={exports}"]
+        if any(entry.uses_extern_shared for entry in entries.values()):
+            inputs += _place_extern_shared(undefined)
+        _build([*compiler, *inputs, *_LINK_FLAGS, *_libraries(undefined), "-o", str(library)], library)
         binary = library.read_bytes()
-    symbols = read_symbols(binary)
-    variable_length_arrays, log = split_variable_length_arrays(log)
-    return Library(
-        binary,
-        uses_fibers=any(symbol.name == _FIBER_MARKER for symbol in symbols),
-        static_shared_bytes=sum(symbol.size for symbol in symbols if _is_static_shared(symbol)),
-        uses_extern_shared=any(symbol.name == _EXTERN_SHARED for symbol in symbols),
-        launch_bound=launch_bound(compiled, symbols),
-        variable_length_arrays=variable_length_arrays,
-        log=log,
-    )
+    return Library(binary, entries, survey.unexported(), *split_variable_length_arrays(without_missing_returns(log)))
 
 
 def shared_spans(binary: bytes) -> list[tuple[int, int]]:
     """For each `__shared__` variable, and the storage of `extern` ones: its distance from the origin, and its size."""
     symbols = read_symbols(binary)
     origin = next(symbol.offset for symbol in symbols if symbol.name == _ORIGIN)
-    return [(s.offset - origin, s.size) for s in symbols if _is_static_shared(s) or s.name == _EXTERN_SHARED]
+    return [(s.offset - origin, s.size) for s in symbols if is_static_shared(s) or s.name == _EXTERN_SHARED]
 
 
 @contextlib.contextmanager
@@ -205,16 +205,6 @@ def _scratch_folder() -> Iterator[Path]:
         yield Path(folder)
     finally:
         shutil.rmtree(folder, ignore_errors=True)
-
-
-def _link(compiler: Sequence[str], inputs: Sequence[str], library: Path, undefined: Sequence[Symbol]) -> None:
-    command = [*compiler, *inputs, *_LINK_FLAGS, *_libraries(undefined), "-o", str(library)]
-    try:
-        _build(command, library)  # first with no place for `extern __shared__`, to learn whether any is reached
-    except CompileError:
-        if not (placement := _place_extern_shared(undefined)):
-            raise
-        _build([*command, *placement], library)
 
 
 def _host_options(options: Sequence[str]) -> Iterator[str]:
@@ -242,7 +232,7 @@ def _host_options(options: Sequence[str]) -> Iterator[str]:
 
 def _place_extern_shared(undefined: Sequence[Symbol]) -> list[str]:
     """Points every `extern __shared__` array, and dynamic_shared() with them, at the same storage."""
-    arrays = [s.name for s in undefined if s.thread_local and s.name != "_TLS_MODULE_BASE_"]
+    arrays = [symbol.name for symbol in undefined if is_extern_shared(symbol)]
     if not arrays:
         return []
     aliases = {**dict.fromkeys(arrays, _EXTERN_SHARED), "cubepack_dynamic_shared": "cubepack_extern_shared"}
@@ -254,11 +244,6 @@ def _libraries(undefined: Sequence[Symbol]) -> list[str]:
     if any(s.name.startswith(("_Z", "__cxa", "__gxx", "__dyn")) and not s.thread_local for s in undefined):
         return []
     return ["-nodefaultlibs", "-Wl,--as-needed", "-lm", "-lc", "-lgcc"]
-
-
-def _is_static_shared(symbol: Symbol) -> bool:
-    guards = ("_ZGV", "__tls_guard")  # the compiler's flags for variables that have constructors
-    return symbol.thread_local and not symbol.name.startswith((_STATE_PREFIX, *guards))
 
 
 @functools.cache

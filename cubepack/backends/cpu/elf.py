@@ -1,16 +1,19 @@
 """Reads the sections and symbols of a 64-bit little-endian ELF file."""
 
+import re
 import struct
+from collections.abc import Sequence
 from typing import NamedTuple
 
-_SECTION = struct.Struct("<IIQQQQI20x")
+_SECTION = struct.Struct("<IIQQQQII16x")
 _OFFSET_IN_SECTION, _SIZE_IN_SECTION = 24, 32
 _SYMBOL = struct.Struct("<IBBHQQ")  # name, info, visibility, section, value, size
-_SYMBOL_TABLE, _ZEROS = 2, 8
-_OBJECT, _FUNCTION, _THREAD_LOCAL = 1, 2, 6
+_RELOCATION = struct.Struct("<12xI8x")  # of it, only the number of its symbol
+_SYMBOL_TABLE, _RELOCATIONS, _ZEROS, _LARGE_NUMBERS = 2, 4, 8, 18
+_RESERVED, _ELSEWHERE = 0xFF00, 0xFFFF  # in place of a section's number
+_OBJECT, _THREAD_LOCAL = 1, 6
 _WRITABLE, _LOADED = 1, 2
 _PROTECTED = 3
-_NOPS = (b"\x90", b"\x1f\x20\x03\xd5")  # x86-64's and aarch64's
 
 
 class Symbol(NamedTuple):
@@ -21,7 +24,7 @@ class Symbol(NamedTuple):
     offset: int  # in a library, from where it is loaded
     is_variable: bool  # writable, and shared by all threads
     protected: bool
-    padded: bool  # in an object file: a function with no-ops, and nothing else, before it in its section
+    section: int  # its number, or 0 if it is in none
 
 
 class _Section(NamedTuple):
@@ -32,29 +35,40 @@ class _Section(NamedTuple):
     offset: int
     size: int
     link: int
+    info: int
 
 
 def read_symbols(image: bytes) -> list[Symbol]:
     sections = list(_sections(image).values())
+    large = next((each for each in sections if each.kind == _LARGE_NUMBERS), sections[0])
     symbols = []
-    for table in sections:
-        if table.kind != _SYMBOL_TABLE:
-            continue
-        for entry in _SYMBOL.iter_unpack(image[table.offset : table.offset + table.size]):
+    for table in (each for each in sections if each.kind == _SYMBOL_TABLE):
+        for at, entry in enumerate(_SYMBOL.iter_unpack(image[table.offset : table.offset + table.size])):
             name_offset, info, visibility, number, value, size = entry
-            name = _string_at(image, sections[table.link].offset + name_offset)
-            section = sections[number if number < len(sections) else 0]
-            is_variable = info & 0xF == _OBJECT and size > 0 and section.flags & _WRITABLE != 0
+            name, defined = _string_at(image, sections[table.link].offset + name_offset), number != 0
+            if number >= _RESERVED:
+                number = struct.unpack_from("<I", image, large.offset + 4 * at)[0] if number == _ELSEWHERE else 0
+            is_variable = info & 0xF == _OBJECT and size > 0 and sections[number].flags & _WRITABLE != 0
             thread_local, protected = info & 0xF == _THREAD_LOCAL, visibility & 3 == _PROTECTED
-            padded = info & 0xF == _FUNCTION and value > 0 and _are_nops(image, section.offset, value)
-            symbols.append(Symbol(name, size, number != 0, thread_local, value, is_variable, protected, padded))
+            symbols.append(Symbol(name, size, defined, thread_local, value, is_variable, protected, number))
     return symbols
 
 
-def with_section_emptied(image: bytes, name: str) -> bytes:
+def references(image: bytes, symbols: Sequence[Symbol]) -> tuple[list[str], dict[int, set[Symbol]]]:
+    """Of an object file: the name of each section, and the symbols that each refers to."""
+    sections = _named_sections(image)
+    referred = {
+        each.info: {symbols[at] for (at,) in set(_RELOCATION.iter_unpack(image[each.offset : each.offset + each.size]))}
+        for _, _, each in sections
+        if each.kind == _RELOCATIONS
+    }
+    return [name for _, name, _ in sections], referred
+
+
+def with_sections_emptied(image: bytes, names: re.Pattern[str]) -> bytes:
     edited = bytearray(image)
-    for header, own_name, _ in _named_sections(image):
-        if own_name == name:
+    for header, name, _ in _named_sections(image):
+        if names.fullmatch(name):
             struct.pack_into("<Q", edited, header + _SIZE_IN_SECTION, 0)
     return bytes(edited)
 
@@ -106,7 +120,3 @@ def _sections(image: bytes) -> dict[int, _Section]:
 
 def _string_at(image: bytes, start: int) -> str:
     return image[start : image.index(0, start)].decode(errors="surrogateescape")
-
-
-def _are_nops(image: bytes, start: int, size: int) -> bool:
-    return any(image.count(nop, start, start + size) * len(nop) == size for nop in _NOPS)

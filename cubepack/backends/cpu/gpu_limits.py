@@ -1,15 +1,11 @@
 """What a host compiler accepts and a GPU does not, read from the compiler's output."""
 
-import platform
 import re
-from collections.abc import Sequence
 
-from .elf import Symbol
-
-_NOP_BYTES = 4 if platform.machine() == "aarch64" else 1
 _CONTEXT = r"(?:^.*: (?:In [^:]|  +(?:recursively )?required ).*\n|^(?:In file included| +) from .*\n)*"
 _TRAILING_BOUND = r"__global__([^{};#]*?)(__launch_bounds__\s*\((?:[^()]|\([^()]*\))*\))(?=\s*\{)"
 _VARIABLE_LENGTH = re.compile(rf"(?m){_CONTEXT}^(.+?:\d+):\d+: .*\[-Wvla[\w-]*\]$(?:\n .*|\n.*: note: .*)*\n?")
+_MISSING_RETURN = re.compile(rf"(?m){_CONTEXT}^.*\[-Wreturn-type\]$(?:\n .*|\n.*: note: .*)*\n?")
 
 
 def split_variable_length_arrays(log: str) -> tuple[list[str], str]:
@@ -19,12 +15,9 @@ def split_variable_length_arrays(log: str) -> tuple[list[str], str]:
     return list(dict.fromkeys(_VARIABLE_LENGTH.findall(log))), _VARIABLE_LENGTH.sub("", log).strip()
 
 
-def launch_bound(compiled: Sequence[Symbol], linked: Sequence[Symbol]) -> int | None:
-    """Of the kernel that the linker kept. qualifiers.h spells it as that many no-ops before the function,
-    which has a section to itself."""
-    kept = {symbol.name for symbol in linked}
-    bounds = (symbol.offset for symbol in compiled if symbol.padded and symbol.name in kept)
-    return min((bound // _NOP_BYTES for bound in bounds), default=None)
+def without_missing_returns(log: str) -> str:
+    """For code in which no kernel reaches one. g++ warns even of a template that is never used."""
+    return _MISSING_RETURN.sub("", log).strip() if "[-Wreturn-type]" in log else log
 
 
 def with_bounds_first(source: str) -> str:

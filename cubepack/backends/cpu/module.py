@@ -18,6 +18,7 @@ from ..cache import compiled
 from ..faults import SYMBOL, FaultWatch
 from ..limits import H100_SHARED_BYTES, STATIC_SHARED_BYTES, check_shared_memory
 from .compiler import INCLUDE_DIRS, compile_library, shared_spans, toolchain_identity
+from .survey import ENTRY_PREFIX
 
 _BLOCK_LIMIT = 1024
 
@@ -29,26 +30,27 @@ _load_numbers = itertools.count()
 def compile_for_cpu(unit: Unit) -> tuple[str, Artifact]:
     def build() -> Artifact:
         library = compile_library(unit.source, unit.options, unit.include_dirs)
-        if library.static_shared_bytes > STATIC_SHARED_BYTES:
-            raise CompileError(
-                f"its __shared__ variables take {library.static_shared_bytes} bytes, but the limit is "
-                f"{STATIC_SHARED_BYTES}; dynamic shared memory can be larger"
-            )
-        facts = {
-            "synchronizes": library.uses_fibers,
-            "static_shared_bytes": library.static_shared_bytes,
-            "uses_extern_shared": library.uses_extern_shared,
-            "launch_bound": library.launch_bound,
-            "variable_length_arrays": library.variable_length_arrays,
-            "log": library.log,
-        }
+        entry = library.entries[ENTRY_PREFIX]
+        check_static_shared(entry.static_shared_bytes)
+        facts = {**entry._asdict(), "variable_length_arrays": library.variable_length_arrays, "log": library.log}
         return Artifact(library.binary, facts)
 
     return compiled(unit, "the CPU", toolchain_identity(), INCLUDE_DIRS, build)
 
 
+def check_static_shared(size: int, heading: str = "") -> None:
+    if size > STATIC_SHARED_BYTES:
+        raise CompileError(
+            f"{heading}its __shared__ variables take {size} bytes, but the limit is {STATIC_SHARED_BYTES}; "
+            "dynamic shared memory can be larger"
+        )
+
+
 def load_on_cpu(unit: Unit) -> "CpuModule":
-    key, artifact = compile_for_cpu(unit)
+    return module_of(*compile_for_cpu(unit))
+
+
+def module_of(key: str, artifact: Artifact) -> "CpuModule":
     return _modules.get(key) or _modules.setdefault(key, CpuModule(artifact))
 
 

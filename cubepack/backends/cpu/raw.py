@@ -1,8 +1,4 @@
-"""A program on the CPU.
-
-Each kernel is built as a library of its own, which tells whether it waits and how much shared memory it
-has. One that uses a global variable then runs from a library of the whole program, where all share it.
-"""
+"""A program on the CPU: one library with all its kernels, which so share its variables."""
 
 import ctypes
 import re
@@ -11,46 +7,37 @@ from typing import Any
 
 import numpy as np
 
-from ...codegen.raw_parameters import HEADER, Parameter, describing, parameters_in
+from ...codegen.raw_kernels import likely_kernels, with_those_that_compile
+from ...codegen.raw_parameters import HEADER, Parameter, describing, descriptions_in, parameters_of
 from ...codegen.raw_source import OUR_FILE, RawSource
 from ...errors import NOT_FOUND, BackendError, CompileError, MissingKernelError, MissingNameError
-from ..base import Artifact, RawProgram, Unit
+from ..base import Artifact, Part, RawProgram, Unit
 from ..bundled import on_cpu
 from ..cache import compiled
 from ..names import same_name, source_name
+from ..raw_units import place_among_described, raw_unit
 from .compiler import INCLUDE_DIRS, compile_library, toolchain_identity
-from .elf import Symbol, read_symbols
-from .module import CpuKernel, CpuModule, compile_for_cpu, load_on_cpu
+from .elf import read_symbols
+from .module import CpuKernel, CpuModule, check_static_shared, module_of
+from .survey import is_users_variable as is_users_variable
 
-_PRELUDE = f'#include "cubepack/cpu/builtins.h"\n{HEADER}'
-# Nothing else has this visibility, so it shows in the symbol table which functions are kernels.
-_MARK_KERNELS = '\n#undef __global__\n#define __global__ __attribute__((visibility("protected")))'
+_PRELUDE = f'#include "cubepack/cpu/raw_module.h"\n{HEADER}'
 _ANCHOR = "cubepack_anchor"  # exported, unlike the user's variables, which are found at their distance from it
-_NOT_THE_USERS = ("cubepack_", "completed.", "__dso_handle", "_ZN8cubepack", "_ZZN8cubepack", "_ZStL")
 _UNDECLARED = r"not declared|not been declared|is not a member|undeclared identifier|no member named"
-
-_wholes: dict[str, "WholeProgram"] = {}
-
-
-def _exporting(expressions: Sequence[str]) -> str:
-    return "".join(
-        f"CUBEPACK_EXPORT_THREADS(cubepack_entry_{number}, ::cubepack::raw::kernel_among(&{each}))\n"
-        for number, each in enumerate(expressions)
-    )
 
 
 def unit_for(source: RawSource, name: str) -> Unit:
     """One kernel alone, exported as `cubepack_entry_0`."""
-    named = [source_name(name)]
-    return Unit(name, source.text(_PRELUDE, describing(named) + _exporting(named)), source.compiler_options)
+    return _unit(source, name, [source_name(name)], ("alone", source_name(name)))
 
 
-def is_users_variable(symbol: Symbol) -> bool:
-    return symbol.is_variable and not symbol.name.startswith(_NOT_THE_USERS)
-
-
-def _variables_in(binary: bytes) -> list[Symbol]:
-    return list(filter(is_users_variable, read_symbols(binary)))
+def _unit(source: RawSource, who: str, names: Sequence[str], part: Part) -> Unit:
+    lines = zip(describing(names).splitlines(), names, strict=True)
+    ending = "".join(
+        f"{description} CUBEPACK_EXPORT_THREADS(cubepack_entry_{number}, ::cubepack::raw::kernel_among(&{name}))\n"
+        for number, (description, name) in enumerate(lines)
+    )
+    return raw_unit(source, who, source.text(_PRELUDE, f"{ending}CUBEPACK_KEPT char {_ANCHOR};"), part, names)
 
 
 class CpuRawProgram(RawProgram):
@@ -58,11 +45,11 @@ class CpuRawProgram(RawProgram):
         if source.path is not None:
             raise BackendError(f"{who}: {source.path} is code for a GPU, and cannot run on the CPU; pass code= instead")
         self._source, self._who = source, who
-        self._loaded: WholeProgram | None = None
+        self._loaded: CpuModule | None = None
 
     @property
-    def _whole(self) -> "WholeProgram":
-        self._loaded = self._loaded or _load_whole(self._source, self._who)
+    def _module(self) -> CpuModule:
+        self._loaded = self._loaded or module_of(*_compile_whole(self._source, self._who))
         return self._loaded
 
     @property
@@ -70,70 +57,80 @@ class CpuRawProgram(RawProgram):
         raise BackendError(f"{self._who}: there is no CUDA module, since there is no GPU to use")
 
     def load(self) -> None:
-        _ = self._whole
+        _ = self._module
 
     def log(self, name: str | None) -> str:
-        return self._whole.log if name is None else str(self._alone(name)[1].facts.get("log", ""))
+        return str(self._module.facts["log"])
 
-    def _alone(self, name: str) -> tuple[Unit, Artifact]:
-        unit = unit_for(self._source, name)
+    def kernel(self, name: str) -> tuple[CpuKernel, tuple[Parameter, ...]]:
         try:
-            return unit, compile_for_cpu(unit)[1]
+            found = _kernel_in(self._module, name)
+        except BackendError:  # there is no compiler, but a bundle may have it alone
+            found = None
+        return found or self._alone(name)
+
+    def _alone(self, name: str) -> tuple[CpuKernel, tuple[Parameter, ...]]:
+        """For a name that the module lacks: a static kernel that a macro defines, or a mistake to explain."""
+        try:
+            module = module_of(*_compile(unit_for(self._source, name)))
         except CompileError as error:
             first = re.search(r"(?m)^(.*?):\d+:\d+: error: (.*)", error.log)
             if first and first[1] == OUR_FILE and re.search(_UNDECLARED, first[2]):
                 raise MissingKernelError(f"{name}(): the code has no kernel of this name {NOT_FOUND}") from None
             raise
-
-    def kernel(self, name: str) -> tuple[CpuKernel, tuple[Parameter, ...]]:
-        unit, alone = self._alone(name)
-        parameters = parameters_in(alone.binary, 0, name)
-        if not _variables_in(alone.binary):
-            return load_on_cpu(unit).executable(name, "cubepack_entry_0"), parameters
-        return CpuKernel(name, self._whole.library, self._whole.entry(name), alone.facts), parameters
-
-    def variable(self, name: str) -> np.ndarray:
-        return self._whole.variable(name)
-
-
-class WholeProgram:
-    def __init__(self, artifact: Artifact, kernels: Sequence[str]) -> None:
-        self.library, self.binary, self.kernels = CpuModule(artifact), artifact.binary, kernels
-        self.log: str = artifact.facts.get("log", "")
-
-    def entry(self, name: str) -> str:
-        for number, kernel in enumerate(self.kernels):
-            if same_name(kernel, name):
-                return f"cubepack_entry_{number}"
-        raise CompileError(f"{name}() uses a global variable and is static, so list it in name_expressions")
+        if module.facts["entries"]["cubepack_entry_0"]["uses_variables"]:
+            raise CompileError(f"{name}() uses a global variable and is static, so list it in name_expressions")
+        found = _kernel_in(module, name)
+        assert found
+        return found
 
     def variable(self, name: str) -> np.ndarray:
         """Its bytes."""
-        anchor = next(symbol for symbol in read_symbols(self.binary) if symbol.name == _ANCHOR)
-        for symbol in _variables_in(self.binary):
+        symbols = read_symbols(self._module.binary)
+        anchor = next(symbol for symbol in symbols if symbol.name == _ANCHOR)
+        for symbol in filter(is_users_variable, symbols):
             if same_name(symbol.name, name):
-                address = self.library.address(_ANCHOR) - anchor.offset + symbol.offset
+                address = self._module.address(_ANCHOR) - anchor.offset + symbol.offset
                 return np.asarray((ctypes.c_uint8 * symbol.size).from_address(address))
         raise MissingNameError(
             f"get_global(): no kernel uses a __device__ or __constant__ variable named {name!r} {NOT_FOUND}"
         )
 
 
-def _load_whole(source: RawSource, who: str) -> WholeProgram:
-    _, survey = _compile(Unit(who, source.text(_PRELUDE + _MARK_KERNELS), source.compiler_options))
-    marked = [symbol.name for symbol in read_symbols(survey.binary) if symbol.protected]
-    kernels = list(dict.fromkeys(map(source_name, (*source.name_expressions, *marked))))
-    ending = f"{_exporting(kernels)}CUBEPACK_KEPT char {_ANCHOR};"
-    key, artifact = _compile(Unit(who, source.text(_PRELUDE, ending), source.compiler_options))
-    return _wholes.get(key) or _wholes.setdefault(key, WholeProgram(artifact, kernels))
+def _kernel_in(module: CpuModule, name: str) -> tuple[CpuKernel, tuple[Parameter, ...]] | None:
+    number = place_among_described(Artifact(module.binary, module.facts), name)
+    if number is None or not (facts := module.facts["entries"].get(entry := f"cubepack_entry_{number}")):
+        return None
+    check_static_shared(facts["static_shared_bytes"], f"{name}() does not compile for the CPU:\n")
+    return CpuKernel(name, module, entry, {**module.facts, **facts}), parameters_of(facts["parameters"], name)
+
+
+def _compile_whole(source: RawSource, who: str) -> tuple[str, Artifact]:
+    def compile(names: Sequence[str]) -> tuple[str, Artifact]:
+        return _compile(_unit(source, who, names, ("module",)))
+
+    guessed = dict.fromkeys([*map(source_name, source.name_expressions), *likely_kernels(source.code)])
+    key, artifact = with_those_that_compile(list(guessed), compile)
+    if missed := [name for name in map(source_name, artifact.facts["unexported"]) if name not in guessed]:
+        return with_those_that_compile([*artifact.facts["described"], *dict.fromkeys(missed)], compile)
+    return key, artifact
 
 
 @on_cpu
 def _compile(unit: Unit) -> tuple[str, Artifact]:
-    """With no limit on shared memory, since that is for each kernel and not for their sum."""
-
     def build() -> Artifact:
-        library = compile_library(unit.source, unit.options, ())
-        return Artifact(library.binary, {"log": library.log})
+        # Else a static variable that no kernel writes, or that none reads, would be optimized away.
+        library = compile_library(unit.source, unit.options, (), keeps_variables=True)
+        descriptions = {f"cubepack_entry_{number}": text for number, text in descriptions_in(library.binary).items()}
+        facts = {
+            "entries": {
+                symbol: {**entry._asdict(), "parameters": descriptions[symbol]}
+                for symbol, entry in library.entries.items()
+            },
+            "unexported": library.unexported,
+            "variable_length_arrays": library.variable_length_arrays,
+            "log": library.log,
+        }
+        return Artifact(library.binary, facts)
 
     return compiled(unit, "the CPU", toolchain_identity(), INCLUDE_DIRS, build)

@@ -3,7 +3,7 @@
 import contextlib
 import os
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -14,11 +14,12 @@ from ...lazy_imports import imported
 from .. import bundled
 from ..base import Artifact, Unit
 from ..cache import compiled
+from .byte_order_marks import without_byte_order_marks
 from .targets import TARGET, best_machine_code, best_ptx, narrower_targets
 from .toolkit import toolkit
 from .usage import VERBOSE, split_report
 
-_OWN_HEADERS = (INCLUDE_DIR, INCLUDE_DIR / "cuda_toolkit")
+OWN_HEADERS = (INCLUDE_DIR, INCLUDE_DIR / "cuda_toolkit")
 _BARRIER = r"(?m)^\s*(@!?%\w+\s+)?(bar|barrier)(\.cta)?\.(sync|red|arrive)\b"
 
 
@@ -28,7 +29,7 @@ def compile_for_target(
     """For exactly this target, such as "sm_90" or "sm_90a"."""
     if not re.fullmatch(TARGET, target):
         raise ValueError(f"{unit.name}(): an architecture is named like 'sm_90', not {target!r}")
-    return _cached(unit, target, name_expressions, library_dirs, _compile)[1]
+    return _cached(unit, target, name_expressions, library_dirs, run_nvrtc)[1]
 
 
 def compile_for_cuda(
@@ -38,18 +39,17 @@ def compile_for_cuda(
 
     The facts hold the PTX, whether it has a barrier, and the symbol for each name expression.
     """
-    found = bundled.find(unit, name_expressions)
-    if target := best_machine_code(arch, found):
-        return bundled.taken(found[target], unit)
-    try:
+
+    def fitting(targets: Sequence[str]) -> list[str]:
+        return [best_machine_code(arch, targets) or "", best_ptx(arch, targets) or ""]
+
+    def compile(unit: Unit) -> tuple[str, Artifact]:
         return _compile_for_device(unit, arch, name_expressions, library_dirs)
-    except (BackendError, CompileError) as error:  # the second where NVRTC lacks its headers, or this architecture
-        if target := best_ptx(arch, found):
-            key, (binary, facts) = bundled.taken(found[target], unit)
-            return f"{key} as PTX", Artifact(binary, {**facts, "from_ptx": True})
-        if isinstance(error, BackendError):
-            raise bundled.lacking(error, unit, arch, found) from None
-        raise
+
+    key, artifact, target = bundled.bundled_or_compiled(unit, arch, fitting, compile)
+    if target and not best_machine_code(arch, [target]):
+        return f"{key} as PTX", Artifact(artifact.binary, {**artifact.facts, "from_ptx": True})
+    return key, artifact
 
 
 def _compile_for_device(
@@ -61,12 +61,12 @@ def _compile_for_device(
         with contextlib.suppress(_NotCached):
             return _cached(unit, target, name_expressions, library_dirs, _decline)
     try:
-        return _cached(unit, arch, name_expressions, library_dirs, _compile)
+        return _cached(unit, arch, name_expressions, library_dirs, run_nvrtc)
     except CompileError as error:
         # It may use what only this very architecture has. More static shared memory stays refused, as on the CPU.
         if narrower and "too much shared data" not in error.log:
             try:
-                return _cached(unit, narrower[0], name_expressions, library_dirs, _compile)
+                return _cached(unit, narrower[0], name_expressions, library_dirs, run_nvrtc)
             except CompileError as second:
                 if str(second).replace(narrower[0], arch) != str(error).replace(narrower[0], arch):
                     error.add_note(str(second))
@@ -88,18 +88,18 @@ def _cached(
     library_dirs: Sequence[Path],
     build: Callable[[str, Sequence[str], Sequence[str]], Artifact],
 ) -> tuple[str, Artifact]:
-    own_dirs = (*library_dirs, *_OWN_HEADERS)
+    own_dirs = (*library_dirs, *OWN_HEADERS)
     toolchain = repr((toolkit().identity, list(name_expressions)))
     return compiled(
         unit,
         target,
         toolchain,
         own_dirs,
-        lambda: build(unit.source, _options(unit, target, own_dirs), name_expressions),
+        lambda: build(unit.source, nvrtc_options(unit, target, own_dirs), name_expressions),
     )
 
 
-def _options(unit: Unit, target: str, own_dirs: Sequence[Path]) -> list[str]:
+def nvrtc_options(unit: Unit, target: str, own_dirs: Sequence[Path]) -> list[str]:
     defaults = {
         f"-arch={target}": ("arch", "gpu-architecture"),
         "-std=c++17": ("std",),
@@ -117,7 +117,19 @@ def _options(unit: Unit, target: str, own_dirs: Sequence[Path]) -> list[str]:
     ]
 
 
-def _compile(source: str, options: Sequence[str], name_expressions: Sequence[str]) -> Artifact:
+def run_nvrtc(source: str, options: Sequence[str], name_expressions: Sequence[str], ptx_only: bool = False) -> Artifact:
+    try:
+        return _compile(source, options, {}, name_expressions, ptx_only)
+    except CompileError as error:
+        if "unrecognized token" not in str(error):
+            raise
+    with without_byte_order_marks(source, options, toolkit().headers) as (other_options, headers):
+        return _compile(source, other_options, headers, name_expressions, ptx_only)
+
+
+def _compile(
+    source: str, options: Sequence[str], headers: Mapping[str, str], name_expressions: Sequence[str], ptx_only: bool
+) -> Artifact:
     try:
         nvrtc = imported("cuda.bindings.nvrtc")
     except ImportError as error:
@@ -136,7 +148,8 @@ def _compile(source: str, options: Sequence[str], name_expressions: Sequence[str
 
     if any("\0" in text for text in (source, *options, *name_expressions)):
         raise CompileError("the source or an option holds a NUL character, where NVRTC would stop reading")
-    program = checked(*nvrtc.nvrtcCreateProgram(os.fsencode(source), b"kernel.cu", 0, [], []))
+    texts, names = (list(map(os.fsencode, each)) for each in (headers.values(), headers))
+    program = checked(*nvrtc.nvrtcCreateProgram(os.fsencode(source), b"kernel.cu", len(names), texts, names))
     try:
         for expression in name_expressions:
             checked(*nvrtc.nvrtcAddNameExpression(program, expression.encode()))
@@ -147,7 +160,7 @@ def _compile(source: str, options: Sequence[str], name_expressions: Sequence[str
                 log += "\nThe CUDA headers are missing for NVRTC {}.{}; {}".format(*toolkit().version, INSTALL)
             raise CompileError(log or status.name)
         cubin, ptx = fetched("CUBIN"), fetched("PTX").rstrip(b"\0").decode(errors="replace")
-        if not cubin:
+        if not cubin and not ptx_only:
             raise CompileError(f"the options {list(options)} make NVRTC produce no machine code")
         symbols = {
             expression: checked(*nvrtc.nvrtcGetLoweredName(program, expression.encode())).decode()

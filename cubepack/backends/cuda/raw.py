@@ -1,7 +1,7 @@
 """A program on a CUDA device.
 
-What runs is the user's source alone, so that all its kernels share one module and its variables. A second
-compilation, which is never loaded, reports their parameter types.
+Its kernels share one module and its variables. The same compilation reports their parameter types, if their names
+could be guessed; else a second one does, which is never loaded.
 """
 
 import contextlib
@@ -9,8 +9,9 @@ import functools
 import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
+from ...codegen.raw_kernels import likely_kernels, with_those_that_compile
 from ...codegen.raw_parameters import HEADER, Parameter, describing, parameters_in
 from ...codegen.raw_source import RawSource
 from ...codegen.text import split_capital_macros
@@ -18,8 +19,9 @@ from ...errors import NOT_FOUND, BackendError, CompileError, MissingKernelError,
 from ...interop.cupy_package import cupy_module
 from ...lazy_imports import importing
 from .. import bundled
-from ..base import Artifact, RawProgram, Unit
+from ..base import Artifact, Part, RawProgram, Unit
 from ..names import same_name, source_name
+from ..raw_units import described_parameters, raw_unit
 from .device import Device
 from .module import CudaKernel, CudaModule, load_on_device
 from .nvrtc import compile_for_cuda, compile_for_target
@@ -31,15 +33,24 @@ _NOT_NVCC = (
 )
 
 Facts = dict[str, Any]
+_Result = TypeVar("_Result")
 
 
 def _cupy_headers() -> Path:
     return Path(cupy_module().__file__).parent / "_core" / "include"
 
 
-def _unit(source: RawSource, who: str, before: str = "", after: str = "") -> Unit:
+def _unit(source: RawSource, who: str, part: Part, described: Sequence[str]) -> Unit:
     macros, options = split_capital_macros(source.compiler_options)
-    return Unit(who, source.text(before + macros, after), options)
+    text = source.text((HEADER if described else "") + macros, describing(described))
+    return raw_unit(source, who, text, part, described)._replace(options=options)
+
+
+def _whole(source: RawSource, who: str, compile: Callable[[Unit], _Result]) -> _Result:
+    names = dict.fromkeys([*map(source_name, source.name_expressions), *likely_kernels(source.code)])
+    if any(re.fullmatch(_OLD_STANDARD, option) for option in source.compiler_options):  # raw.h needs C++17
+        names.clear()
+    return with_those_that_compile(list(names), lambda names: compile(_unit(source, who, ("module",), names)))
 
 
 def program_on(device: Device, source: RawSource, who: str) -> RawProgram:
@@ -51,7 +62,7 @@ def program_on(device: Device, source: RawSource, who: str) -> RawProgram:
     return PrebuiltProgram(source.path, device)
 
 
-def export_kernel(source: RawSource, name: str, target: str, entries: dict[tuple[str, str], bundled.Entry]) -> None:
+def export_kernel(source: RawSource, name: str, target: str, entries: bundled.Exported) -> None:
     """Compiles all that loading this kernel would, with no device."""
     try:
         library_dirs = [_cupy_headers()]
@@ -60,10 +71,10 @@ def export_kernel(source: RawSource, name: str, target: str, entries: dict[tuple
 
     def recorded(unit: Unit, expressions: Sequence[str] = ()) -> Artifact:
         build = functools.partial(compile_for_target, unit, target, expressions, library_dirs)
-        return bundled.record(entries, unit, expressions, target, build)[1]
+        return bundled.record(entries, unit, target, build)[1]
 
-    facts = recorded(_unit(source, name), source.name_expressions).facts
-    _parameters(source, name, facts, _symbol(name, facts), recorded)
+    module = _whole(source, name, lambda unit: recorded(unit, source.name_expressions))
+    _parameters(source, name, module, _symbol(name, module.facts), recorded)
 
 
 class CudaRawProgram(RawProgram):
@@ -74,9 +85,9 @@ class CudaRawProgram(RawProgram):
     @property
     def _module(self) -> CudaModule:
         if self._loaded is None:
-            unit = _unit(self._source, self._who)
+            given = self._device, self._source.name_expressions, [_cupy_headers()]
             try:
-                self._loaded = load_on_device(unit, self._device, self._source.name_expressions, [_cupy_headers()])
+                self._loaded = _whole(self._source, self._who, lambda unit: load_on_device(unit, *given))
             except CompileError as error:
                 if self._source.backend == "nvcc":
                     error.add_note(_NOT_NVCC)
@@ -122,7 +133,7 @@ def _load_kernel(source: RawSource, name: str, module: CudaModule) -> tuple[Cuda
         return compile_for_cuda(unit, module.device.arch, (), [_cupy_headers()])[1]
 
     symbol = _symbol(name, module.facts)
-    parameters = _parameters(source, name, module.facts, symbol, compiled)
+    parameters = _parameters(source, name, Artifact(module.binary, module.facts), symbol, compiled)
     return _executable(module, name, symbol, tuple(each.size for each in parameters)), parameters
 
 
@@ -144,25 +155,27 @@ def _named_entries(ptx: str, symbols: tuple[tuple[str, str], ...]) -> dict[str, 
 
 
 def _parameters(
-    source: RawSource, name: str, facts: Facts, symbol: str, compiled: Callable[[Unit], Artifact]
+    source: RawSource, name: str, module: Artifact, symbol: str, compiled: Callable[[Unit], Artifact]
 ) -> tuple[Parameter, ...]:
-    kernels = _kernels_in(facts)
+    def described(names: Sequence[str], part: Part) -> Artifact:
+        unit = _unit(source, name, part, names)
+        options = tuple(option for option in unit.options if not re.fullmatch(_OLD_STANDARD, option))
+        return compiled(unit._replace(options=options, reason="parameter types"))
+
+    kernels = _kernels_in(module.facts)
+    for spelling in (name, kernels[symbol]):
+        if (parameters := described_parameters(module, spelling)) is not None:
+            return parameters
     if len(kernels) > 1:
         # Perhaps another kernel's name is the one out of reach, and then no bundle has this either.
         with contextlib.suppress(CompileError, BackendError):
-            binary = compiled(_describing(source, name, list(kernels.values()))).binary
+            binary = described(list(kernels.values()), ("types",)).binary
             return parameters_in(binary, list(kernels).index(symbol), name)
     try:
-        return parameters_in(compiled(_describing(source, name, [source_name(name)])).binary, 0, name)
+        return parameters_in(described([source_name(name)], ("types", source_name(name))).binary, 0, name)
     except CompileError as error:
         error.add_note("A kernel must be named with its namespace, and cannot be overloaded.")
         raise
-
-
-def _describing(source: RawSource, name: str, expressions: Sequence[str]) -> Unit:
-    unit = _unit(source, name, HEADER, describing(expressions))
-    options = tuple(option for option in unit.options if not re.fullmatch(_OLD_STANDARD, option))
-    return unit._replace(options=options, reason="parameter types")
 
 
 def _variable(module: CudaModule, name: str) -> Any:

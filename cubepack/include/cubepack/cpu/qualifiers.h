@@ -31,12 +31,11 @@
 #define __restrict__
 #define __launch_bounds__(...)
 #else
-// This attribute takes a template's constant and leaves a trace in the object file: that many no-ops before
-// the function, where they never run. gpu_limits.py counts them.
-#define __launch_bounds__(...) \
-    __attribute__((patchable_function_entry(cubepack_thread_bound(__VA_ARGS__), cubepack_thread_bound(__VA_ARGS__))))
+// A destructor's priority is the one attribute that takes a template's constant and leaves it in the object file,
+// in the name of a section. survey.py reads the bound there, and the section is emptied before it is linked.
+#define __launch_bounds__(...) __attribute__((destructor(1000 + cubepack_thread_bound(__VA_ARGS__))))
 template <class... Others> constexpr int cubepack_thread_bound(long long threads, Others...) {
-    return threads > 0 && threads < 1024 ? threads : 0;
+    return threads > 0 && threads < 1024 ? threads : 1024;
 }
 #endif
 
