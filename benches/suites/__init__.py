@@ -20,6 +20,7 @@ NAMES = (
     "packing",
     "scaling",
     "startup",
+    "compiling",
     "endurance",
     "driver_floor",
     "machine_code",

@@ -1,0 +1,1 @@
+extern "C" __global__ void k(float* x) { x[threadIdx.x] *= 2; }
