@@ -6,6 +6,7 @@ from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from .._native.launch.executable import Executable
+from .._native.values.limits import MAX_PARAMETER_BYTES
 from ..codegen.compute_kernel import ComputeKernel
 from ..codegen.dialect import Dialect
 from ..codegen.raw_parameters import Parameter
@@ -104,7 +105,7 @@ class Backend(ABC):
 
     def parameter_limit(self) -> int:
         """The bytes that a launch's parameters may total."""
-        return 32764
+        return MAX_PARAMETER_BYTES
 
     @abstractmethod
     def compile(self, unit: Unit) -> Artifact: ...

@@ -1,7 +1,10 @@
-"""The limits that depend on a device or on compiled code. `_native/limits.pxd` has the rest."""
+"""The limits that depend on a device or on compiled code. `_native/values/limits.pxd` has the rest."""
+
+from .._native.values.limits import MAX_PARAMETER_BYTES
 
 DEFAULT_BLOCK = 256  # so many threads fit whatever registers they use
-MAX_ARGUMENTS = 32764  # a byte of parameters each at the least; a call keeps a word for each on the stack
+# Each takes a byte of parameters at the least, and a call keeps a word for each on the stack.
+MAX_ARGUMENTS = MAX_PARAMETER_BYTES
 STATIC_SHARED_BYTES = 48 * 1024
 H100_SHARED_BYTES = 227 * 1024
 
