@@ -27,6 +27,15 @@ class Listing(NamedTuple):
     instructions: list[Instruction]
     registers: int
 
+    def most_loaded_at_once(self) -> int:
+        """The most bytes that 16-byte loads ask for in a run of instructions with no branch, barrier or store."""
+        most = run = 0
+        for each in self.instructions:
+            ends_run = each.target is not None or each.opcode.startswith(("BAR", "ST", "EXIT"))
+            run = 0 if ends_run else run + 16 * (each.moves("LDG") == 16)
+            most = max(most, run)
+        return most
+
     def shortest_path(self, loaded: int, stored: int) -> list[Instruction]:
         """What a thread issues from entry to exit if it moves these bytes, and at each branch goes the shorter way."""
         paths: deque[tuple[int, int, int, list[Instruction]]] = deque([(0, loaded, stored, [])])

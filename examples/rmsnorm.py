@@ -1,4 +1,4 @@
-"""RMSNorm in bf16 over any leading axes: one block for each row."""
+"""RMSNorm in bf16 over any leading axes: a block reads its row once, and keeps it in registers."""
 
 import numpy as np
 from device import best_device
@@ -7,14 +7,19 @@ from cubepack import NEW, In, Out, Scalar, bf16, f32, f64, kernel
 from cubepack.symbols import H, Lead
 
 
-@kernel(grid="Lead", block=128)
+@kernel(
+    grid="Lead",
+    block="32 * min(max(cdiv(H, 1024), 1), 32)",  # a warp for every 1,024 columns
+    options=["-maxrregcount=64"],  # so that a block of 32 warps fits
+    preamble="#include <cubepack/row.h>",
+)
 def rmsnorm(x: In[bf16, *Lead, H], gain: In[bf16, H], out: Out[bf16, *Lead, H] = NEW, eps: Scalar[f32] = 1e-6) -> str:
     return r"""
-    const Index row = CUBE_POS;
+    const auto row = load_row<4>(x, CUBE_POS);  // each thread keeps 4 pieces of 16 bytes
     f32 squares = 0;
-    for (Index c = UNIT_POS; c < H; c += CUBE_DIM) squares += f32(x(row, c)) * f32(x(row, c));
+    row.each([&](Index, f32 value) { squares += value * value; });
     const f32 scale = rsqrtf(block_sum(squares) / H + eps);
-    for (Index c = UNIT_POS; c < H; c += CUBE_DIM) out(row, c) = bf16(f32(x(row, c)) * scale * f32(gain(c)));
+    row.store(out, [&](Index, f32 value, f32 weight) { return value * scale * weight; }, gain);
     """
 
 

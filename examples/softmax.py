@@ -1,4 +1,4 @@
-"""Softmax with cross-entropy: one block for each row gives its loss and gradient, and a reduction the mean loss."""
+"""Softmax with cross-entropy: a block keeps its row in registers for the loss and gradient; a reduction averages."""
 
 import numpy as np
 from device import best_device
@@ -7,17 +7,25 @@ from cubepack import NEW, In, Out, f32, i32, kernel, reduction
 from cubepack.symbols import C, M, T
 
 
-@kernel(grid="M", block=128)
+@kernel(
+    grid="M",
+    block="32 * min(max(cdiv(C, 1024), 1), 32)",  # a warp for every 1,024 columns
+    options=["-maxrregcount=64"],  # so that a block of 32 warps fits
+    preamble="#include <cubepack/row.h>",
+)
 def cross_entropy(logits: In[T, M, C], labels: In[i32, M], loss: Out[f32, M] = NEW, grad: Out[T, M, C] = NEW) -> str:
     return r"""
-    const Index row = CUBE_POS, label = labels(row);
+    const Index r = CUBE_POS, label = labels(r);
+    const auto row = load_row(logits, r);
     Acc<T> top = -INFINITY, sum = 0;
-    for (Index c = UNIT_POS; c < C; c += CUBE_DIM) top = max(top, Acc<T>(logits(row, c)));
+    row.each([&](Index, Acc<T> logit) { top = max(top, logit); });
     top = block_max(top);
-    for (Index c = UNIT_POS; c < C; c += CUBE_DIM) sum += exp(logits(row, c) - top);
+    const auto weight = [&](Acc<T> logit) { return exp2((logit - top) * Acc<T>(M_LOG2E)); };  // cheaper than exp
+    row.each([&](Index, Acc<T> logit) { sum += weight(logit); });
     sum = block_sum(sum);
-    for (Index c = UNIT_POS; c < C; c += CUBE_DIM) grad(row, c) = T(exp(logits(row, c) - top) / sum - (c == label));
-    if (UNIT_POS == 0) loss(row) = 0 <= label && label < C ? log(sum) - (logits(row, label) - top) : NAN;
+    const Acc<T> share = 1 / sum;
+    row.store(grad, [&](Index c, Acc<T> logit) { return weight(logit) * share - (c == label); });
+    if (UNIT_POS == 0) loss(r) = 0 <= label && label < C ? log(sum) - (logits(r, label) - top) : NAN;
     """
 
 

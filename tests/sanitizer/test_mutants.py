@@ -94,7 +94,7 @@ def csr_arguments(module):
 # module: (kernel, its tensors, its arguments, its mutants, those that stay inside their arrays and race with nothing)
 EXAMPLE_CASES = {
     "matmul": ("matmul", "a b c", lambda _: (ones(20, 40), ones(40, 20)), 16, set()),
-    "rmsnorm": ("rmsnorm", "x gain out", lambda _: (ones(5, 40, dtype=bf16), ones(40, dtype=bf16)), 9, set()),
+    "softmax": ("cross_entropy", "logits labels loss", lambda _: (ones(5, 40), np.full(5, 39, i32)), 4, set()),
     "histogram": ("histogram", "counts", lambda _: (np.arange(512)[::-1].astype(u8), np.zeros(256, u64)), 7, set()),
     # It only starts each row later.
     "csr_matvec": ("csr_matvec", "a.starts a.values a.columns x y", csr_arguments, 6, {"a.starts: i"}),
@@ -120,7 +120,7 @@ def test_an_examples_mutants(example, monkeypatch):
     body.__signature__ = original.__signature__
     body.__annotations__ = {each.name: each.annotation for each in source.parameters}
     settings = {"over": source.over, "require": source.require, **original._settings}
-    mutants = cubepack.kernel(preamble=SELECTOR, **settings)(body)
+    mutants = cubepack.kernel(preamble=SELECTOR + source.preamble, **settings)(body)
     assert survivors(mutator, lambda: mutants(*arguments(module)), monkeypatch) == harmless
     assert len(mutator.names) == count
 
