@@ -27,4 +27,6 @@ NAMES = (
     "bandwidth",
     "reduction",
     "reduction_bandwidth",
+    "row_traffic",
+    "row_bandwidth",
 )
