@@ -15,7 +15,7 @@ import numpy as np
 import pytest
 
 import cubepack
-from cubepack import Kernel, SanitizerError, bf16, conv, f16, f32, i32, u8, u64
+from cubepack import Kernel, SanitizerError, conv, f16, f32, i32, u8, u64
 from cubepack.conv import kernels as conv_kernels
 
 pytestmark = pytest.mark.cpu
