@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from .._native.arrays.allocators import NumpyAllocator
+from .._native.arrays.dynamo import untraced
 from .._native.arrays.group import set_reader_chooser
 from .._native.arrays.readers import Loan, NumpyReader, Reader
 from ..lazy_imports import importing
@@ -45,6 +46,7 @@ def _foreign_reader() -> Reader:
     return ForeignReader()
 
 
+@untraced
 def _choose_reader(cls: type) -> Reader | None:
     if issubclass(cls, np.ndarray):
         return _MASKED if _derives_from(cls, "numpy.ma", "MaskedArray") else _NUMPY

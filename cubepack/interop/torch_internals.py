@@ -16,6 +16,7 @@ from .._native.arrays.torch_abi import TorchAbi
 _TENSOR_STRUCT_BYTES = 192  # the largest TensorImpl of any release
 _COUNTER_STRUCT_BYTES = 20
 _THREAD_KEYS = "_ZN3c104impl26raw_local_dispatch_key_setE"  # thread-local; it starts with the keys that are included
+_REQUIRES_GRAD = "_ZNK3c1010TensorImpl13requires_gradEv"  # only saves time: a view is asked at each call
 _TO_PYTHON = "torch_tensor_to_pyobject"
 _OLD_WRAP = "_Z16THPVariable_WrapRKN2at10TensorBaseE"  # the same, in the releases before 2.14
 
@@ -35,7 +36,8 @@ def find_abi(torch: Any, dtype_names: Mapping[str, str]) -> TorchAbi:
         offsets, keys = _offsets(torch), _keys(torch, library)
     to_python = _address_of(library, _TO_PYTHON)
     old_wrap = 0 if to_python else _address_of(library, _OLD_WRAP)
-    return TorchAbi(library._handle, offsets, keys, _THREAD_KEYS.encode(), types, to_python, old_wrap)
+    requires_grad = _address_of(library, _REQUIRES_GRAD)
+    return TorchAbi(library._handle, offsets, keys, _THREAD_KEYS.encode(), types, to_python, old_wrap, requires_grad)
 
 
 def _address_of(library: ctypes.CDLL, symbol: str) -> int:

@@ -4,6 +4,7 @@ import functools
 from importlib import import_module
 from typing import Any
 
+from .._native.arrays.dynamo import untraced
 from .._native.arrays.readers import Loan
 from .._native.arrays.torch import TorchReader
 from .._native.arrays.torch_allocator import TorchAllocator
@@ -39,8 +40,9 @@ class _Reader(TorchReader):
                 self.why_public = str(error)  # a later torch may change what is private
         allocator = TorchAllocator(abi, torch.empty_strided, lambda name: getattr(torch, TORCH_NAMES[name]))
         super().__init__(torch, abi, allocator, self._raise_versions)
-        self.check_output, self.check_untraced = torch_autograd.check_output, torch_autograd.check_untraced
-        self.tell_autograd = torch_autograd.tell_autograd
+        self.check_output = untraced(torch_autograd.check_output)
+        self.check_untraced = untraced(torch_autograd.check_untraced)
+        self.tell_autograd = untraced(torch_autograd.tell_autograd)
 
     def route(self) -> str:
         """How tensors are read and made, in words."""
@@ -49,14 +51,17 @@ class _Reader(TorchReader):
         way = "DLPack's C exchange API" if self.has_exchange_api else "attributes"
         return f"public API route, by {way}, since {self.why_public}"
 
+    @untraced
     def _raise_versions(self, tensors: tuple[Any, ...]) -> None:
         for tensor in tensors:
             if not tensor.is_inference():  # it has no version, and an older torch would raise
                 self.torch.autograd.graph.increment_version(tensor)
 
+    @untraced
     def current_stream(self, device: int) -> int:
         return int(self.torch.cuda.current_stream(device).cuda_stream)
 
+    @untraced
     def describe(self, tensor: Any, label: str) -> Loan:
         if cause := self._refusal(tensor):
             raise TypeError(f"{label} {cause}")

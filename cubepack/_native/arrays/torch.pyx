@@ -1,6 +1,6 @@
 """torch's tensors: by its stable C functions where those can be reached, else by DLPack's C exchange API."""
 
-from cpython.dict cimport PyDict_GetItem
+from cpython.dict cimport PyDict_GetItemWithError
 from cpython.exc cimport PyErr_Clear
 from cpython.object cimport PyObject
 from cpython.pycapsule cimport PyCapsule_GetPointer, PyCapsule_IsValid
@@ -59,7 +59,7 @@ cdef class TorchReader(Reader):
         if unlikely(abi == <PyObject*>None or not read_by_abi(<TorchAbi>abi, source, view)):
             if self.api == NULL or not read_by_exchange(self, source, view):
                 Reader.read(self, source, view)
-        if is_written(view) and has_autograd_state(self, view) and in_grad_mode(self) and source.requires_grad:
+        if is_written(view) and requires_grad(self, view) and in_grad_mode(self):
             self.check_output(source, <object>view.label)
         return 0
 
@@ -149,20 +149,27 @@ cdef inline bint has_autograd_state(TorchReader reader, const View* view) noexce
     return abi == <PyObject*>None or word_at(handle_of(<TorchAbi>abi, view.source), (<TorchAbi>abi).at.autograd) != 0
 
 
+cdef inline bint requires_grad(TorchReader reader, const View* view) except -1:
+    cdef PyObject* abi = <PyObject*>reader.abi
+    if not has_autograd_state(reader, view):
+        return False
+    if likely(abi != <PyObject*>None and (<TorchAbi>abi).requires_grad != NULL):
+        return (<TorchAbi>abi).requires_grad(handle_of(<TorchAbi>abi, view.source)[0])
+    return (<object>view.source).requires_grad
+
+
 cdef inline bint in_grad_mode(TorchReader reader) except -1:
     return reader.abi.call.grad_mode_is_enabled() if likely(reader.abi is not None) else <bint>reader.is_grad_enabled()
 
 
 cdef inline bint is_differentiated(TorchReader reader, const View* view, const View* end) except -1:
     """Whether forward mode is on, or else grad mode with a tensor that requires grad."""
-    if unlikely(PyDict_GetItem(reader.forward_mode, "_current_level") != <PyObject*>NO_LEVEL):
+    cdef PyObject* forward_mode = <PyObject*>reader.forward_mode
+    if unlikely(PyDict_GetItemWithError(<object>forward_mode, "_current_level") != <PyObject*>NO_LEVEL):
         return True
-    if not in_grad_mode(reader):
-        return False
     while view != end:
-        if view.reader == <PyObject*>reader and has_autograd_state(reader, view):
-            if (<object>view.source).requires_grad:
-                return True
+        if view.reader == <PyObject*>reader and requires_grad(reader, view):
+            return in_grad_mode(reader)
         view += 1
     return False
 

@@ -19,6 +19,7 @@ cdef enum:
     TORCH_TYPES = 256  # its ScalarType is one byte
 
 ctypedef PyObject* (*OldWrap)(void* tensor) except +
+ctypedef unsigned char (*RequiresGrad)(char* implementation) noexcept
 
 # torch's stable C functions, in the order of FUNCTIONS. A tensor is a handle, and a status other than 0 a failure.
 cdef struct Functions:
@@ -56,6 +57,7 @@ cdef class TorchAbi:
     cdef bytes thread_keys_symbol
     cdef int32_t (*to_python)(void* tensor, PyObject* cls, PyObject** out) noexcept  # NULL before torch 2.14
     cdef OldWrap old_wrap  # NULL after
+    cdef RequiresGrad requires_grad  # may be NULL
     cdef signed char our_types[TORCH_TYPES]
     cdef int32_t torch_types[TYPE_COUNT]
 

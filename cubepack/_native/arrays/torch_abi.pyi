@@ -13,6 +13,7 @@ class TorchAbi:
         types: dict[str, int],
         to_python: int,
         old_wrap: int,
+        requires_grad: int,
     ) -> TorchAbi: ...
     @property
     def allocates(self) -> bool: ...

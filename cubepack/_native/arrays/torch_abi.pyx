@@ -20,10 +20,11 @@ cdef class TorchAbi:
     """`library` is from dlopen, and has the FUNCTIONS. `types` has torch's number for each of our type names.
 
     One of `to_python` and `old_wrap` is the address of the function that makes a Python tensor, and the other is 0.
+    `requires_grad` is that of TensorImpl's method, or 0.
     """
 
     def __cinit__(self, size_t library, Offsets offsets, Keys keys, bytes thread_keys_symbol not None, dict types,
-                  size_t to_python, size_t old_wrap):
+                  size_t to_python, size_t old_wrap, size_t requires_grad):
         cdef Py_ssize_t k
         self.library, self.at, self.keys, self.thread_keys_symbol = <void*>library, offsets, keys, thread_keys_symbol
         for k, name in enumerate(FUNCTIONS):
@@ -32,6 +33,7 @@ cdef class TorchAbi:
             if (<void**>&self.call)[k] == NULL:
                 raise LookupError(f"torch has no {name}")
         (<size_t*>&self.to_python)[0], self.old_wrap = to_python, <OldWrap>old_wrap
+        self.requires_grad = <RequiresGrad>requires_grad
         memset(self.our_types, UNSUPPORTED, sizeof(self.our_types))
         for k, name in enumerate(TYPE_NAMES):
             self.torch_types[k] = types[name]
