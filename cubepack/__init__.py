@@ -30,7 +30,7 @@ from .lazy_imports import imported as _imported
 from .raw.kernel import RawKernel
 from .raw.module import RawModule
 from .tools.sanitizer import sanitize
-from .tools.sanitizer.results import Profile, SanitizerError
+from .tools.sanitizer.results import Finding, Profile, SanitizerError
 
 if TYPE_CHECKING:
     from .elements import bf16, e4m3, e5m2
@@ -51,7 +51,7 @@ __all__ = [
     "NEW", "NEW_LIKE", "ZEROS",
     "AddressType", "BackendError", "Batch", "Binding", "Body", "BoundLaunch", "CompileError",
     "CompileWarning", "Compiled", "ComputeKernel", "ConcreteLayoutLaunch", "Const", "CubeDim", "Dialect", "Divisor",
-    "FastDivmod", "FastDivmodArgs", "In", "InOut", "Info", "InfoBuilder", "Item", "Kernel",
+    "FastDivmod", "FastDivmodArgs", "Finding", "In", "InOut", "Info", "InfoBuilder", "Item", "Kernel",
     "KernelLauncher", "LaunchError", "Layout", "LayoutArgs", "Linear", "Metadata", "Out", "Permuted", "Plain",
     "Profile", "RawKernel", "RawModule", "SanitizerError", "Scalar", "ScalarKernelArg", "SharedMemory",
     "SizedInfoField", "Strided", "TensorMeta", "TunedKernel", "Vector", "bf16", "bool_", "c64", "c128", "e4m3", "e5m2",

@@ -36,6 +36,11 @@ class Handle:
         return {**self.kernel._settings, **dict(zip(("grid", "block"), self.kernel._geometry or (), strict=False))}
 
     @property
+    def scratch(self) -> tuple[str, ...]:
+        """The names of a tuned kernel's scratch outputs, whose shapes may depend on its choice."""
+        return getattr(self.kernel._steering, "scratch", ())
+
+    @property
     def headers(self) -> str:
         """A digest of the user's headers, as the loaded variants saw them."""
         return self.signature._headers

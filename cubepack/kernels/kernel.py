@@ -196,13 +196,14 @@ class Kernel(Dispatcher):
 
         return seconds_of(self.__name__, self._prepare(args, kwargs, ahead=False))
 
-    def autotune(self, candidates: "Candidates", key: Terms = ()) -> "TunedKernel":
+    def autotune(self, candidates: "Candidates", key: Terms = (), *, scratch: Iterable[str] = ()) -> "TunedKernel":
         """A kernel that takes the other arguments: `matmul.autotune({"TILE": (8, 16, 32)}, key=("M", "N"))(a, b)`.
 
         Its first call for each variant and each power-of-two bucket of `key` times the candidates, which are
-        values for constants or for "block". The fastest is kept in the cache.
+        values for constants or for "block". The fastest is kept in the cache. The candidates must agree in every
+        output but those that `scratch` names.
         """
-        return TunedKernel(self, candidates, key)
+        return TunedKernel(self, candidates, key, scratch=scratch)
 
     def _snapshot(
         self, args: tuple[Any, ...], kwargs: dict[str, Any], ahead: bool
@@ -254,11 +255,13 @@ class TunedKernel(Kernel):
 
     __module__ = "cubepack"
 
-    def __init__(self, kernel: Kernel, candidates: "Candidates", key: Terms = ()) -> None:
+    def __init__(
+        self, kernel: Kernel, candidates: "Candidates", key: Terms = (), *, scratch: Iterable[str] = ()
+    ) -> None:
         with importing:
             from ..tools.tuning import Tuning
 
-        self._plain, self._tuning = kernel, Tuning(Handle(kernel), candidates, key)
+        self._plain, self._tuning = kernel, Tuning(Handle(kernel), candidates, key, scratch)
         configured(self, self._tuning.twin.signature, self._tuning.twin.settings).steer(self._tuning.tuner)
         vars(self).update({name: value for name, value in vars(kernel).items() if name.startswith("__")})
 
@@ -271,9 +274,10 @@ class TunedKernel(Kernel):
         """The same candidates with other launch options, as in `tuned.using(checked=True)`. It is tuned apart."""
         if "block" in settings and self._tuning.tunes_block:
             raise TypeError(f"{self.__name__}(): block is tuned, so using() cannot set it")
-        return type(self)(self._plain.using(**settings), self._tuning.choices, self._tuning.key)
+        tuning = self._tuning
+        return type(self)(self._plain.using(**settings), tuning.choices, tuning.key, scratch=tuning.scratch)
 
-    def autotune(self, candidates: "Candidates", key: Terms = ()) -> NoReturn:
+    def autotune(self, candidates: "Candidates", key: Terms = (), *, scratch: Iterable[str] = ()) -> NoReturn:
         raise TypeError(f"{self.__name__}() is tuned already; give all the candidates to one autotune()")
 
     def jax_op(self) -> NoReturn:
@@ -296,7 +300,8 @@ class TunedKernel(Kernel):
 
     def __reduce__(self) -> tuple[Any, ...]:
         """It names only what is public, so that later releases can read it."""
-        return operator.methodcaller("autotune", self._tuning.choices, self._tuning.key), (self._plain,)
+        tuning = self._tuning
+        return operator.methodcaller("autotune", tuning.choices, tuning.key, scratch=tuning.scratch), (self._plain,)
 
 
 def read_code(code: object, name: str, part: str, defined_in: str | None = None) -> tuple[str, Origin]:
