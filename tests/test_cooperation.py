@@ -317,7 +317,7 @@ cupy.cuda.Device().synchronize()
     ("body", "culprit"),
     [
         ("out(0) = tex1Dfetch<int>(0, 0);", "tex1Dfetch"),
-        ('int lane; asm("mov.u32 %0, %%laneid;" : "=r"(lane)); out(0) = lane;', "mov.u32"),
+        ('asm volatile("barrier.cluster.arrive;");', "barrier.cluster.arrive"),
     ],
 )
 def test_what_the_cpu_lacks_is_a_compile_error(body, culprit):

@@ -15,6 +15,7 @@ NAMES = (
     "matmul",
     "tuning",
     "sanitizer",
+    "ptx_route",
     "torch_tensors",
     "torch_operators",
     "packing",

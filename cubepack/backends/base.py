@@ -97,7 +97,11 @@ class Backend(ABC):
 
     name: str
     dialect: Dialect
-    vector_bytes: int  # that @elementwise moves at a time; 0 leaves dense rows to the compiler
+
+    @property
+    @abstractmethod
+    def vector_bytes(self) -> int:
+        """That @elementwise moves at a time; 0 leaves dense rows to the compiler."""
 
     @abstractmethod
     def shared_limit(self) -> int:

@@ -109,3 +109,11 @@ def check_alike(name: str, known: tuple[Parameter, ...], found: tuple[Parameter,
             ", ".join(f"{each.spelling} of {each.size} bytes" for each in listed) for listed in (known, found)
         )
         raise CompileError(f"{name}() takes ({first}) on one device, but ({second}) on another")
+
+
+def untyped_parameter(size: int, declared: str) -> Parameter:
+    """Of a kernel in a compiled file. If that is PTX, `declared` may be a type such as "f32"."""
+    if declared in ("f32", "f64"):
+        return Parameter(f".{declared}", False, False, declared, size, size)
+    element = "i64" if declared.startswith(("u", "s")) else None  # an integer or a pointer; which, it does not say
+    return Parameter(f".{declared}" if declared else f"{size} bytes", False, True, element, size, 1, untyped=True)

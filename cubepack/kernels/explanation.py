@@ -5,7 +5,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from ..codegen.compute_kernel import ComputeKernel
+from ..codegen.dialect import Dialect
 from ..elements import name_of
+from ..errors import BackendError, CompileError
 from .recipes import KernelVariant
 
 
@@ -19,6 +21,7 @@ def explanation(variant: KernelVariant, kernel: ComputeKernel, grid: tuple[int, 
         [
             f"{variant.name} on {where}",
             "  variant       " + ", ".join(f"{name} = {value}" for name, value in traits.items()),
+            *(f"  route         {route}" for route in _routes(variant)),
             f"  grid          {grid}" + " (nothing to launch)" * (0 in grid),
             f"  block         {tuple(kernel.cube_dim)}",
             f"  shared memory {kernel.shared_memory_size()} dynamic bytes",
@@ -30,6 +33,16 @@ def explanation(variant: KernelVariant, kernel: ComputeKernel, grid: tuple[int, 
             ),
         ]
     )
+
+
+def _routes(variant: KernelVariant) -> Iterator[str]:
+    """Only the CPU has more than one, and only its compilers can say which the code takes."""
+    backend = variant.recipe.backend
+    if backend.dialect is Dialect.CPU:
+        try:
+            yield "PTX" if backend.compile(variant.unit("to explain it")).facts.get("route") == "ptx" else "source"
+        except (BackendError, CompileError):
+            yield "none, since it does not compile here"
 
 
 def _fields(variant: KernelVariant, packed: bytes) -> Iterator[tuple[str, str, str, str]]:

@@ -60,7 +60,7 @@ def test_arguments_arrive_at_the_files_sizes(cupy, path, launched):
 def test_what_does_not_fit_a_file_is_refused(cupy, path):
     fill, out = cubepack.RawModule(path=path).get_function("fill"), cupy.empty(2, f32)
     for position, value, error, message in [
-        (0, np.zeros(2, f32), TypeError, "runs only on a GPU"),
+        (6, np.zeros(2, f32), TypeError, "in host memory"),
         (3, out, TypeError, "not a pointer"),
         (3, 2**32, OverflowError, "does not fit"),
         (4, 0.5, TypeError, "float"),
@@ -86,8 +86,3 @@ def test_what_a_file_lacks_is_cupys_driver_error(cupy, path):
         with pytest.raises(cupy.cuda.driver.CUDADriverError, match="absent") as caught:
             missing()
         assert caught.value.status == status
-
-
-def test_the_cpu_refuses_a_file_by_name():
-    with pytest.raises(cubepack.BackendError, match=r"fill\.cubin is code for a GPU"):
-        cubepack.RawModule(path="fill.cubin").compile(device="cpu")

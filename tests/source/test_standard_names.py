@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from cubepack import CompileError, In, Kernel, Out, RawKernel, Scalar, bf16, e4m3, f16, f32, f64, i32
+from cubepack import In, Kernel, Out, RawKernel, Scalar, bf16, e4m3, f16, f32, f64, i32
 from cubepack.codegen.implicit import implicit_declarations
 
 HEADERS = ["cstdint", "cfloat", "climits", "cmath", "cstdio", "cassert", "limits", "type_traits", "utility"]
@@ -96,19 +96,3 @@ def test_printf_prints_narrow_floats(backend, capfd):
     backend.run(RawKernel(source, "k"), (1,), (1,), (np.float16(0.5),))
     RawKernel(source, "k")((1,), (1,), (np.float16(4),), device="cpu")
     assert {"1.50 7 -2.25 3.00", "4.0"} <= set(capfd.readouterr().out.splitlines())
-
-
-@pytest.mark.parametrize(
-    ("preamble", "body", "what"),
-    [
-        ("#include <cub/block/block_radix_sort.cuh>", "", "<cub/block/block_radix_sort.cuh>"),
-        ("#include <cub/cub.cuh>", "using Load = cub::BlockLoad<float, 32, 4>;", "BlockLoad"),
-        ("", "out[0] = tex2D<float>(0, 1, 1);", "tex2D"),
-        ("", 'int lane; asm("mov.u32 %0, %%laneid;" : "=r"(lane)); out[0] = lane;', "inline PTX"),
-        ("", 'asm("ex2.approx.f32 %0, %1;" : "=f"(out[0]) : "f"(out[1]));', "inline PTX"),
-    ],
-)
-def test_what_needs_a_gpu_says_so_briefly(preamble, body, what):
-    with pytest.raises(CompileError, match=f"{what} works only on a GPU") as caught:
-        Kernel("k", {"out": Out[f32]}, body, preamble=preamble, grid=1)(np.zeros(2, f32))
-    assert len(str(caught.value).splitlines()) <= 3

@@ -61,6 +61,7 @@ cdef class RawSignature:
         cdef RawSlot* slot
         cdef PyObject* argument
         cdef size_t k
+        cdef bint undecided = False
         if <size_t>len(args) != self.slots.size():
             refuse_count(self, args)
         try:
@@ -74,8 +75,12 @@ cdef class RawSignature:
                     memcpy(params[k], <char*>argument + sizeof(PyObject), 8)
                 elif slot.kind == NUMBER:
                     pack_number(slot, <object>argument, <uint64_t*>params[k])
+                elif is_value_or_pointer(slot, <object>argument):
+                    undecided = True
                 else:
                     pack_uncommon(slot, <object>argument, arrays, params[k])
+            if undecided:
+                pack_undecided(self, args, arrays, params)
         except ValueError:
             refuse_host_array(arrays)
             raise
@@ -217,6 +222,29 @@ cdef int pack_strided(RawSlot* slot, argument, Arrays* arrays, int64_t* out) exc
     return 0
 
 
+cdef inline bint is_value_or_pointer(const RawSlot* slot, argument) noexcept:
+    """A NumPy array of one number, for a parameter that a PTX file says is a 64-bit integer or a pointer."""
+    return (
+        slot.kind == UNTYPED and slot.size == 8 and slot.code != UNSUPPORTED
+        and isinstance(argument, cnp.ndarray) and cnp.PyArray_SIZE(argument) == 1
+        and cnp.PyArray_TYPE(argument) != cnp.NPY_VOID
+    )
+
+
+cdef int pack_undecided(RawSignature signature, tuple args, Arrays* arrays, void** params) except -1:
+    """Beside device arrays each is a value, as in CuPy. Otherwise it is an array, and the kernel runs on the CPU."""
+    cdef bint are_values = arrays.count and arrays.views[0].device != HOST
+    cdef size_t k
+    for k in range(signature.slots.size()):
+        if not is_value_or_pointer(&signature.slots[k], args[k]):
+            continue
+        if are_values:
+            pack_untyped(&signature.slots[k], args[k], arrays, <uint64_t*>params[k])
+        else:
+            pack_address_of(&signature.slots[k], args[k], arrays, <uint64_t*>params[k])
+    return 0
+
+
 cdef int pack_untyped(RawSlot* slot, argument, Arrays* arrays, uint64_t* out) except -1:
     """The argument's own kind is trusted, and made or checked to have the parameter's size."""
     cdef Number number
@@ -226,7 +254,7 @@ cdef int pack_untyped(RawSlot* slot, argument, Arrays* arrays, uint64_t* out) ex
         argument = argument.flat[0]
     if isinstance(argument, (cnp.flexible, cnp.ndarray)) or is_ctypes_record(argument):
         if slot.size == 8 and isinstance(argument, cnp.ndarray):  # more likely meant for a pointer than as a vector
-            raise TypeError(f"{<object>slot.label} is in host memory, but a kernel from a file runs only on a GPU")
+            return pack_address_of(slot, argument, arrays, out)
         return pack_record(slot, argument, out)
     if argument is None or type(argument) not in (int, float) and reader_for(argument) != <PyObject*>None:
         if slot.size != 8:

@@ -8,12 +8,17 @@ from ..base import Artifact, Backend, Unit
 from ..limits import H100_SHARED_BYTES
 from .module import CpuKernel, compile_for_cpu, load_on_cpu
 from .raw import CpuRawProgram
+from .routes import always_ptx
 
 
 class CpuBackend(Backend):
     name = "CPU"
     dialect = Dialect.CPU
-    vector_bytes = 0
+
+    @property
+    def vector_bytes(self) -> int:
+        """With every launch on the PTX route, walks are planned as for a GPU."""
+        return 16 if always_ptx() else 0
 
     def shared_limit(self) -> int:
         return H100_SHARED_BYTES
@@ -23,7 +28,7 @@ class CpuBackend(Backend):
 
     def load(self, unit: Unit, symbol: str, parameter_sizes: Sequence[int], watched: Sequence[str] | None) -> CpuKernel:
         module = load_on_cpu(unit)
-        kernel = module.executable(unit.name, "cubepack_entry", checked=watched is not None)
+        kernel = module.executable(unit.name, module.facts.get("entry", "cubepack_entry"), checked=watched is not None)
         if watched is not None:
             kernel.watch = module.fault_watch(unit.name, watched)
         return kernel

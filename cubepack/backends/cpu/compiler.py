@@ -18,7 +18,6 @@ from ...errors import BackendError, CompileError
 from ..processor import processor
 from .elf import Symbol, read_symbols, with_gaps_after_variables, with_sections_emptied
 from .gpu_limits import split_variable_length_arrays, with_bounds_first, without_missing_returns
-from .gpu_only import explained
 from .survey import BOUND_SECTION, Entry, Survey, is_extern_shared, is_static_shared
 
 INCLUDE_DIRS: tuple[Path, ...] = (INCLUDE_DIR, INCLUDE_DIR / "cpu_toolkit")
@@ -153,6 +152,17 @@ def compile_object(source: str) -> bytes:
         return code.read_bytes()
 
 
+def compile_translation(source: str, flags: Sequence[str]) -> bytes:
+    """A library of C++ that we wrote, which needs only the C library."""
+    compiler = tuple(find_compiler())
+    with _scratch_folder() as folder:
+        unit, library = folder / "translation.cpp", folder / "translation.so"
+        unit.write_text(source)
+        command = [*compiler, *_default_flags(compiler), f"-I{INCLUDE_DIR}", *flags, *_REQUIRED_FLAGS, str(unit)]
+        _build([*command, *_LINK_FLAGS, *_libraries(()), "-o", str(library)], library)
+        return library.read_bytes()
+
+
 def compile_library(
     source: str,
     options: Sequence[str],
@@ -275,7 +285,7 @@ def _build(command: Sequence[str], output: Path) -> str:
     result = run_tool(command)
     diagnostics = result.stdout.replace(f"{output.parent}{os.sep}", "").strip()
     if result.returncode != 0 or not output.exists():
-        raise CompileError(explained(diagnostics) or f"{command[0]} produced nothing (exit status {result.returncode})")
+        raise CompileError(diagnostics or f"{command[0]} produced nothing (exit status {result.returncode})")
     return diagnostics
 
 

@@ -1,4 +1,4 @@
-"""Short errors for what only a GPU can do, in place of the host compiler's."""
+"""Reading from the host compiler's errors that a source uses what only NVIDIA's compiler has."""
 
 import re
 
@@ -9,12 +9,14 @@ _NAMES = (
     r"|(?:Block|Warp|Device)(?:Load|Store|Exchange|RadixSort|MergeSort|Histogram|Discontinuity|Shuffle)"
     r"|coalesced_(?:threads|group)|(?:labeled|binary)_partition|this_cluster|__nv_fp8x[24]_\w+|__nv_cvt_\w+"
 )
-_HEADERS = r"(?:cub|thrust|cuda|cooperative_groups)/[\w/.]+|(?:curand|cuda_(?:awbarrier|fp[46])|texture_)[\w.]*"
+_HEADERS = (
+    r"(?:cub|thrust|cuda|nv|cooperative_groups)/[\w/.]+|(?:curand|cuComplex|cuda_(?:awbarrier|fp[46])|texture_)[\w.]*"
+)
 _SIGNS = (
     (rf"error: {_QUOTE}?({_HEADERS})(?:: No such file|{_QUOTE} file not found)", "<{}>"),
     (rf"error: {_QUOTE}({_NAMES}){_UNKNOWN}", "{}"),
     (rf"error: (?:use of undeclared identifier|unknown type name|no \w+ named) '({_NAMES})'", "{}"),
-    (r"Error: (?:no such instruction|unknown mnemonic|invalid char|bad register)", "inline PTX"),
+    (r"Error: (?:no such instruction|unknown mnemonic|unknown pseudo-op|invalid char|bad register)", "inline PTX"),
     (
         rf"error: .*(?:constraint.* (?:in {_QUOTE}?asm|must specify)|invalid (?:instruction mn|register n))",
         "inline PTX",
@@ -22,15 +24,11 @@ _SIGNS = (
 )
 
 
-def explained(diagnostics: str) -> str:
-    """One line, if the compiler stopped at something of the GPU's alone, and else its own words."""
+def gpu_only_cause(diagnostics: str) -> str | None:
+    """Such as "inline PTX at k.cu:3"."""
     for line in diagnostics.splitlines():
         for sign, what in _SIGNS:
             if match := re.search(sign, line):
-                place = re.match(r"(?:.*?:\d+(?=:))?", line)
-                where = f"{place[0]}: " if place and place[0] else ""
-                culprit = what.format(*match.groups())
-                return f"{where}error: {culprit} works only on a GPU; put it under #ifndef CUBEPACK_CPU"
-        if "error: " in line:
-            break
-    return diagnostics
+                place = re.match(r".*?:\d+(?=:)", line)
+                return what.format(*match.groups()) + (f" at {place[0]}" if place else "")
+    return None

@@ -11,23 +11,47 @@ import numpy as np
 
 from ..._native.launch.cpu import CpuExecutable
 from ...errors import BackendError, CompileError
+from ...lazy_imports import importing
 from ...switches import is_on
 from ..base import MAX_DYNAMIC_SHARED, MAX_THREADS, STATIC_SHARED, Artifact, Unit
 from ..bundled import on_cpu
-from ..cache import compiled
 from ..faults import SYMBOL, FaultWatch
 from ..limits import H100_SHARED_BYTES, STATIC_SHARED_BYTES, check_shared_memory
-from .compiler import INCLUDE_DIRS, compile_library, shared_spans, toolchain_identity
+from .compiler import compile_library, shared_spans
+from .routes import always_ptx, by_either_route, compiled_from_source, refuse_export
 from .survey import ENTRY_PREFIX
 
 _BLOCK_LIMIT = 1024
+_PTX_VARIABLES = "cubepack_variables"  # see ptx/variables.py
 
 _modules: dict[str, "CpuModule"] = {}
 _load_numbers = itertools.count()
 
 
-@on_cpu
 def compile_for_cpu(unit: Unit) -> tuple[str, Artifact]:
+    if unit.kernel and always_ptx():
+        refuse_export()
+        return _from_ptx(unit)
+    return _bundled_or_compiled(unit)
+
+
+@on_cpu
+def _bundled_or_compiled(unit: Unit) -> tuple[str, Artifact]:
+    if unit.kernel is None:
+        return _from_source(unit)
+    body = unit.kernel.body
+    return by_either_route(body.preamble + body.code, lambda: _from_source(unit), lambda: _from_ptx(unit))
+
+
+def _from_ptx(unit: Unit) -> tuple[str, Artifact]:
+    with importing:
+        from .ptx.generated import compile_generated
+
+    assert unit.kernel
+    return compile_generated(unit, unit.kernel)
+
+
+def _from_source(unit: Unit) -> tuple[str, Artifact]:
     def build() -> Artifact:
         library = compile_library(unit.source, unit.options, unit.include_dirs)
         entry = library.entries[ENTRY_PREFIX]
@@ -35,7 +59,7 @@ def compile_for_cpu(unit: Unit) -> tuple[str, Artifact]:
         facts = {**entry._asdict(), "variable_length_arrays": library.variable_length_arrays, "log": library.log}
         return Artifact(library.binary, facts)
 
-    return compiled(unit, "the CPU", toolchain_identity(), INCLUDE_DIRS, build)
+    return compiled_from_source(unit, build)
 
 
 def check_static_shared(size: int, heading: str = "") -> None:
@@ -59,6 +83,7 @@ class CpuModule:
 
     def __init__(self, artifact: Artifact) -> None:
         self.binary, self.facts = artifact.binary, artifact.facts
+        self.route: str = artifact.facts.get("route", "source")
         # From memory, so that what runs is what was verified, whatever happens to the cache meanwhile.
         with open(os.memfd_create("cubepack"), "wb") as file:
             file.write(artifact.binary)
@@ -71,6 +96,11 @@ class CpuModule:
                 raise BackendError(f"a compiled kernel could not be loaded: {error}") from None
 
     def address(self, symbol: str) -> int:
+        if self.route == "ptx" and symbol in self.facts["variables"]:
+            return self._exported(_PTX_VARIABLES) + int(self.facts["variables"][symbol][0])
+        return self._exported(symbol)
+
+    def _exported(self, symbol: str) -> int:
         return ctypes.addressof(ctypes.c_char.in_dll(self._library, symbol))
 
     def executable(self, name: str, symbol: str, checked: bool | None = None) -> "CpuKernel":
@@ -88,7 +118,8 @@ class CpuKernel(CpuExecutable):
     ) -> None:
         super().__init__(name, module.address(symbol), facts["synchronizes"])
         self._checked = is_on("CUBEPACK_CHECKED") if checked is None else checked
-        if self._checked:
+        self.route = module.route
+        if self._checked and self.route == "source":  # translated PTX always poisons its shared memory
             spans = np.array(shared_spans(module.binary), np.int64)
             self.poison_shared(module.address("cubepack_thread_origin"), spans.tobytes())
         self._thread_bound: int = facts["launch_bound"] or _BLOCK_LIMIT

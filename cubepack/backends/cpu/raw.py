@@ -1,5 +1,6 @@
 """A program on the CPU: one library with all its kernels, which so share its variables."""
 
+import contextlib
 import ctypes
 import re
 from collections.abc import Sequence
@@ -11,14 +12,15 @@ from ...codegen.raw_kernels import likely_kernels, with_those_that_compile
 from ...codegen.raw_parameters import HEADER, Parameter, describing, descriptions_in, parameters_of
 from ...codegen.raw_source import OUR_FILE, RawSource
 from ...errors import NOT_FOUND, BackendError, CompileError, MissingKernelError, MissingNameError
+from ...lazy_imports import importing
 from ..base import Artifact, Part, RawProgram, Unit
 from ..bundled import on_cpu
-from ..cache import compiled
 from ..names import same_name, source_name
 from ..raw_units import place_among_described, raw_unit
-from .compiler import INCLUDE_DIRS, compile_library, toolchain_identity
+from .compiler import compile_library
 from .elf import read_symbols
 from .module import CpuKernel, CpuModule, check_static_shared, module_of
+from .routes import always_ptx, by_either_route, compiled_from_source, refuse_export
 from .survey import is_users_variable as is_users_variable
 
 _PRELUDE = f'#include "cubepack/cpu/raw_module.h"\n{HEADER}'
@@ -42,14 +44,12 @@ def _unit(source: RawSource, who: str, names: Sequence[str], part: Part) -> Unit
 
 class CpuRawProgram(RawProgram):
     def __init__(self, source: RawSource, who: str) -> None:
-        if source.path is not None:
-            raise BackendError(f"{who}: {source.path} is code for a GPU, and cannot run on the CPU; pass code= instead")
         self._source, self._who = source, who
         self._loaded: CpuModule | None = None
 
     @property
     def _module(self) -> CpuModule:
-        self._loaded = self._loaded or module_of(*_compile_whole(self._source, self._who))
+        self._loaded = self._loaded or module_of(*_compile_program(self._source, self._who))
         return self._loaded
 
     @property
@@ -64,10 +64,19 @@ class CpuRawProgram(RawProgram):
 
     def kernel(self, name: str) -> tuple[CpuKernel, tuple[Parameter, ...]]:
         try:
-            found = _kernel_in(self._module, name)
+            module = self._module
         except BackendError:  # there is no compiler, but a bundle may have it alone
-            found = None
-        return found or self._alone(name)
+            if self._source.path is None and not always_ptx():
+                with contextlib.suppress(BackendError, CompileError):
+                    return self._alone(name)
+            raise
+        if module.route == "source":
+            return _kernel_in(module, name) or self._alone(name)
+        with importing:
+            from .ptx.raw import kernel_of
+
+        facts, parameters = kernel_of(self._source, module.facts, name)
+        return CpuKernel(name, module, facts["entry"], facts), parameters
 
     def _alone(self, name: str) -> tuple[CpuKernel, tuple[Parameter, ...]]:
         """For a name that the module lacks: a static kernel that a macro defines, or a mistake to explain."""
@@ -86,15 +95,21 @@ class CpuRawProgram(RawProgram):
 
     def variable(self, name: str) -> np.ndarray:
         """Its bytes."""
-        symbols = read_symbols(self._module.binary)
-        anchor = next(symbol for symbol in symbols if symbol.name == _ANCHOR)
-        for symbol in filter(is_users_variable, symbols):
-            if same_name(symbol.name, name):
-                address = self._module.address(_ANCHOR) - anchor.offset + symbol.offset
-                return np.asarray((ctypes.c_uint8 * symbol.size).from_address(address))
+        for symbol, address, size in _variables_in(self._module):
+            if same_name(symbol, name):
+                return np.asarray((ctypes.c_uint8 * size).from_address(address))
         raise MissingNameError(
             f"get_global(): no kernel uses a __device__ or __constant__ variable named {name!r} {NOT_FOUND}"
         )
+
+
+def _variables_in(module: CpuModule) -> list[tuple[str, int, int]]:
+    """Each one's symbol, address and size."""
+    if module.route == "ptx":
+        return [(symbol, module.address(symbol), size) for symbol, (_, size, _) in module.facts["variables"].items()]
+    symbols = read_symbols(module.binary)
+    base = module.address(_ANCHOR) - next(symbol.offset for symbol in symbols if symbol.name == _ANCHOR)
+    return [(symbol.name, base + symbol.offset, symbol.size) for symbol in symbols if is_users_variable(symbol)]
 
 
 def _kernel_in(module: CpuModule, name: str) -> tuple[CpuKernel, tuple[Parameter, ...]] | None:
@@ -105,13 +120,29 @@ def _kernel_in(module: CpuModule, name: str) -> tuple[CpuKernel, tuple[Parameter
     return CpuKernel(name, module, entry, {**module.facts, **facts}), parameters_of(facts["parameters"], name)
 
 
+def _compile_program(source: RawSource, who: str) -> tuple[str, Artifact]:
+    def from_ptx(unit: Unit) -> tuple[str, Artifact]:
+        with importing:
+            from .ptx.raw import compile_raw
+
+        return compile_raw(source, unit)
+
+    unit = raw_unit(source, who, "", ("module",), ())
+    if source.path is not None:
+        return from_ptx(unit)
+    if always_ptx():
+        refuse_export()
+        return from_ptx(unit)
+    return by_either_route(source.code, lambda: _compile_whole(source, who), lambda: on_cpu(from_ptx)(unit))
+
+
 def _compile_whole(source: RawSource, who: str) -> tuple[str, Artifact]:
     def compile(names: Sequence[str]) -> tuple[str, Artifact]:
         return _compile(_unit(source, who, names, ("module",)))
 
     guessed = dict.fromkeys([*map(source_name, source.name_expressions), *likely_kernels(source.code)])
     key, artifact = with_those_that_compile(list(guessed), compile)
-    if missed := [name for name in map(source_name, artifact.facts["unexported"]) if name not in guessed]:
+    if missed := [name for name in map(source_name, artifact.facts.get("unexported", ())) if name not in guessed]:
         return with_those_that_compile([*artifact.facts["described"], *dict.fromkeys(missed)], compile)
     return key, artifact
 
@@ -133,4 +164,4 @@ def _compile(unit: Unit) -> tuple[str, Artifact]:
         }
         return Artifact(library.binary, facts)
 
-    return compiled(unit, "the CPU", toolchain_identity(), INCLUDE_DIRS, build)
+    return compiled_from_source(unit, build)

@@ -7,7 +7,7 @@ namespace cubepack {
 
 // Sets every bit of the block's shared memory: a NaN in each float type. On the CPU the runtime has done it.
 CUBEPACK_INLINE void poison_shared() {
-#ifndef CUBEPACK_CPU
+#if !defined(CUBEPACK_CPU) && !defined(cubepack_translated)
     extern __shared__ __align__(16) unsigned char cubepack_dynamic_start[];
     int dynamic, total;
     asm("mov.u32 %0, %%dynamic_smem_size;" : "=r"(dynamic));

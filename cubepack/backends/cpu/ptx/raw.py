@@ -1,0 +1,87 @@
+"""A raw program on the PTX route: one library with all its kernels, which so share its variables."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from ....codegen.raw_kernels import likely_kernels, with_those_that_compile
+from ....codegen.raw_parameters import HEADER, Parameter, describing, parameters_in, untyped_parameter
+from ....codegen.raw_source import RawSource
+from ....codegen.text import split_capital_macros
+from ....errors import NOT_FOUND, CompileError, MissingKernelError
+from ...base import Artifact, Unit
+from ...diagnostics import short_error
+from ...names import same_name, source_name
+from ..routes import TARGET
+from .compiler import compile_file, compiled_by_nvrtc, library_of, symbol_among
+from .emit import kernels_in, translate
+from .nvrtc import Ptx, ptx_of
+
+_DESCRIPTION = "cubepack_parameters_"  # see include/cubepack/raw.h
+
+
+def gpu_unit(source: RawSource, who: str, described: Sequence[str] = ()) -> Unit:
+    macros, options = split_capital_macros(source.compiler_options)
+    return Unit(who, source.text(HEADER * bool(described) + macros, describing(described)), options)
+
+
+def compile_raw(source: RawSource, unit: Unit) -> tuple[str, Artifact]:
+    """Of `unit`, only the name and the options for the host's processor count."""
+    if source.path is not None:
+        return compile_file(source.path)
+    plain = gpu_unit(source, unit.name)
+
+    def describe(names: Sequence[str]) -> tuple[Ptx, Sequence[str]]:
+        try:
+            return ptx_of(gpu_unit(source, unit.name, names), source.name_expressions), names
+        except CompileError as error:
+            error.log = str(error)
+            raise
+
+    def build() -> Artifact:
+        guessed = [*dict.fromkeys([*map(source_name, source.name_expressions), *likely_kernels(source.code)])]
+        ptx, described = with_those_that_compile(guessed, describe)
+        given = {symbol: source_name(expression) for expression, symbol in ptx.symbols.items()}
+        names = {each.name: given.get(each.name) or source_name(each.name) for each in kernels_in(ptx.module)}
+        if missed := [name for symbol, name in names.items() if not _first_named(guessed, symbol, name)]:
+            ptx, described = with_those_that_compile([*described, *missed], describe)
+        translation = translate(ptx.module, ptx.origin, kernels_in(ptx.module))
+        for symbol, facts in translation.facts["kernels"].items():
+            found = _first_named(described, symbol, names[symbol])
+            facts["description"] = found and _description(ptx, described.index(found))
+        translation.facts["symbols"] = ptx.symbols
+        return library_of(translation, unit, ptx.log)
+
+    processor = [option for option in unit.options if option not in source.compiler_options]
+    return compiled_by_nvrtc(plain, ["raw", source.name_expressions, processor], build)
+
+
+def _first_named(names: Sequence[str], symbol: str, name: str) -> str | None:
+    """An `extern "C"` kernel's symbol leaves out its namespace."""
+    return next((each for each in names if same_name(each, name) or each.rpartition("::")[2] == symbol), None)
+
+
+def _description(ptx: Ptx, number: int) -> tuple[int, str]:
+    variable = next(each for each in ptx.module.variables if each.name == f"{_DESCRIPTION}{number}")
+    return number, bytes(value for value in variable.values if isinstance(value, int)).decode("latin-1")
+
+
+def kernel_of(
+    source: RawSource, module_facts: dict[str, Any], name: str
+) -> tuple[dict[str, Any], tuple[Parameter, ...]]:
+    """Its facts and its parameters."""
+    kernels, given = module_facts["kernels"], module_facts.get("symbols", {})
+    lowered = next((symbol for expression, symbol in given.items() if same_name(expression, name)), name)
+    if (symbol := symbol_among(list(kernels), lowered)) is None:
+        listed = ", ".join(map(source_name, kernels)) or "none"
+        raise MissingKernelError(f"{name}(): the code has no kernel of this name; it has {listed} {NOT_FOUND}")
+    facts = kernels[symbol]
+    if facts["refusal"]:
+        raise short_error(gpu_unit(source, name), TARGET, facts["refusal"], ())
+    if source.path is not None:
+        return facts, tuple(
+            untyped_parameter(size, kind if kind[:1] in "usf" else "") for size, kind in facts["parameters"]
+        )
+    if not facts["description"]:
+        raise CompileError(f"{name}(): a kernel must be named with its namespace, and cannot be overloaded")
+    number, text = facts["description"]
+    return facts, parameters_in(text.encode("latin-1"), number, name)

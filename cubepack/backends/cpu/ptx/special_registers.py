@@ -1,0 +1,36 @@
+"""C++ for each special register. A launch on the CPU has no clusters, so each block is its own."""
+
+_BY_AXIS = {
+    "tid": "t.index[{}]",
+    "ntid": "t.host->block[{}]",
+    "ctaid": "t.block->index[{}]",
+    "nctaid": "t.host->grid[{}]",
+    "clusterid": "t.block->index[{}]",
+    "nclusterid": "t.host->grid[{}]",
+    "cluster_ctaid": "0",
+    "cluster_nctaid": "1",
+}
+
+SPECIAL_REGISTERS = {
+    **{f"%{name}.{axis}": value.format(k) for name, value in _BY_AXIS.items() for k, axis in enumerate("xyz")},
+    **{f"%envreg{k}": "0" for k in range(32)},
+    **dict.fromkeys(("%smid", "%gridid", "%cluster_ctarank", "%is_explicit_cluster", "%current_graph_exec"), "0"),
+    **dict.fromkeys(("%clock", "%clock64", "%globaltimer", "%globaltimer_lo"), "nanoseconds()"),
+    **dict.fromkeys(("%clock_hi", "%globaltimer_hi"), "(nanoseconds() >> 32)"),
+    **dict.fromkeys(("%total_smem_size", "%aggr_smem_size"), "(t.block->kernel.static_bytes + t.host->shared_bytes)"),
+    "WARP_SZ": "32",
+    "%laneid": "t.lane",
+    "%warpid": "t.warp",
+    "%nwarpid": "64",
+    "%nsmid": "132",
+    "%cluster_nctarank": "1",
+    "%dynamic_smem_size": "t.host->shared_bytes",
+    "%lanemask_eq": "(1u << t.lane)",
+    "%lanemask_lt": "((1u << t.lane) - 1)",
+    "%lanemask_le": "((2u << t.lane) - 1)",
+    "%lanemask_ge": "(-(1u << t.lane))",
+    "%lanemask_gt": "(-(2u << t.lane))",
+}
+
+# Cooperative groups keep the state of tiles wider than a warp here.
+RESERVED_SHARED = "%reserved_smem_offset_1"
