@@ -39,6 +39,26 @@ struct MemsetNode {
     X(cuCtxGetCurrent, void**)                                                                           \
     X(cuCtxPushCurrent_v2, void*)                                                                        \
     X(cuCtxPopCurrent_v2, void**)                                                                        \
+    X(cuDriverGetVersion, int*)                                                                          \
+    X(cuDeviceGetCount, int*)                                                                            \
+    X(cuDeviceGetAttribute, int*, int, int)                                                              \
+    X(cuDeviceGetName, char*, int, int)                                                                  \
+    X(cuCtxGetDevice, int*)                                                                              \
+    X(cuCtxSynchronize, void)                                                                            \
+    X(cuModuleLoadData, void**, const void*)                                                             \
+    X(cuModuleGetFunction, void**, void*, const char*)                                                   \
+    X(cuModuleGetGlobal_v2, size_t*, size_t*, void*, const char*)                                        \
+    X(cuFuncGetAttribute, int*, int, void*)                                                              \
+    X(cuFuncSetAttribute, void*, int, int)                                                               \
+    X(cuOccupancyMaxActiveBlocksPerMultiprocessor, int*, void*, int, size_t)                             \
+    X(cuMemAlloc_v2, size_t*, size_t)                                                                    \
+    X(cuMemFree_v2, size_t)                                                                              \
+    X(cuMemcpyAsync, size_t, size_t, size_t, void*)                                                      \
+    X(cuMemsetD8Async, size_t, unsigned char, size_t, void*)                                             \
+    X(cuPointerGetAttributes, unsigned, int*, void**, size_t)                                            \
+    X(cuStreamSynchronize, void*)                                                                        \
+    X(cuEventSynchronize, void*)                                                                         \
+    X(cuEventElapsedTime, float*, void*, void*)                                                          \
     X(cuLaunchKernel, void*, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, void*, \
       void**, void**)                                                                                    \
     X(cuLaunchKernelEx, const LaunchConfig*, void*, void**, void**)                                      \
@@ -61,9 +81,15 @@ struct MemsetNode {
     X(cuGraphLaunch, void*, void*)                                                                       \
     X(cuGraphExecDestroy, void*)
 
+// These came with CUDA 12.4 and 12.5, and are null in an older driver.
+#define CUBEPACK_LATER_DRIVER_CALLS(X)                     \
+    X(cuFuncGetParamInfo, void*, size_t, size_t*, size_t*) \
+    X(cuStreamGetCtx_v2, void*, void**, void**)
+
 struct Driver {
 #define CUBEPACK_DECLARE(name, ...) int (*name)(__VA_ARGS__);
     CUBEPACK_DRIVER_CALLS(CUBEPACK_DECLARE)
+    CUBEPACK_LATER_DRIVER_CALLS(CUBEPACK_DECLARE)
 #undef CUBEPACK_DECLARE
 };
 

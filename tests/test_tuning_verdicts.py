@@ -7,9 +7,9 @@ import sys
 import numpy as np
 import pytest
 
-from cubepack import NEW, ZEROS, Const, In, InOut, Out, bf16, e4m3, elementwise, f16, f32, f64, i32, kernel
+from cubepack import NEW, ZEROS, Const, In, InOut, Out, bf16, e4m3, elementwise, f16, f32, f64, i32, kernel, u32
 from cubepack.backends.cpu.compiler import find_compiler
-from cubepack.symbols import K, M, N, T
+from cubepack.symbols import K, M, N, S, T
 from cubepack.tools.tuning_values import differences
 
 from .tunings import tunings as tunings
@@ -216,6 +216,57 @@ def test_code_that_does_not_compile_is_tried_once(backend, caplog):
     assert python_frames(lambda: tuned(x)) == []
     pickle.loads(pickle.dumps(tuned))(x)
     assert sum(message.startswith("skipped") for message in caplog.messages) == 1
+
+
+@kernel(grid=("M", "SPLIT"), block=32, axes={"S": "SPLIT"})
+def split_k(
+    a: In[f32, M, K],
+    b: In[f32, K, N],
+    SPLIT: Const[int],
+    out: Out[f32, M, N] = NEW,
+    partials: Out[f32, S, M, N] = NEW,
+    done: InOut[u32, M] = ZEROS,
+) -> str:
+    return """
+    const Index row = CUBE_POS_X, part = CUBE_POS_Y;
+    for (Index c = UNIT_POS; c < N; c += 32) {
+        float sum = 0;
+        for (Index k = part; k < K; k += SPLIT) sum += a(row, k) * b(k, c);
+        partials(part, row, c) = sum;
+    }
+    __shared__ bool last;
+    __threadfence();
+    __syncthreads();
+    if (UNIT_POS == 0) last = atomicAdd(&done(row), 1) == SPLIT - 1;
+    __threadfence();
+    __syncthreads();
+    for (Index c = UNIT_POS; last && c < N; c += 32) {
+        float sum = 0;
+        for (Index s = 0; s < SPLIT; ++s) sum += partials(s, row, c);
+        out(row, c) = sum;
+    }
+    """
+
+
+def test_split_k_is_tuned_with_its_partial_sums_as_scratch(backend, tunings):
+    random = np.random.default_rng(2)
+    a, b = random.normal(size=(3, 200)).astype(f32), random.normal(size=(200, 40)).astype(f32)
+    tuned = split_k.autotune({"SPLIT": (1, 4)}, key="K", scratch=("partials", "done"))
+    for each in (tuned, pickle.loads(pickle.dumps(tuned))):
+        out, partials, _ = backend.run(lambda a, b: each(a, b), a, b)  # noqa: B023
+        np.testing.assert_allclose(out, a @ b, atol=1e-4)
+        assert partials.shape[1:] == (3, 40) and len(partials) in (1, 4)
+    assert tunings() == (1 if backend.executes else 2)
+    a, b = backend.array(a), backend.array(b)
+    assert len(tuned(a, b)[1]) == tuned.best(a, b)["SPLIT"]
+    assert tuned.best(a, b, partials=backend.array(np.zeros((4, 3, 40), f32))) == {"SPLIT": 4}
+    with pytest.raises(ValueError, match=r"partials.shape is \(1, 3, 40\).* scratch=\('partials',\)"):
+        split_k.autotune({"SPLIT": (1, 4)})(a, b)
+    if backend.executes:
+        with pytest.raises(ValueError, match=r"done\[0\] is 1"):
+            split_k.autotune({"SPLIT": (1, 4)}, scratch="partials")(a, b)
+    with pytest.raises(ValueError, match="uses SPLIT, which is tuned"):
+        split_k.autotune({"SPLIT": (1, 4)}, key="S")
 
 
 def test_a_key_may_name_a_computed_axis(backend, tunings):

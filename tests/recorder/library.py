@@ -34,7 +34,7 @@ def install(devices: int = 2, record: bool = True) -> None:
         if _settings != (devices, record):
             raise RuntimeError(f"the recorder is already installed with (devices, record) = {_settings}")
         return
-    if "cupy" in sys.modules or _libcuda_is_loaded():
+    if sys.modules.get("cupy") or _libcuda_is_loaded():
         raise RuntimeError("install the recorder before CuPy is imported or another libcuda is loaded")
     library = ctypes.CDLL(str(built_library()))
     library.recorder_configure(devices, record)

@@ -17,6 +17,7 @@ class Counters:
     copies: int = 0
     synchronizations: int = 0  # counting copies that block the host
     module_loads: int = 0
+    frees: int = 0  # by the driver's own call, which waits for the device
 
     def __sub__(self, earlier: "Counters") -> "Counters":
         return Counters(*(now - then for now, then in zip(astuple(self), astuple(earlier), strict=True)))
@@ -33,6 +34,7 @@ class Launch:
     static_shared_bytes: int
     stream: int
     device: int
+    context: int  # whose share of the device it runs on
     args: tuple[bytes, ...]  # as many, and as long, as the cubin says
     offsets: tuple[int, ...]
     origin: Literal["direct", "captured", "replayed"]

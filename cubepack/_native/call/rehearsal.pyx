@@ -36,7 +36,7 @@ def arrays_of(PreparedCall prepared not None):
 
 
 def streams_of(PreparedCall prepared not None):
-    """Those that its launch is ordered with."""
+    """The streams of its arrays, with all of which its launch is ordered."""
     cdef const View* view
     cdef int k
     check_complete(prepared)
@@ -70,6 +70,7 @@ cdef class MovedLaunch:
 
     def __cinit__(self, PreparedCall prepared not None, dict distances not None):
         cdef View* view
+        cdef int k
         check_complete(prepared)
         self.prepared = prepared
         for slot, distance in distances.items():
@@ -78,7 +79,8 @@ cdef class MovedLaunch:
                 raise ValueError(f"slot {slot} has no array")
             view.pointer += <Py_ssize_t>distance
             view.start, view.stop = view.start + <Py_ssize_t>distance, view.stop + <Py_ssize_t>distance
-            view.role = READS  # so that its owner, such as torch's autograd, hears of no write
+        for k in range(prepared.call.arrays.count):
+            prepared.call.arrays.views[k].role = READS  # so that no owner, such as torch's autograd, hears of a write
 
     def __call__(self):
         run_prepared(self.prepared)

@@ -1,11 +1,12 @@
+from libc.stdint cimport int64_t
+
 from .driver cimport Context
 from .executable cimport Executable, Launch
-from ..arrays.readers cimport Reader
 
 
 cdef class CudaExecutable(Executable):
     cdef readonly Context context
     cdef void* function
-    cdef Reader default_reader  # gives the stream of a launch with no arrays
-    cdef tuple python_route_sizes
-    cdef bint cluster_ready, cooperative_ready  # `allow` has passed these once
+    cdef bint cluster_ready, cooperative_ready  # `allow` has passed such a launch once
+    # How many blocks the device holds at once, with the threads and shared memory of the last cooperative launch.
+    cdef int64_t resident_blocks, resident_threads, resident_shared_bytes

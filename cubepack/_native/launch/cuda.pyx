@@ -5,10 +5,13 @@ from libc.stdio cimport snprintf
 from libc.string cimport memcpy, memset
 
 from ..arrays.group cimport Arrays
+from ..arrays.readers cimport Reader
 from .driver cimport LaunchAttribute, LaunchConfig, check, driver, enter_context, is_capturing, leave_context
-from .executable cimport Replay, is_ready, is_special
+from .executable cimport Replay, block_size, is_ready, is_special
 from .graph cimport graph_for
-from .streams cimport StreamOrder
+from .streams cimport StreamOrder, default_stream
+
+from ...errors import LaunchError
 
 cdef enum:
     ATTRIBUTE_COOPERATIVE = 2
@@ -16,16 +19,12 @@ cdef enum:
 
 
 cdef class CudaExecutable(Executable):
-    """With `python_route_sizes`, the size of each parameter, launches go to the subclass's
-    `launch_in_python(grid, block, params, shared_bytes, stream)` instead of the driver."""
+    """The subclass also has `blocks_that_fit(threads, shared_bytes)`: how many the device can run at once."""
 
-    def __init__(self, str name, Context context not None, size_t function, Reader default_reader not None,
-                 tuple python_route_sizes):
+    def __init__(self, str name, Context context not None, size_t function):
         self.name, self.syncs_grid = name, True
         self.context = context
         self.function = <void*>function
-        self.default_reader = default_reader
-        self.python_route_sizes = python_route_sizes
 
     @staticmethod
     def is_capturing(size_t stream):
@@ -45,25 +44,25 @@ cdef class CudaExecutable(Executable):
             Executable.admit(self, launch)
             self.cluster_ready |= cluster
             self.cooperative_ready |= launch.cooperative
-        return 0
+        return check_residency(self, launch) if launch.cooperative else 0
 
     cdef Replay replay_for(self, list launches):
         return graph_for(self.context, launches)
 
     cdef void* replay_handle(self, const Launch* launch) noexcept:
-        cdef bint ordinary = self.watch is None and self.python_route_sizes is None and not is_special(launch)
-        return self.function if ordinary else NULL
+        return self.function if self.watch is None and not is_special(launch) else NULL
 
     cdef int run(self, const Launch* launch, const Arrays* arrays) except -1:
         cdef PyObject* context = <PyObject*>self.context  # Cython lends a local without counting a reference
         cdef PyObject* name = <PyObject*>self.name
         cdef bint pushed = enter_context(<Context>context, <object>name)
-        cdef void* reader = arrays.reader if arrays.reader != NULL else <void*>self.default_reader
         try:
             if arrays.mixed:
                 run_ordered(self, launch, arrays)
+            elif arrays.reader != NULL:
+                run_on(self, launch, <void*>(<Reader>arrays.reader).stream(self.context.device))
             else:
-                run_on(self, launch, <void*>(<Reader>reader).stream(self.context.device))
+                run_on(self, launch, <void*>default_stream(self.context.device))
         finally:
             if pushed:
                 leave_context()
@@ -72,9 +71,6 @@ cdef class CudaExecutable(Executable):
 
 cdef inline int enqueue(CudaExecutable executable, const Launch* launch, void* stream) except -1:
     cdef int status
-    # CuPy has no clusters, and shrinks a cooperative grid that is too large.
-    if executable.python_route_sizes is not None and not is_special(launch):
-        return enqueue_in_python(executable, launch, stream)
     with nogil:
         status = launch_on(executable.function, launch, stream)
     return check(status, executable.name) if status else 0
@@ -123,15 +119,17 @@ cdef int run_ordered(CudaExecutable executable, const Launch* launch, const Arra
     return order.after()
 
 
-cdef int enqueue_in_python(CudaExecutable executable, const Launch* launch, void* stream) except -1:
-    cdef Py_ssize_t k, size
-    params = []
-    for k, size in enumerate(executable.python_route_sizes):
-        params.append((<char*>launch.params[k])[:size])
-    executable.launch_in_python(
-        (launch.grid[0], launch.grid[1], launch.grid[2]), (launch.block[0], launch.block[1], launch.block[2]),
-        params, launch.shared_bytes, <size_t>stream,
-    )
+cdef int check_residency(CudaExecutable executable, const Launch* launch) except -1:
+    """The driver would refuse the launch too, but by then a tuner could no longer take another candidate."""
+    cdef int64_t threads = block_size(launch), blocks = <int64_t>launch.grid[0] * launch.grid[1] * launch.grid[2]
+    if threads != executable.resident_threads or launch.shared_bytes != executable.resident_shared_bytes:
+        executable.resident_blocks = executable.blocks_that_fit(threads, launch.shared_bytes)
+        executable.resident_threads, executable.resident_shared_bytes = threads, launch.shared_bytes
+    if blocks > executable.resident_blocks:
+        raise LaunchError(
+            f"{executable.name}(): CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE: the grid has {blocks} blocks, "
+            f"but only {executable.resident_blocks} can run at once"
+        )
     return 0
 
 

@@ -33,6 +33,26 @@ cdef extern from "driver.h" nogil:
         int cuCtxGetCurrent(void**)
         int cuCtxPushCurrent_v2(void*)
         int cuCtxPopCurrent_v2(void**)
+        int cuDriverGetVersion(int*)
+        int cuDeviceGetCount(int*)
+        int cuDeviceGetAttribute(int*, int, int)
+        int cuDeviceGetName(char*, int, int)
+        int cuCtxGetDevice(int*)
+        int cuCtxSynchronize()
+        int cuModuleLoadData(void**, const void*)
+        int cuModuleGetFunction(void**, void*, const char*)
+        int cuModuleGetGlobal_v2(size_t*, size_t*, void*, const char*)
+        int cuFuncGetAttribute(int*, int, void*)
+        int cuFuncSetAttribute(void*, int, int)
+        int cuOccupancyMaxActiveBlocksPerMultiprocessor(int*, void*, int, size_t)
+        int cuMemAlloc_v2(size_t*, size_t)
+        int cuMemFree_v2(size_t)
+        int cuMemcpyAsync(size_t, size_t, size_t, void*)
+        int cuMemsetD8Async(size_t, unsigned char, size_t, void*)
+        int cuPointerGetAttributes(unsigned, int*, void**, size_t)
+        int cuStreamSynchronize(void*)
+        int cuEventSynchronize(void*)
+        int cuEventElapsedTime(float*, void*, void*)
         int cuLaunchKernel(
             void*, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, void*, void**, void**
         )
@@ -55,6 +75,9 @@ cdef extern from "driver.h" nogil:
         int cuGraphExecMemsetNodeSetParams(void*, void*, const MemsetNode*, void*)
         int cuGraphLaunch(void*, void*)
         int cuGraphExecDestroy(void*)
+        # An older driver lacks these, and they are then NULL.
+        int (*cuFuncGetParamInfo)(void*, size_t, size_t*, size_t*)
+        int (*cuStreamGetCtx_v2)(void*, void**, void**)
 
     const char* load_driver(Driver* driver)
 
@@ -62,6 +85,8 @@ cdef extern from "driver.h" nogil:
 cdef Driver driver
 
 cdef int raise_status(int status, who) except -1
+cdef str status_text(int status)
+cdef bint switch_context(Context context, void* current, who) except -1
 cdef void destroy_graph(void* source, void* executable) noexcept
 
 
@@ -79,15 +104,19 @@ cdef inline int check(int status, who) except -1:
 
 
 cdef inline bint enter_context(Context context, who) except -1:
-    """Makes the context current. Returns whether `leave_context` must undo that."""
+    """Makes the context current, unless a green context of its device is. True if `leave_context` must undo that."""
     cdef void* current = NULL
     driver.cuCtxGetCurrent(&current)
-    if current == context.handle:
+    return current != context.handle and switch_context(context, current, who)
+
+
+cdef inline bint is_green(void* stream) noexcept:
+    """Whether it runs on a green context's share of the device. Stream 0 does while one is current."""
+    cdef void* primary
+    cdef void* green = NULL
+    if driver.cuStreamGetCtx_v2 == NULL:
         return False
-    check(driver.cuCtxPushCurrent_v2(context.handle), who)
-    # A thread with no context is on device 0, and keeps that one, as it would after a call to the runtime.
-    # CuPy notes once for each thread that the context is there, and we may call it meanwhile.
-    return current != NULL or context.device != 0
+    return driver.cuStreamGetCtx_v2(stream, &primary, &green) == 0 and green != NULL
 
 
 cdef inline void leave_context() noexcept:

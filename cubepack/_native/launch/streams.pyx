@@ -1,9 +1,11 @@
-"""A launch whose arrays belong to several streams, or were lent by a foreign library."""
+"""Streams: the default one, the tools' work on one, and a launch whose arrays belong to several or were lent."""
 
 from .driver cimport RelaxedCapture, check, driver, is_capturing
+from ..arrays.group cimport reader_of_class
 from ..arrays.readers cimport Loan, Reader
 from ..arrays.view cimport View, is_written
 
+import sys
 from collections import deque
 
 cdef enum:
@@ -11,8 +13,69 @@ cdef enum:
     NOT_READY = 600
     LEGACY_STREAM = 1  # another name for stream 0
 
-cdef object in_flight = deque()  # (event, loans)
-cdef list captured_loans = []  # a graph may be replayed at any time
+cdef object in_flight = deque()  # each launch's loans, after the event that says when it has run
+cdef list captured_loans = []  # held for good, since a graph may be replayed at any time
+cdef dict modules = sys.modules
+cdef Reader cupy_reader = None
+
+
+cpdef intptr_t default_stream(int device) except? -1:
+    """For a launch whose arrays name none: CuPy's current stream if the program has imported CuPy, and else 0."""
+    global cupy_reader
+    if cupy_reader is None:
+        cupy = modules.get("cupy")
+        if cupy is None or not hasattr(cupy, "ndarray"):  # another thread may be importing it
+            return 0
+        cupy_reader = <Reader?>reader_of_class(cupy.ndarray)
+    return cupy_reader.stream(device)
+
+
+cdef class Stream:
+    """Work on a stream, whose context must be current. An address may be the host's or a device's."""
+
+    def __cinit__(self, size_t handle, str who):
+        self.handle, self.who = <void*>handle, who
+
+    def is_capturing(self):
+        return is_capturing(self.handle)
+
+    def copy(self, size_t target, size_t source, size_t size):
+        cdef int status
+        with nogil:
+            status = driver.cuMemcpyAsync(target, source, size, self.handle)
+        check(status, self.who)
+
+    def fill(self, size_t target, unsigned char byte, size_t size):
+        cdef int status
+        with nogil:
+            status = driver.cuMemsetD8Async(target, byte, size, self.handle)
+        check(status, self.who)
+
+    def synchronize(self):
+        cdef int status
+        with nogil:
+            status = driver.cuStreamSynchronize(self.handle)
+        check(status, self.who)
+
+    def seconds(self, enqueue):
+        """How long the device takes over what `enqueue()` puts on this stream. It waits for that."""
+        cdef void* start = NULL
+        cdef void* stop = NULL
+        cdef float milliseconds = 0
+        cdef int status
+        try:
+            check(driver.cuEventCreate(&start, 0) or driver.cuEventCreate(&stop, 0), self.who)
+            check(driver.cuEventRecord(start, self.handle), self.who)
+            enqueue()
+            with nogil:
+                status = driver.cuEventRecord(stop, self.handle) or driver.cuEventSynchronize(stop)
+            check(status or driver.cuEventElapsedTime(&milliseconds, start, stop), self.who)
+        finally:
+            if start != NULL:
+                driver.cuEventDestroy_v2(start)
+            if stop != NULL:
+                driver.cuEventDestroy_v2(stop)
+        return milliseconds / 1e3
 
 
 cdef class StreamOrder:

@@ -1,16 +1,18 @@
-"""Loading a cubin on a device through CuPy, and the cold decisions about launching it."""
+"""A cubin on a device, and the cold decisions about launching it."""
 
+import functools
 from collections.abc import Sequence
 from pathlib import Path
-from types import SimpleNamespace
+from typing import Any
 
 import numpy as np
 
 from ..._native.launch.cuda import CudaExecutable
 from ..._native.launch.driver import RelaxedCapture
-from ...errors import LaunchError
-from ...interop.cupy_arrays import cupy_reader, uses_public_api
-from ...interop.cupy_package import cupy_module
+from ..._native.launch.modules import Module
+from ..._native.launch.streams import Stream
+from ...errors import NOT_FOUND, LaunchError, MissingKernelError, MissingNameError
+from ...interop.cupy_handles import cupy_module_over, memory_at
 from ..base import MAX_DYNAMIC_SHARED, MAX_THREADS, REGISTERS, STATIC_SHARED, Artifact, Unit
 from ..faults import SYMBOL, FaultWatch
 from ..limits import STATIC_SHARED_BYTES, check_shared_memory
@@ -18,7 +20,7 @@ from .device import Device
 from .nvrtc import compile_for_cuda
 from .usage import launch_bound_in
 
-_modules: dict[tuple[str, int], "CudaModule"] = {}  # never unloaded, since a graph may use them
+_modules: dict[tuple[str, int], "CudaModule"] = {}  # by the code's key and the device's number
 
 
 def load_on_device(
@@ -32,20 +34,28 @@ def load_on_device(
 class CudaModule:
     def __init__(self, name: str, artifact: Artifact, device: Device) -> None:
         self.binary, self.facts, self.device = artifact.binary, artifact.facts, device
-        cupy, from_ptx = cupy_module(), self.facts.get("from_ptx")
-        self.handle = cupy.cuda.Module()
+        from_ptx = self.facts.get("from_ptx")
         try:
-            with device.context:
-                self.handle.load(self.facts["ptx"].encode() if from_ptx else artifact.binary)
-        except cupy.cuda.driver.CUDADriverError as error:
+            self.loaded = Module(device.context, self.facts["ptx"].encode() if from_ptx else artifact.binary, name)
+        except LaunchError as error:
             advice = f"; its bundle has only PTX for {device.arch}, so add that target or upgrade the driver"
-            raise LaunchError(
-                f"{name}() could not be loaded on CUDA device {device.number}: {error}{advice if from_ptx else ''}"
-            ) from None
+            raise LaunchError(f"{error}{advice if from_ptx else ''}") from None
+
+    @functools.cached_property
+    def handle(self) -> Any:
+        return cupy_module_over(self.loaded.handle)
+
+    def _span(self, symbol: str) -> tuple[int, int]:
+        if not (span := self.loaded.variable(symbol)):
+            raise MissingNameError(f"get_global(): the module has no variable with the symbol {symbol!r} {NOT_FOUND}")
+        return span
 
     def address(self, symbol: str) -> int:
-        with self.device.context:
-            return int(self.handle.get_global_var(symbol))
+        return self._span(symbol)[0]
+
+    def variable(self, symbol: str) -> Any:
+        """What `get_global` returns."""
+        return memory_at(*self._span(symbol), self.device.number, self)
 
     def executable(self, name: str, symbol: str, parameter_sizes: Sequence[int]) -> "CudaKernel":
         return CudaKernel(name, self, symbol, parameter_sizes)
@@ -62,23 +72,26 @@ class CudaKernel(CudaExecutable):
                 f"{name}(): the parameters take {sum(parameter_sizes)} bytes, "
                 f"but this driver's limit is {device.parameter_bytes}"
             )
-        with device.context:
-            self.handle = module.handle.get_function(symbol)
-        python_route = tuple(parameter_sizes) if uses_public_api() else None
-        super().__init__(name, device.context, self.handle.ptr, cupy_reader(), python_route)
+        if not (function := module.loaded.function(symbol)):
+            raise MissingKernelError(f"{name}(): the module has no kernel with the symbol {symbol!r} {NOT_FOUND}")
+        super().__init__(name, device.context, function.handle)
+        self._module, self._function = module, function
         self._ptx, self._symbol = module.facts.get("ptx", ""), symbol
         self.threads_ready = self.attribute(MAX_THREADS)  # by its registers and its __launch_bounds__
         self.synchronizes = module.facts["synchronizes"]
         self.static_shared_bytes = self.attribute(STATIC_SHARED)
         self.shared_ready = STATIC_SHARED_BYTES - self.static_shared_bytes
 
-    def attribute(self, number: int) -> int:
+    @functools.cached_property
+    def handle(self) -> Any:
         with self.context:
-            return int(cupy_module().cuda.driver.funcGetAttribute(number, self.handle.ptr))
+            return self._module.handle.get_function(self._symbol)
+
+    def attribute(self, number: int) -> int:
+        return self._function.attribute(number)
 
     def set_attribute(self, number: int, value: int) -> None:
-        with self.context:
-            cupy_module().cuda.driver.funcSetAttribute(self.handle.ptr, number, value)
+        self._function.set_attribute(number, value)
         if number == MAX_DYNAMIC_SHARED:
             self.shared_ready = value  # a launch that needs more raises it again
 
@@ -105,33 +118,20 @@ class CudaKernel(CudaExecutable):
             "or bound the registers by a constant block=, by __launch_bounds__ or by the option -maxrregcount"
         )
 
-    def launch_in_python(
-        self,
-        grid: tuple[int, int, int],
-        block: tuple[int, int, int],
-        params: list[bytes],
-        shared_bytes: int,
-        stream: int,
-    ) -> None:
-        # CuPy passes a NumPy array of one element by value.
-        args = tuple(np.frombuffer(param, f"V{len(param)}") for param in params)
-        try:
-            self.handle(grid, block, args, shared_bytes, SimpleNamespace(ptr=stream))
-        except cupy_module().cuda.driver.CUDADriverError as error:
-            raise LaunchError(f"{self.name}(): {error}") from None
+    def blocks_that_fit(self, threads: int, shared_bytes: int) -> int:
+        return self._function.blocks_per_multiprocessor(threads, shared_bytes) * self.device.multiprocessors()
 
 
 class _CudaFaultWatch(FaultWatch):
+    """It runs inside a launch, so the context is current."""
+
     def reset(self, size: int, stream: int) -> None:
-        if CudaExecutable.is_capturing(stream):
+        if (work := Stream(stream, self.name)).is_capturing():
             raise ValueError(f"{self.name}(): a checked launch waits for its result, so it cannot be captured")
-        cupy_module().cuda.runtime.memsetAsync(self.address, 0, size, stream)
+        work.fill(self.address, 0, size)
 
     def fetch(self, record: np.ndarray, stream: int) -> None:
-        runtime = cupy_module().cuda.runtime
-        try:
-            with RelaxedCapture():
-                runtime.memcpyAsync(record.ctypes.data, self.address, record.nbytes, runtime.memcpyDeviceToHost, stream)
-                runtime.streamSynchronize(stream)
-        except runtime.CUDARuntimeError as error:
-            raise LaunchError(f"{self.name}(): {error}") from None
+        work = Stream(stream, self.name)
+        with RelaxedCapture():
+            work.copy(record.ctypes.data, self.address, record.nbytes)
+            work.synchronize()

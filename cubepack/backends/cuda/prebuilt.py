@@ -1,21 +1,16 @@
 """A cubin, fatbin or PTX file on a CUDA device. Its C++ types are gone, but each parameter's size is known."""
 
-import ctypes
 import functools
-import itertools
 import re
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from ..._native.launch.modules import Function
 from ...codegen.raw_parameters import Parameter
-from ...errors import NOT_FOUND, BackendError, LaunchError, MissingKernelError, MissingNameError
-from ...interop.cupy_package import cupy_module
+from ...errors import NOT_FOUND, LaunchError, MissingKernelError, MissingNameError
 from ..base import Artifact, RawProgram
 from .device import Device
 from .module import CudaKernel, CudaModule
-
-_INVALID_VALUE, _NOT_FOUND = 1, 500  # CUresult
 
 
 class PrebuiltProgram(RawProgram):
@@ -46,36 +41,21 @@ class PrebuiltProgram(RawProgram):
     def find(self, name: str) -> None:
         self._function(name)
 
-    def _function(self, name: str) -> Any:
-        module = self._module
-        try:
-            with self._device.context:
-                return module.handle.get_function(name)
-        except cupy_module().cuda.driver.CUDADriverError as error:
-            if error.status != _NOT_FOUND:
-                raise LaunchError(f"{name}(): {error}") from None
-            raise MissingKernelError(f"{name}(): {self._path} has no kernel with this symbol {NOT_FOUND}") from None
+    def _function(self, name: str) -> Function:
+        if not (function := self._module.loaded.function(name)):
+            raise MissingKernelError(f"{name}(): {self._path} has no kernel with this symbol {NOT_FOUND}")
+        return function
 
     def kernel(self, name: str) -> tuple[CudaKernel, tuple[Parameter, ...]]:
-        function = self._function(name)
-        with self._device.context:
-            sizes = tuple(_parameter_sizes(function.ptr, name))
+        sizes = self._function(name).parameter_sizes()
         declared = _declared_types(self._module.binary, name)
         parameters = tuple(map(_parameter, sizes, declared if len(declared) == len(sizes) else [""] * len(sizes)))
         return _executable(self._module, name, sizes), parameters
 
     def variable(self, name: str) -> Any:
-        """A `cupy.cuda.MemoryPointer`."""
-        module, cuda = self._module, cupy_module().cuda
-        address, size = ctypes.c_size_t(), ctypes.c_size_t()
-        with self._device.context:
-            status = _driver().cuModuleGetGlobal_v2(
-                ctypes.byref(address), ctypes.byref(size), ctypes.c_void_p(module.handle.ptr), name.encode()
-            )
-        if status == _NOT_FOUND:
+        if not self._module.loaded.variable(name):
             raise MissingNameError(f"get_global(): {self._path} has no variable with the symbol {name!r} {NOT_FOUND}")
-        _check(status, "get_global")
-        return cuda.MemoryPointer(cuda.UnownedMemory(address.value, size.value, module, self._device.number), 0)
+        return self._module.variable(name)
 
 
 @functools.cache
@@ -87,31 +67,6 @@ def _load(image: bytes, device: Device) -> CudaModule:
 @functools.cache
 def _executable(module: CudaModule, name: str, sizes: tuple[int, ...]) -> CudaKernel:
     return module.executable(name, name, sizes)
-
-
-@functools.cache
-def _driver() -> ctypes.CDLL:
-    """For the two answers that CuPy does not pass on."""
-    return ctypes.CDLL("libcuda.so.1")
-
-
-def _check(status: int, who: str) -> None:
-    if status:
-        raise LaunchError(f"{who}(): {cupy_module().cuda.driver.CUDADriverError(status)}")
-
-
-def _parameter_sizes(function: int, name: str) -> Iterator[int]:
-    if not hasattr(_driver(), "cuFuncGetParamInfo"):
-        raise BackendError(f"{name}(): checking the arguments of a kernel from a file needs driver 550 (CUDA 12.4)")
-    offset, size = ctypes.c_size_t(), ctypes.c_size_t()
-    for index in map(ctypes.c_size_t, itertools.count()):
-        status = _driver().cuFuncGetParamInfo(
-            ctypes.c_void_p(function), index, ctypes.byref(offset), ctypes.byref(size)
-        )
-        if status == _INVALID_VALUE:  # past the last
-            return
-        _check(status, name)
-        yield size.value
 
 
 def _declared_types(image: bytes, name: str) -> list[str]:

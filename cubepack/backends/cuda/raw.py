@@ -8,7 +8,6 @@ import contextlib
 import functools
 import re
 from collections.abc import Callable, Sequence
-from pathlib import Path
 from typing import Any, TypeVar
 
 from ...codegen.raw_kernels import likely_kernels, with_those_that_compile
@@ -16,7 +15,7 @@ from ...codegen.raw_parameters import HEADER, Parameter, describing, parameters_
 from ...codegen.raw_source import RawSource
 from ...codegen.text import split_capital_macros
 from ...errors import NOT_FOUND, BackendError, CompileError, MissingKernelError, MissingNameError
-from ...interop.cupy_package import cupy_module
+from ...interop.cupy_package import cupy_headers
 from ...lazy_imports import importing
 from .. import bundled
 from ..base import Artifact, Part, RawProgram, Unit
@@ -34,10 +33,6 @@ _NOT_NVCC = (
 
 Facts = dict[str, Any]
 _Result = TypeVar("_Result")
-
-
-def _cupy_headers() -> Path:
-    return Path(cupy_module().__file__).parent / "_core" / "include"
 
 
 def _unit(source: RawSource, who: str, part: Part, described: Sequence[str]) -> Unit:
@@ -64,10 +59,7 @@ def program_on(device: Device, source: RawSource, who: str) -> RawProgram:
 
 def export_kernel(source: RawSource, name: str, target: str, entries: bundled.Exported) -> None:
     """Compiles all that loading this kernel would, with no device."""
-    try:
-        library_dirs = [_cupy_headers()]
-    except BackendError:  # few sources need CuPy's headers
-        library_dirs = []
+    library_dirs = cupy_headers()
 
     def recorded(unit: Unit, expressions: Sequence[str] = ()) -> Artifact:
         build = functools.partial(compile_for_target, unit, target, expressions, library_dirs)
@@ -85,7 +77,7 @@ class CudaRawProgram(RawProgram):
     @property
     def _module(self) -> CudaModule:
         if self._loaded is None:
-            given = self._device, self._source.name_expressions, [_cupy_headers()]
+            given = self._device, self._source.name_expressions, cupy_headers()
             try:
                 self._loaded = _whole(self._source, self._who, lambda unit: load_on_device(unit, *given))
             except CompileError as error:
@@ -130,7 +122,7 @@ def _symbol(name: str, facts: Facts) -> str:
 
 def _load_kernel(source: RawSource, name: str, module: CudaModule) -> tuple[CudaKernel, tuple[Parameter, ...]]:
     def compiled(unit: Unit) -> Artifact:
-        return compile_for_cuda(unit, module.device.arch, (), [_cupy_headers()])[1]
+        return compile_for_cuda(unit, module.device.arch, (), cupy_headers())[1]
 
     symbol = _symbol(name, module.facts)
     parameters = _parameters(source, name, Artifact(module.binary, module.facts), symbol, compiled)
@@ -179,15 +171,9 @@ def _parameters(
 
 
 def _variable(module: CudaModule, name: str) -> Any:
-    """A `cupy.cuda.MemoryPointer`."""
-    declarations = re.findall(
-        r"(?m)^[.\w ]*?\.(?:global|const)\b.*? \.[busf](\d+) ([\w$]+)(?:\[(\d+)\])?", module.facts["ptx"]
-    )
-    for bits, symbol, count in declarations:
+    for symbol in re.findall(r"(?m)^[.\w ]*?\.(?:global|const)\b.*? \.[busf]\d+ ([\w$]+)", module.facts["ptx"]):
         if same_name(symbol, name):
-            cuda, size = cupy_module().cuda, int(bits) // 8 * int(count or 1)
-            memory = cuda.UnownedMemory(module.address(symbol), size, module, module.device.number)
-            return cuda.MemoryPointer(memory, 0)
+            return module.variable(symbol)
     raise MissingNameError(
         f"get_global(): the code has no __device__ or __constant__ variable named {name!r} {NOT_FOUND}"
     )

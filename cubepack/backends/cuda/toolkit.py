@@ -11,12 +11,15 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ...errors import BackendError
-from ...interop.cupy_package import INSTALL
 from ...lazy_imports import imported
 
 Version = tuple[int, int]
 
 FLOOR = (12, 6)
+INSTALL = (
+    "install cubepack with its nvrtc13 extra, or with cuda13, which adds CuPy: pip install '.[nvrtc13]'. "
+    "For a CUDA 12 driver they are nvrtc12 and cuda12"
+)
 
 # A file from each package of headers: the runtime's, the crt that mma.h needs, and libcu++.
 _RUNTIME = "cuda_runtime_api.h"

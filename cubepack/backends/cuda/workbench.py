@@ -5,10 +5,13 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from ..._native.launch.device_memory import DeviceMemory
 from ..._native.launch.driver import RelaxedCapture
-from ...interop.cupy_package import cupy_module
+from ..._native.launch.streams import Stream
 from ..workbench import Workbench
 from .device import Device
+
+_WHO = "time"  # in the driver's errors
 
 
 class CudaWorkbench(Workbench):
@@ -16,30 +19,25 @@ class CudaWorkbench(Workbench):
 
     def __init__(self, device: Device, streams: Sequence[int]) -> None:
         super().__init__()
-        self._device, self._streams, self._stream = device, streams, streams[0] if streams else 0
-        self._cuda = cupy_module().cuda
-        self._runtime = self._cuda.runtime
+        self._device, self._streams = device, [Stream(each, _WHO) for each in streams or [0]]
+        self._stream = self._streams[0]
         self._undo = contextlib.ExitStack()
 
     def identity(self) -> str:
-        properties = self._runtime.getDeviceProperties(self._device.number)
-        return repr((properties["name"], self._device.arch, properties["multiProcessorCount"]))
+        return repr((self._device.context.device_name(), self._device.arch, self._device.multiprocessors()))
 
     def is_capturing(self) -> bool:
-        return any(map(self._device.context.is_capturing, self._streams))
+        with self._device.context:
+            return any(stream.is_capturing() for stream in self._streams)
 
     def __enter__(self) -> None:
         with contextlib.ExitStack() as undo:
-            undo.enter_context(self._cuda.Device(self._device.number))
             undo.enter_context(self._device.context)
             undo.enter_context(RelaxedCapture())  # some other stream may be capturing
             for stream in self._streams:
-                self._runtime.streamSynchronize(stream)
+                stream.synchronize()
             undo.callback(self._blocks.clear)
-            undo.callback(self._runtime.streamSynchronize, self._stream)  # before the blocks are freed
-            self._events = [self._runtime.eventCreate() for _ in range(2)]
-            for event in self._events:
-                undo.callback(self._runtime.eventDestroy, event)
+            undo.callback(self._stream.synchronize)  # before the blocks are freed
             self._ballast_bytes = self._device.l2_bytes()
             self._ballast = self.allocate(self._ballast_bytes)
             self._undo = undo.pop_all()
@@ -48,28 +46,27 @@ class CudaWorkbench(Workbench):
         self._undo.close()
 
     def allocate(self, size: int) -> int:
-        """Not from CuPy's pool, which would keep the memory from torch afterwards."""
-        self._blocks.append(block := self._cuda.Memory(size))
-        return int(block.ptr)
+        """Not from a library's pool, which would keep the memory from other libraries afterwards."""
+        self._blocks.append(block := DeviceMemory(self._device.context, size, _WHO))
+        return block.address
 
     def copy(self, target: int, source: int, size: int) -> None:
-        self._runtime.memcpyAsync(target, source, size, self._runtime.memcpyDefault, self._stream)
+        self._stream.copy(target, source, size)
 
     def fill(self, target: int, byte: int, size: int) -> None:
-        self._runtime.memsetAsync(target, byte, size, self._stream)
+        self._stream.fill(target, byte, size)
 
     def fetch(self, source: int, size: int) -> np.ndarray:
         copy = np.empty(size, np.uint8)
         self.copy(copy.ctypes.data, source, size)
-        self._runtime.streamSynchronize(self._stream)
+        self._stream.synchronize()
         return copy
 
+    def store(self, target: int, memory: np.ndarray) -> None:
+        super().store(target, memory)
+        self._stream.synchronize()
+
     def seconds(self, launch: Callable[[], object]) -> float:
-        start, stop = self._events
         # This empties the L2 cache, and keeps the device busy while the host queues the launch.
         self.fill(self._ballast, 0, self._ballast_bytes)
-        self._runtime.eventRecord(start, self._stream)
-        launch()
-        self._runtime.eventRecord(stop, self._stream)
-        self._runtime.eventSynchronize(stop)
-        return float(self._runtime.eventElapsedTime(start, stop)) / 1e3
+        return self._stream.seconds(launch)

@@ -1,4 +1,5 @@
-// One primary context per device, and a stack of current contexts per thread, empty in a new thread.
+// A primary context for each device, green and regular ones on request, and a stack of current contexts for each thread,
+// which starts empty.
 #include "driver.h"
 
 namespace {
@@ -13,13 +14,39 @@ struct ContextStack {
 };
 thread_local ContextStack context_stack;
 
+struct CreatedContext {
+    int device;
+    bool green;  // it shares the modules of the device's primary context; a regular one has its own
+};
+auto& created_contexts = immortal<Registry<CreatedContext>>();
+
+// A green context has two handles: this one, which cannot be made current, and its CUcontext.
+constexpr Handle GREEN_BIT = 1;
+
 int device_of(Handle context) {
-    return context - FIRST_CONTEXT < Handle(device_count) ? int(context - FIRST_CONTEXT) : NO_DEVICE;
+    if (context - FIRST_CONTEXT < Handle(device_count)) return int(context - FIRST_CONTEXT);
+    if (!context) return NO_DEVICE;
+    Lock lock;
+    const CreatedContext* created = created_contexts.find(context);
+    return created ? created->device : NO_DEVICE;
 }
 
 }  // namespace
 
 Handle recorder::context_of(int device) { return FIRST_CONTEXT + device; }
+Handle recorder::current_context() { return context_stack.top(); }
+
+Handle recorder::underlying_context(Handle context) {
+    if (context - FIRST_CONTEXT < Handle(device_count)) return context;
+    Lock lock;
+    const CreatedContext* created = created_contexts.find(context);
+    return !created ? 0 : created->green ? context_of(created->device) : context;
+}
+
+Handle recorder::green_context_of(Handle context) {
+    return underlying_context(context) == context ? 0 : context | GREEN_BIT;
+}
+
 int recorder::current_device() { return device_of(context_stack.top()); }
 
 EXPORT Result cuDevicePrimaryCtxRetain(Handle* context, int device) {
@@ -51,6 +78,29 @@ EXPORT Result cuCtxSetCurrent(Handle context) {
     if (context && device_of(context) == NO_DEVICE) return ERROR_INVALID_CONTEXT;
     if (context_stack.depth) --context_stack.depth;
     return context ? cuCtxPushCurrent_v2(context) : SUCCESS;
+}
+
+EXPORT Result cuCtxCreate_v2(Handle* context, unsigned, int device) {
+    if (!is_device(device)) return ERROR_INVALID_DEVICE;
+    Lock lock;
+    return cuCtxPushCurrent_v2(*context = created_contexts.add({device, false}));
+}
+
+// Its share of the device is ignored.
+EXPORT Result cuGreenCtxCreate(Handle* green, const void*, int device, unsigned) {
+    if (!is_device(device)) return ERROR_INVALID_DEVICE;
+    Lock lock;
+    return *green = created_contexts.add({device, true}) | GREEN_BIT, SUCCESS;
+}
+
+EXPORT Result cuCtxFromGreenCtx(Handle* context, Handle green) {
+    if (!(green & GREEN_BIT) || device_of(green ^ GREEN_BIT) == NO_DEVICE) return ERROR_INVALID_CONTEXT;
+    return *context = green ^ GREEN_BIT, SUCCESS;
+}
+
+EXPORT Result cuGreenCtxDestroy(Handle green) {
+    Lock lock;
+    return created_contexts.remove(green ^ GREEN_BIT) ? ERROR_INVALID_CONTEXT : SUCCESS;
 }
 
 EXPORT Result cuCtxGetDevice(int* device) {

@@ -86,7 +86,7 @@ EXPORT Handle cupy_mallocManaged(size_t size) {
 EXPORT Handle cupy_hostAlloc(size_t size) {
     return create([=](Handle* p) { return allocate(p, size, PINNED); });
 }
-EXPORT PyObject* cupy_free(uintptr_t pointer) { return bind_context(), none_or_raise(cuMemFree_v2(pointer)); }
+EXPORT PyObject* cupy_free(uintptr_t pointer) { return bind_context(), none_or_raise(release(pointer)); }
 EXPORT PyObject* cupy_freeHost(uintptr_t pointer) { return cupy_free(pointer); }
 EXPORT PyObject* cupy_memcpy(uintptr_t to, uintptr_t from, size_t size) {
     return none_or_raise(cuMemcpy(to, from, size));
@@ -132,7 +132,9 @@ EXPORT Handle cupy_streamCreateWithPriority(unsigned flags, int priority) {
 EXPORT Handle cupy_streamCreateWithFlags(unsigned flags) { return cupy_streamCreateWithPriority(flags, 0); }
 EXPORT Handle cupy_streamCreate() { return cupy_streamCreateWithFlags(0); }
 EXPORT PyObject* cupy_streamDestroy(Handle stream) { return none_or_raise(cuStreamDestroy_v2(stream)); }
-EXPORT PyObject* cupy_streamSynchronize(Handle stream) { return none_or_raise(cuStreamSynchronize(stream)); }
+EXPORT PyObject* cupy_streamSynchronize(Handle stream) {
+    return bind_context(), none_or_raise(cuStreamSynchronize(stream));
+}
 EXPORT PyObject* cupy_streamQuery() { return PyLong_FromLong(SUCCESS); }
 EXPORT unsigned cupy_streamGetFlags(Handle stream) {
     return fetch(0u, [=](unsigned* flags) { return cuStreamGetFlags(stream, flags); });

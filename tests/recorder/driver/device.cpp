@@ -108,10 +108,11 @@ EXPORT Result cuGetExportTable(const void** table, const void*) {
     return *table = nullptr, ERROR_NOT_SUPPORTED;
 }
 
-EXPORT Result cuGetProcAddress_v2(const char* name, void** address, int, uint64_t, int* status) {
+EXPORT Result cuGetProcAddress_v2(const char* name, void** address, int version, uint64_t, int* status) {
     static void* const self = dlopen("libcuda.so.1", RTLD_NOW | RTLD_NOLOAD);
     *address = dlsym(self, (std::string(name) + "_v2").c_str());
-    if (!*address) *address = dlsym(self, name);
+    const bool wants_first = version < 12050 && std::string(name) == "cuStreamGetCtx";
+    if (!*address || wants_first) *address = dlsym(self, name);
     // cuda.core will not start on a driver that lacks a function, even one that it never calls.
     if (!*address) *address = (void*)+[] { return ERROR_NOT_SUPPORTED; };
     if (status) *status = 0;

@@ -72,6 +72,7 @@ enum Counter {
     COPIES,
     SYNCHRONIZATIONS,
     MODULE_LOADS,
+    FREES,
     COUNTER_KINDS,
 };
 
@@ -141,7 +142,10 @@ inline bool is_device(int device) { return device >= 0 && device < device_count;
 
 // context.cpp
 int current_device();
-Handle context_of(int device);
+Handle context_of(int device);  // the primary one
+Handle current_context();
+Handle underlying_context(Handle context);  // a green context's primary one, and any other itself; 0 if destroyed
+Handle green_context_of(Handle context);    // its CUgreenCtx, or 0
 
 // memory.cpp
 enum MemoryKind { UNREGISTERED, PINNED, DEVICE, MANAGED };  // as cudaMemoryType
@@ -152,6 +156,7 @@ struct Allocation {
     MemoryKind kind;
 };
 Result allocate(uintptr_t* pointer, size_t size, MemoryKind kind);
+Result release(uintptr_t pointer);
 Allocation allocation_at(uintptr_t pointer);
 struct Memset {  // CUDA_MEMSET_NODE_PARAMS
     uintptr_t start;
@@ -167,6 +172,7 @@ struct Function {
     KernelImage image;
     int device;  // NO_DEVICE for a library's kernel, which runs in any context
     std::map<int, int> attributes;
+    Handle context = 0;  // that was current when its module was loaded
 };
 inline auto& functions = immortal<Registry<Function>>();
 unsigned threads_that_fit(const KernelImage& kernel);  // by its registers
@@ -179,6 +185,7 @@ struct Launch {
     Dim3 cluster{};  // zeros when none was asked for
     bool cooperative = false;
     int device = NO_DEVICE;
+    Handle context = 0;  // whose share of the device it runs on
     KernelImage kernel{};
     std::vector<std::string> args{};
 };
@@ -188,6 +195,7 @@ Result take_injected_failure();
 // stream.cpp
 inline bool is_default_stream(Handle stream) { return stream <= 2; }
 int stream_device(Handle stream);
+Handle stream_context(Handle stream);
 Handle capture_graph(Handle stream);  // 0 unless the stream is capturing
 Result check_unsafe_call();           // refuses one that a capture forbids, and invalidates that capture
 

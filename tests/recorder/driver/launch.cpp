@@ -94,6 +94,7 @@ Result submit(Launch launch, Handle function, Handle stream, void** params, void
     if (Result failure = prepare_launch(launch, function, params, extra)) return failure;
     if (launch.device != current_device() || launch.device != stream_device(stream))
         return ERROR_INVALID_HANDLE;
+    launch.context = stream_context(stream);
     Graph* capture = graphs.find(capture_graph(stream));
     if (capture) capture->nodes.push_back({launch});
     log_launch(launch, stream, capture ? "captured" : "direct");
@@ -107,6 +108,9 @@ Result recorder::take_injected_failure() { return Result(injected_failure.exchan
 Result recorder::prepare_launch(Launch& launch, Handle handle, void** params, void** extra) {
     const Function* function = functions.find(handle);
     if (!function) return ERROR_INVALID_HANDLE;
+    if (function->device != NO_DEVICE && underlying_context(function->context) != underlying_context(current_context()))
+        return ERROR_INVALID_HANDLE;
+    launch.context = current_context();  // which a graph's node keeps, whatever stream it is replayed on
     launch.kernel = function->image;
     launch.device = function->device == NO_DEVICE ? current_device() : function->device;
     if (Result failure = check_geometry(launch, *function)) return failure;

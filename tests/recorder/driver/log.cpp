@@ -66,6 +66,7 @@ void recorder::log_launch(const Launch& launch, Handle stream, const char* origi
         {"static_shared_bytes", number(launch.kernel.static_shared_bytes)},
         {"stream", number(stream)},
         {"device", number(launch.device)},
+        {"context", number(launch.context)},
         {"args", list(launch.args, hex)},
         {"offsets",
          list(launch.kernel.parameters, [](Parameter parameter) { return number(parameter.offset); })},

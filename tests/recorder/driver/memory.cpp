@@ -45,11 +45,21 @@ Allocation recorder::allocation_at(uintptr_t pointer) {
     return {0, 0, NO_DEVICE, UNREGISTERED};
 }
 
-EXPORT Result cuMemAlloc_v2(uintptr_t* pointer, size_t size) { return allocate(pointer, size, DEVICE); }
+EXPORT Result cuMemAlloc_v2(uintptr_t* pointer, size_t size) {
+    if (!size) return ERROR_INVALID_VALUE;
+    if (Result failure = check_unsafe_call()) return failure;
+    return allocate(pointer, size, DEVICE);
+}
 
 EXPORT Result cuMemGetInfo_v2(size_t* free, size_t* total) { return *free = *total = DEVICE_BYTES, SUCCESS; }
 
 EXPORT Result cuMemFree_v2(uintptr_t pointer) {
+    if (current_device() == NO_DEVICE) return ERROR_INVALID_CONTEXT;
+    if (Result failure = check_unsafe_call()) return failure;
+    return count(FREES), release(pointer);
+}
+
+Result recorder::release(uintptr_t pointer) {
     if (!pointer) return SUCCESS;
     Lock lock;
     auto found = allocations.find(pointer);
@@ -118,4 +128,17 @@ EXPORT Result cuPointerGetAttribute(void* value, int which, uintptr_t pointer) {
         case DEVICE_ORDINAL: return *(int*)value = owner.device, SUCCESS;
     }
     return ERROR_NOT_SUPPORTED;
+}
+
+// Unlike that one, it answers zeros for an address that it does not know.
+EXPORT Result cuPointerGetAttributes(unsigned count, const int* which, void** values, uintptr_t pointer) {
+    enum { CONTEXT = 1, DEVICE_POINTER = 3 };
+    const bool known = allocation_at(pointer).kind != UNREGISTERED;
+    for (unsigned i = 0; i < count; ++i) {
+        if (!known)
+            std::memset(values[i], 0, which[i] == CONTEXT || which[i] == DEVICE_POINTER ? 8 : 4);
+        else if (Result failure = cuPointerGetAttribute(values[i], which[i], pointer))
+            return failure;
+    }
+    return SUCCESS;
 }

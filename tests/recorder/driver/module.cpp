@@ -29,7 +29,7 @@ Result load_module(Handle* handle, const void* image, int device) {
     if (!parse_cubin(image, module.cubin) && recording) return ERROR_INVALID_IMAGE;
     Lock lock;
     for (const auto& kernel : module.cubin.kernels)
-        module.functions[kernel.name] = functions.add({kernel, device, {}});
+        module.functions[kernel.name] = functions.add({kernel, device, {}, current_context()});
     *handle = modules.add(std::move(module));
     return count(MODULE_LOADS), SUCCESS;
 }
@@ -66,7 +66,7 @@ EXPORT Result cuModuleUnload(Handle handle) {
     Lock lock;
     if (Module* module = modules.find(handle)) {
         for (const auto& [name, function] : module->functions) functions.remove(function);
-        for (const auto& [name, pointer] : module->globals) cuMemFree_v2(pointer);
+        for (const auto& [name, pointer] : module->globals) release(pointer);
     }
     return modules.remove(handle);
 }
@@ -78,7 +78,7 @@ EXPORT Result cuModuleGetFunction(Handle* function, Handle handle, const char* n
     if (!module->functions.count(name)) {
         // The do-nothing driver also takes images that it cannot read, such as PTX.
         if (recording || !module->cubin.kernels.empty()) return ERROR_NOT_FOUND;
-        module->functions[name] = functions.add({{name, {}}, module->device, {}});
+        module->functions[name] = functions.add({{name, {}}, module->device, {}, current_context()});
     }
     return *function = module->functions[name], SUCCESS;
 }
@@ -114,6 +114,15 @@ EXPORT Result cuFuncSetAttribute(Handle handle, int which, int value) {
     const int room = attribute(MAX_SHARED_PER_BLOCK_OPTIN) - int(function->image.static_shared_bytes);
     if (which == MAX_DYNAMIC_SHARED && (value < 0 || value > room)) return ERROR_INVALID_VALUE;
     return function->attributes[which] = value, SUCCESS;
+}
+
+// Only a block's threads are counted, not its registers or shared memory.
+EXPORT Result cuOccupancyMaxActiveBlocksPerMultiprocessor(int* blocks, Handle handle, int threads, size_t) {
+    if (current_device() == NO_DEVICE) return ERROR_INVALID_CONTEXT;
+    Lock lock;
+    if (!functions.find(handle)) return ERROR_INVALID_HANDLE;
+    if (threads <= 0) return ERROR_INVALID_VALUE;
+    return *blocks = std::min(32, attribute(MAX_THREADS_PER_MULTIPROCESSOR) / threads), SUCCESS;
 }
 
 EXPORT Result cuFuncGetParamInfo(Handle handle, size_t index, size_t* offset, size_t* size) {

@@ -9,10 +9,12 @@ struct Stream {
     int device;
     unsigned flags;
     int priority;
+    Handle context;
     Handle capture = 0;
 };
 struct Event {
     int device;
+    bool timed;
     Handle capture = 0;
     bool recorded = false;
 };
@@ -51,6 +53,13 @@ int recorder::stream_device(Handle handle) {
     return stream ? stream->device : NO_DEVICE;
 }
 
+Handle recorder::stream_context(Handle handle) {
+    if (is_default_stream(handle)) return current_context();
+    Lock lock;
+    const Stream* stream = streams.find(handle);
+    return stream ? stream->context : 0;
+}
+
 Handle recorder::capture_graph(Handle stream) {
     if (!open_captures) return 0;
     Lock lock;
@@ -74,7 +83,7 @@ Result recorder::check_unsafe_call() {
 EXPORT Result cuStreamCreateWithPriority(Handle* stream, unsigned flags, int priority) {
     if (current_device() == NO_DEVICE) return ERROR_INVALID_CONTEXT;
     Lock lock;
-    return *stream = streams.add({current_device(), flags, priority}), SUCCESS;
+    return *stream = streams.add({current_device(), flags, priority, current_context()}), SUCCESS;
 }
 
 EXPORT Result cuStreamCreate(Handle* stream, unsigned flags) {
@@ -98,13 +107,27 @@ EXPORT Result cuStreamGetPriority(Handle handle, int* priority) {
     return *priority = stream ? stream->priority : 0, SUCCESS;
 }
 
+EXPORT Result cuGreenCtxStreamCreate(Handle* stream, Handle green, unsigned flags, int priority) {
+    enum { NON_BLOCKING = 1 };
+    if (flags != NON_BLOCKING) return ERROR_INVALID_VALUE;
+    Handle context;
+    if (Result failure = cuCtxFromGreenCtx(&context, green)) return failure;
+    Lock lock;
+    return *stream = streams.add({device_of(context), flags, priority, context}), SUCCESS;
+}
+
 EXPORT Result cuStreamGetCtx(Handle stream, Handle* context) {
-    const int device = stream_device(stream);
-    if (device == NO_DEVICE) return ERROR_INVALID_CONTEXT;
-    return *context = context_of(device), SUCCESS;
+    return (*context = stream_context(stream)) ? SUCCESS : ERROR_INVALID_CONTEXT;
+}
+
+EXPORT Result cuStreamGetCtx_v2(Handle stream, Handle* context, Handle* green) {
+    if (Result failure = cuStreamGetCtx(stream, context)) return failure;
+    *green = green_context_of(*context), *context = underlying_context(*context);
+    return *green && stream == PER_THREAD_STREAM ? ERROR_INVALID_HANDLE : SUCCESS;
 }
 
 EXPORT Result cuStreamSynchronize(Handle stream) {
+    if (is_default_stream(stream) && !current_context()) return ERROR_INVALID_CONTEXT;
     if (capture_graph(stream)) return ERROR_STREAM_CAPTURE_UNSUPPORTED;
     if (Result failure = check_unsafe_call()) return failure;
     return count(SYNCHRONIZATIONS), SUCCESS;
@@ -140,10 +163,11 @@ EXPORT Result cuStreamEndCapture(Handle stream, Handle* graph) {
     return graphs.remove(*graph), *graph = 0, ERROR_STREAM_CAPTURE_INVALIDATED;
 }
 
-EXPORT Result cuEventCreate(Handle* event, unsigned) {
+EXPORT Result cuEventCreate(Handle* event, unsigned flags) {
+    enum { DISABLE_TIMING = 2 };
     if (current_device() == NO_DEVICE) return ERROR_INVALID_CONTEXT;
     Lock lock;
-    return *event = events.add({current_device()}), SUCCESS;
+    return *event = events.add({current_device(), !(flags & DISABLE_TIMING)}), SUCCESS;
 }
 
 EXPORT Result cuEventDestroy_v2(Handle event) {
@@ -161,6 +185,14 @@ EXPORT Result cuEventRecord(Handle handle, Handle stream) {
 }
 
 EXPORT Result cuEventSynchronize(Handle) { return count(SYNCHRONIZATIONS), SUCCESS; }
+
+// Nothing runs, so no time passes.
+EXPORT Result cuEventElapsedTime(float* milliseconds, Handle start, Handle stop) {
+    Lock lock;
+    for (const Event* event : {events.find(start), events.find(stop)})
+        if (!event || !event->timed || (recording && !event->recorded)) return ERROR_INVALID_HANDLE;
+    return *milliseconds = 0, events_held ? ERROR_NOT_READY : SUCCESS;
+}
 
 EXPORT void recorder_hold_events(int held) { events_held = held; }
 
