@@ -1,23 +1,27 @@
 """Trains a small torch model through our RMSNorm and a fused Adam, beside the same model in plain torch."""
 
 from collections.abc import Callable, Iterable
+from typing import Any
 
 import torch
 
-from cubepack import NEW, In, InOut, Out, Scalar, elementwise, kernel
+from cubepack import NEW, In, InOut, Out, Scalar, elementwise, f32, kernel
 from cubepack.symbols import H, Lead, T
 
 STEPS, WIDTH, EPS, RATE = 40, 48, 1e-6, 1e-2
 
 
 @kernel(grid="Lead", block=64)
-def rmsnorm_forward(x: In[T, *Lead, H], gain: In[T, H], eps: Scalar[T], out: Out[T, *Lead, H] = NEW) -> str:
+def rmsnorm_forward(
+    x: In[T, *Lead, H], gain: In[T, H], eps: Scalar[T], out: Out[T, *Lead, H] = NEW, rstd: Out[f32, *Lead] = NEW
+) -> str:
     return r"""
     const Index row = CUBE_POS;
     Acc<T> squares = 0;
     for (Index c = UNIT_POS; c < H; c += CUBE_DIM) squares += Acc<T>(x(row, c)) * x(row, c);
     const Acc<T> scale = rsqrt(block_sum(squares) / H + eps);
     for (Index c = UNIT_POS; c < H; c += CUBE_DIM) out(row, c) = x(row, c) * scale * gain(c);
+    if (UNIT_POS == 0) rstd(row) = scale;
     """
 
 
@@ -26,19 +30,15 @@ def rmsnorm_backward(
     dy: In[T, *Lead, H],
     x: In[T, *Lead, H],
     gain: In[T, H],
-    eps: Scalar[T],
+    rstd: In[f32, *Lead],
     dx: Out[T, *Lead, H] = NEW,
     dgain: Out[T, *Lead, H] = NEW,  # each row's share; autograd sums a gradient to its input's shape
 ) -> str:
     return r"""
     const Index row = CUBE_POS;
-    Acc<T> squares = 0, along = 0;
-    for (Index c = UNIT_POS; c < H; c += CUBE_DIM) {
-        const Acc<T> value = x(row, c);
-        squares += value * value;
-        along += value * dy(row, c) * gain(c);
-    }
-    const Acc<T> scale = rsqrt(block_sum(squares) / H + eps);
+    const Acc<T> scale = rstd(row);
+    Acc<T> along = 0;
+    for (Index c = UNIT_POS; c < H; c += CUBE_DIM) along += Acc<T>(x(row, c)) * dy(row, c) * gain(c);
     const Acc<T> pull = block_sum(along) / H * scale * scale;
     for (Index c = UNIT_POS; c < H; c += CUBE_DIM) {
         dx(row, c) = scale * (Acc<T>(dy(row, c)) * gain(c) - pull * x(row, c));
@@ -56,7 +56,16 @@ def adam(weight: InOut[T], grad: In[T], mean: InOut[T], variance: InOut[T], rate
     """
 
 
-rmsnorm = rmsnorm_forward.torch_op("example::rmsnorm", backward=rmsnorm_backward.torch_op("example::rmsnorm_backward"))
+def backward(
+    dy: torch.Tensor, drstd: None, x: torch.Tensor, gain: torch.Tensor, eps: float, *, rstd: torch.Tensor
+) -> Any:
+    """It gets the output `rstd` by name. The model never uses that, so it has no gradient."""
+    assert drstd is None
+    return rmsnorm_gradients(dy, x, gain, rstd)
+
+
+rmsnorm_gradients = rmsnorm_backward.torch_op("example::rmsnorm_backward")
+rmsnorm = rmsnorm_forward.torch_op("example::rmsnorm", backward=backward, materialize_grads=False, autocast="widest")
 
 
 class RMSNorm(torch.nn.Module):
@@ -65,7 +74,7 @@ class RMSNorm(torch.nn.Module):
         self.gain, self.eps = torch.nn.Parameter(torch.ones(width)), eps
 
     def forward(self, x: torch.Tensor) -> torch.Tensor:
-        out: torch.Tensor = rmsnorm(x, self.gain, self.eps)
+        out: torch.Tensor = rmsnorm(x, self.gain, self.eps)[0]
         return out
 
 

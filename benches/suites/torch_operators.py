@@ -1,4 +1,4 @@
-"""One kernel on 2 x 2 torch tensors, as a torch_op and in a hand-written custom_op"""
+"""One kernel on 2 x 2 torch tensors, as a torch_op, beside torch's own operator and a hand-written custom_op"""
 
 import importlib.util
 from collections.abc import Iterator
@@ -7,13 +7,19 @@ from typing import Any
 from cubepack import NEW, In, Out, Scalar, elementwise
 from cubepack.symbols import T
 
-from ..results import Figure, Note, faster
+from ..results import Figure, Note, faster, within
 from ..session import Session
 from ..timing import Case, time_on_host
 
 OURS, BY_HAND, BARE = "cubepack torch_op", "the kernel in a custom_op", "cubepack kernel, called bare"
+BUILT_IN, DISPATCHED = "torch.ops.aten.add.Tensor", "cubepack torch_op, called through the dispatcher"
 RECORDED = ", recorded by autograd"
-TARGETS = [faster(OURS, 2, than=BY_HAND), faster(OURS + RECORDED, 2, than=BY_HAND + RECORDED)]
+TARGETS = [
+    within(OURS, 1.2, of=BUILT_IN),
+    within(OURS + RECORDED, 2.5, of=BUILT_IN + RECORDED),
+    faster(OURS, 2, than=BY_HAND),
+    faster(OURS + RECORDED, 2, than=BY_HAND + RECORDED),
+]
 
 
 @elementwise
@@ -41,10 +47,16 @@ def run(session: Session) -> Iterator[Figure | Note]:
     ours = axpy.torch_op("benches::axpy", backward=lambda grad, a, x, y: (a * grad, grad))
 
     x, y, tracked = torch.rand(2, 2), torch.rand(2, 2), torch.rand(2, 2, requires_grad=True)
+    contenders = [
+        (OURS, "op(2.0, x, y)", ours),
+        (BUILT_IN, "op(x, y)", torch.ops.aten.add.Tensor),
+        (DISPATCHED, "op(2.0, x, y)", torch.ops.benches.axpy),
+        (BY_HAND, "op(2.0, x, y)", by_hand),
+    ]
     cases = [
-        Case(name + suffix, "op(2.0, x, y)", {"op": op, "x": first, "y": y})
+        Case(name + suffix, statement, {"op": op, "x": first, "y": y})
         for suffix, first in [("", x), (RECORDED, tracked)]
-        for name, op in [(OURS, ours), (BY_HAND, by_hand)]
+        for name, statement, op in contenders
     ]
     yield from time_on_host(session, [*cases, Case(BARE, "op(2.0, x, y)", {"op": axpy, "x": x, "y": y})])
     torch.testing.assert_close([ours(2.0, x, y), by_hand(2.0, x, y)], [2 * x + y] * 2)

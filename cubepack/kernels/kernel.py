@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NoReturn, Self, TypedDict, Unpack
+from typing import TYPE_CHECKING, Any, Literal, NoReturn, Self, TypedDict, Unpack
 
 from .._native.call.dispatch import Dispatcher
 from .._native.launch.vectorcall import enable_vectorcall
@@ -161,11 +161,19 @@ class Kernel(Dispatcher):
         backend = variant.recipe.backend if arch is None else backend_for(arch)
         return compile_kernel(backend, kernel, variant.unit(variant.reason()))
 
-    def torch_op(self, name: str, *, backward: Callable[..., Any] | None = None) -> Callable[..., Any]:
+    def torch_op(
+        self,
+        name: str,
+        *,
+        backward: Callable[..., Any] | None = None,
+        materialize_grads: bool = True,
+        autocast: Literal["lower", "f32", "widest"] | None = None,
+    ) -> Callable[..., Any]:
         """Registers this kernel as a torch operator, which autograd, `torch.compile` and `torch.export` understand.
 
         It takes the kernel's arguments without the outputs that have a default, and returns those. `backward` gets
-        a gradient for each output and then every argument, and returns a gradient for each array argument.
+        a gradient for each output, then every argument, and by keyword any output that it names. It returns a
+        gradient for each array argument. `autocast` says what the inputs become under `torch.autocast`.
 
             square = squares.torch_op("mylib::square", backward=lambda grad, x: (2 * x * grad,))
         """
@@ -173,7 +181,7 @@ class Kernel(Dispatcher):
         with importing:
             from ..operators.torch_operator import define
 
-        return define(self, name, backward)
+        return define(self, name, backward, materialize_grads, autocast)
 
     def jax_op(self) -> Callable[..., Any]:
         """This kernel as a function of JAX arrays, which XLA calls directly under `jax.jit`.

@@ -1,7 +1,7 @@
 """A kernel as a JAX primitive, which is lowered to one call of our XLA handler."""
 
 import functools
-import re
+import operator
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 from importlib import import_module
@@ -9,12 +9,13 @@ from typing import Any
 
 import numpy as np
 
+from .._native.call.dispatch import Dispatcher
 from .._native.call.signature import ZEROS
 from .._native.operators.xla import handlers
 from ..backends import HOST
 from ..elements import dtype_named, is_record, name_of, u32
-from ..kernels.kernel import Kernel
 from ..kernels.params.base import Leaf
+from .jax_sharding import result_spec, spec_of, with_first_axis
 from .parameters import Parameters, is_written
 from .shapes import Array, output_shapes
 from .xla_launch import xla_launch
@@ -24,9 +25,10 @@ _TARGET = "cubepack_launch"
 
 
 class JaxOperator:
-    def __init__(self, kernel: Kernel) -> None:
+    def __init__(self, kernel: Dispatcher) -> None:
         self._parameters = Parameters(kernel, "jax_op")
-        self.__name__, self.__doc__, self.__signature__ = kernel.__name__, kernel.__doc__, self._parameters.signature
+        self.__name__, self.__signature__ = self._parameters.name, self._parameters.signature
+        self.__doc__ = kernel.__doc__
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         parameters = self._parameters
@@ -45,7 +47,7 @@ class JaxOperator:
         return f"<JAX operator {self.__name__}({', '.join(self.__signature__.parameters)})>"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Kernel.jax_op, (self._parameters.kernel,)
+        return operator.methodcaller("jax_op"), (self._parameters.kernel,)
 
 
 def _is_operand(leaf: Leaf, value: Any) -> bool:
@@ -111,8 +113,12 @@ def _result_types(*operands: Any, call: _Call) -> list[Any]:
     values = call.values(operands)
     # Inside shard_map, a result varies over each axis of the mesh that any operand does, as this one would.
     (scalar,) = jax.make_jaxpr(lambda *arrays: sum(map(jax.numpy.any, arrays)))(*operands).out_avals
-    arrays = (values[leaf.slot] for leaf in call.results)
-    return [scalar.update(shape=array.shape, dtype=dtype_named(array.type), weak_type=False) for array in arrays]
+    by_leaf, types = dict(zip(call.operands, operands, strict=True)), []
+    for leaf in call.results:
+        sharding = scalar.sharding.update(spec=result_spec(call.parameters, leaf, values, by_leaf))
+        shape, dtype = values[leaf.slot].shape, dtype_named(values[leaf.slot].type)
+        types.append(scalar.update(shape=shape, dtype=dtype, weak_type=False, sharding=sharding))
+    return types
 
 
 def _lower(platform: str, context: Any, *operands: Any, call: _Call) -> Any:
@@ -137,7 +143,15 @@ def _lower(platform: str, context: Any, *operands: Any, call: _Call) -> Any:
         operand_output_aliases={at: results.index(leaf) for at, leaf in enumerate(given) if leaf in results},
     )
     made = rule(context.replace(avals_in=avals_in, avals_out=avals_out), *operands, plan=launch.attribute)
-    return made[: len(context.avals_out)]
+    return [_with_its_sharding(context, value, aval) for value, aval in zip(made, context.avals_out, strict=False)]
+
+
+def _with_its_sharding(context: Any, value: Any, aval: Any) -> Any:
+    """XLA knows nothing of how a custom call's results are split, unless it is told."""
+    if not aval.sharding.mesh.explicit_axes:
+        return value
+    rule = jax.interpreters.mlir.lower_fun(lambda x: [jax.sharding.reshard(x, aval.sharding)], multiple_results=True)
+    return rule(context.replace(avals_in=[aval], avals_out=[aval]), value)[0]
 
 
 def _layout(leaf: Leaf, aval: Any) -> tuple[int, ...]:
@@ -156,34 +170,39 @@ def _batch(operands: Sequence[Any], axes: Sequence[int | None], *, call: _Call) 
     def launch(members: dict[int, Any]) -> Any:
         return _launch(call, *(members.get(at, operand) for at, operand in enumerate(operands)))
 
-    if not _is_one_more_axis(call, [call.operands[at] for at in batched]):
-        return jax.lax.map(launch, batched), [0] * len(call.results)
+    split = spec_of(next(iter(batched.values())))[0]
+    if _is_one_more_axis(call, [call.operands[at] for at in batched]):
+        # The members must pass as they stand, and broadcasting might forgive them.
+        jax.eval_shape(launch, {at: jax.ShapeDtypeStruct(x.shape[1:], x.dtype) for at, x in batched.items()})
+        results = launch(_aligned(call, operands, batched))
+    else:  # a loop cannot run along an axis that is split
+        results = jax.lax.map(launch, {at: with_first_axis(x, None) for at, x in batched.items()})
+    return [with_first_axis(result, split) for result in results], [0] * len(results)
+
+
+def _aligned(call: _Call, operands: Sequence[Any], batched: dict[int, Any]) -> dict[int, Any]:
+    """With the batch's axis ahead of all that the members broadcast over, in each array that is mapped or written."""
     size = len(next(iter(batched.values())))
-    # The members must pass as they stand, and broadcasting might forgive them.
-    jax.eval_shape(launch, {at: jax.ShapeDtypeStruct(x.shape[1:], x.dtype) for at, x in batched.items()})
-    elements = {at: leaf for at, leaf in enumerate(call.operands) if leaf.kind == "element"}
+    elements = {at: leaf for at, leaf in enumerate(call.operands) if leaf.is_element}
     rank = max(operands[at].ndim - (at in batched) for at in elements)
     for at, leaf in elements.items():
         if at in batched:
             batched[at] = jax.numpy.expand_dims(batched[at], range(1, rank + 2 - batched[at].ndim))
         elif is_written(leaf):
             batched[at] = jax.numpy.broadcast_to(operands[at], (size, *operands[at].shape))
-    return launch(batched), [0] * len(call.results)
+    return batched
 
 
 def _is_one_more_axis(call: _Call, batched: Sequence[Leaf]) -> bool:
     """Whether one launch over the whole batch is sure to give what a launch for each member would.
 
-    Only an elementwise kernel's does, if it can see neither a size nor `i`, which a macro could hide.
+    Only an elementwise kernel's does, if it can see neither a size nor its position.
     """
-    source = call.parameters.definition.source
     return (
         not call.parameters.is_reduction
-        and all(leaf.kind == "element" for leaf in (*batched, *call.results))
+        and all(leaf.is_element for leaf in (*batched, *call.results))
         and not call.parameters.definition.requirements
-        and not re.search(r"\bi\b", source.body)
-        and "#" not in source.preamble + source.body
-        and not source.options
+        and not call.parameters.handle.may_read_position
     )
 
 

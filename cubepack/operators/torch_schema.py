@@ -1,95 +1,91 @@
-"""An operator's schema in torch's language, and the way back from the values that the schema allows."""
+"""An operator's schema in torch's language."""
 
 import inspect
 import math
-from collections.abc import Mapping
+from enum import Enum
 from typing import Any
 
 import numpy as np
 
+from .._native.operators.torch_entry import Argument
 from ..elements import INTEGERS
 from ..kernels.params.base import Leaf
 from .parameters import Parameters, is_written
 
 _REQUIRED = inspect.Parameter.empty
-_CONSTANTS = {"int": "int", "bool": "bool", "float": "float", "enum": "str"}
 _OF_REDUCTIONS = {"axis": "int[1]?", "keepdims": "bool"}  # torch makes a list of a lone int, as for its own `dim`
 
 
 class Schema:
     def __init__(self, parameters: Parameters) -> None:
-        self.parameters = parameters
         if not any(leaf.access and not leaf.optional for leaf in parameters.taken):
             raise TypeError(f"{parameters.name}() needs an array argument, from which torch can tell its device")
-        # By name, the parameters whose values the schema cannot hold: an enum, a tuple, or a default such as infinity.
-        self.respelled: dict[str, Leaf] = {}
-        arguments: list[str] = []
-        for leaf in parameters.taken:
-            declared = parameters.declared[leaf.slot]
-            if declared.kind is declared.KEYWORD_ONLY and "*" not in arguments:
-                arguments.append("*")
-            arguments.append(self._argument(leaf, declared.default))
-        returns = ", ".join(["Tensor"] * len(parameters.made))
-        self.text = f"({', '.join(arguments)}) -> {returns if len(parameters.made) == 1 else f'({returns})'}"
-
-    def _argument(self, leaf: Leaf, default: Any) -> str:
-        if leaf.kind == "walk":
-            self.respelled[leaf.path] = leaf
-            return f"{_OF_REDUCTIONS[leaf.path]} {leaf.path}={default}"
-        kind = _type_of(leaf)
-        if leaf.cls:
-            self.respelled[leaf.path] = leaf
-        if default is _REQUIRED:
-            return f"{kind} {leaf.path}"
-        if leaf.access and default is not None:
-            raise TypeError(f"{leaf.site.label} defaults to {default!r}, but to torch it is a tensor; drop the default")
-        if leaf.cls and isinstance(default, leaf.cls):
-            return f'{kind} {leaf.path}="{self.default_of(leaf)}"'
-        if literal := _literal(kind, default):
-            return f"{kind} {leaf.path}={literal}"
-        self.respelled[leaf.path] = leaf
-        return f"{kind}? {leaf.path}=None"
-
-    def kernel_values(self, arguments: Mapping[str, Any]) -> list[Any]:
-        """By slot, from the operator's arguments by name."""
-        values = self.parameters.by_slot(arguments)
-        for name, leaf in self.respelled.items():
-            given, members = values[leaf.slot], getattr(leaf, "members", {})
-            if given is None:
-                values[leaf.slot] = self.parameters.declared[leaf.slot].default
-            elif isinstance(given, list):
-                values[leaf.slot] = tuple(given)
-            elif members and name in arguments:
-                if given not in members:
-                    raise ValueError(f"{leaf.site.label} is {given!r}, but must be one of {', '.join(members)}")
-                values[leaf.slot] = members[given]
-        return values
-
-    def default_of(self, leaf: Leaf) -> Any:
-        """As the operator would take it."""
-        default = self.parameters.declared[leaf.slot].default
-        return default.name if leaf.cls else default
+        declared = list(parameters.signature.parameters.values())
+        self.positional = sum(each.kind is not each.KEYWORD_ONLY for each in declared)
+        self.arguments: list[Argument] = []
+        spelled: list[str] = []
+        for leaf, each in zip(parameters.taken, declared, strict=True):
+            kind, default = _with_default(leaf, _type_of(leaf), each.default)
+            spelled.append(_spelling(leaf, kind, default))
+            self.arguments.append(
+                Argument(
+                    leaf.path,
+                    leaf.site.label,
+                    kind,
+                    default=default,
+                    fallback=None if each.default is _REQUIRED else each.default,
+                    place=parameters.place_of(leaf),
+                    members=getattr(leaf, "members", {}),
+                    is_written=is_written(leaf),
+                    is_element=leaf.is_element and not leaf.exclusive,
+                )
+            )
+        if self.positional < len(spelled):
+            spelled.insert(self.positional, "*")
+        returns = ", ".join(["Tensor"] * len(parameters.returned))
+        self.text = f"({', '.join(spelled)}) -> {returns if len(parameters.returned) == 1 else f'({returns})'}"
 
 
 def _type_of(leaf: Leaf) -> str:
+    if leaf.is_walk_argument:
+        return _OF_REDUCTIONS[leaf.path]
     if leaf.access:
-        return "Tensor" + f"(a{leaf.slot}!)" * is_written(leaf) + "?" * leaf.optional
-    if leaf.kind in _CONSTANTS:
-        return _CONSTANTS[leaf.kind]
+        return "Tensor" + "?" * leaf.optional
+    if leaf.constant_type:
+        return leaf.constant_type.__name__ if leaf.constant_type in (int, bool, float) else "str"
     if not isinstance(leaf.element, str) or leaf.element in ("c64", "c128"):
         return "Scalar"
+    if leaf.element == "u64":
+        return "u64"
     return "bool" if leaf.element == "bool_" else "SymInt" if leaf.element in INTEGERS else "float"
 
 
-def _literal(kind: str, default: Any) -> str | None:
-    if kind.startswith("Tensor"):
-        return "None"
+def _with_default(leaf: Leaf, kind: str, default: Any) -> tuple[str, Any]:
+    """The type and the default in the schema. If it cannot hold the kernel's default, None stands for that."""
+    if default is _REQUIRED or (default is None and kind.endswith("?")):
+        return kind, default
+    if leaf.access:
+        raise TypeError(f"{leaf.site.label} defaults to {default!r}, but to torch it is a tensor; drop the default")
+    if isinstance(default, Enum) and type(default) is leaf.constant_type:
+        return kind, default.name
     if isinstance(default, np.generic) and kind != "Scalar":  # a Scalar's own type may bind a type variable
         default = default.item()
-    if type(default) is bool:
-        return repr(default) if kind in ("bool", "Scalar") else None
-    if type(default) is int and kind != "bool" and default.bit_length() < 64:
-        return repr(float(default) if kind == "float" else default)
-    if type(default) is float and kind in ("float", "Scalar") and math.isfinite(default):
-        return repr(default)
-    return None
+    if type(default) is bool and kind in ("bool", "Scalar"):
+        return kind, default
+    if type(default) is int and kind not in ("bool", "str") and default.bit_length() < 64:
+        if kind != "float":
+            return kind, default
+        default = float(default)
+    # torch leaves out an argument that equals its default, so with a default of 0.0 it would lose -0.0.
+    if type(default) is float and kind in ("float", "Scalar") and math.isfinite(default) and default != 0:
+        return kind, default
+    return kind + "?", None
+
+
+def _spelling(leaf: Leaf, kind: str, default: Any) -> str:
+    kind = kind.replace("u64", "Scalar")  # which, unlike torch's integers, can hold 2^63 and more
+    if is_written(leaf):
+        kind = kind.replace("Tensor", f"Tensor(a{leaf.slot}!)")
+    if default is _REQUIRED:
+        return f"{kind} {leaf.path}"
+    return f'{kind} {leaf.path}="{default}"' if isinstance(default, str) else f"{kind} {leaf.path}={default!r}"

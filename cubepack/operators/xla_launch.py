@@ -28,9 +28,9 @@ def xla_launch(parameters: Parameters, values: Sequence[Any], indices: Mapping[i
 
     A workspace is the first operand, ahead of those places. The one that the executor allocates here is dropped.
     """
-    kernel = parameters.kernel
+    handle = parameters.handle
     args, kwargs = parameters.as_call(list(_with_stand_ins(parameters, values, device)))
-    prepared = kernel._prepare(args, kwargs, False)
+    prepared = handle.prepare(args, kwargs)
     variant, *_, info = prepared.snapshot()
     if variant.form.checked:
         raise ValueError(
@@ -39,9 +39,9 @@ def xla_launch(parameters: Parameters, values: Sequence[Any], indices: Mapping[i
         )
     if launches_are_intercepted():
         raise ValueError(f"{parameters.name}(): XLA's launches cannot be sanitized; call the kernel on NumPy arrays")
-    kernel.bind(*args, **kwargs)  # loads the variant, and so settles which headers it saw
+    handle.kernel.bind(*args, **kwargs)  # loads the variant, and so settles which headers it saw
     code = variant.kernel
-    identity = _ATTRIBUTE_FORMAT, str(code), code.options, code.include_dirs, kernel._signature._headers
+    identity = _ATTRIBUTE_FORMAT, str(code), code.options, code.include_dirs, handle.headers
     digest = int.from_bytes(hashlib.sha256(repr(identity).encode()).digest()[:8]) | 1 << 63
     words = workspace_words(prepared)
 

@@ -165,6 +165,19 @@ def test_vmap_gives_each_member_its_own_indices(whole):
     assert_array_equal(jax.vmap(jax.vmap(kernels.add_index.jax_op()))(x), np.array(x) + np.arange(4))
 
 
+@pytest.mark.parametrize(
+    ("body", "preamble"),
+    [("out = x + ABSOLUTE_POS;", ""), ("out = x + threadIdx.x;", ""), ("out = x + HERE;", "#define HERE i")],
+)
+def test_vmap_gives_what_a_loop_does_however_the_kernel_learns_its_position(whole, body, preamble):
+    @elementwise(preamble=preamble)
+    def placed(x: In[f32], out: Out[f32] = NEW):
+        return body
+
+    op, x = placed.jax_op(), whole(2, 3)
+    assert_array_equal(jax.vmap(op)(x), [op(row) for row in x])
+
+
 def test_under_shard_map_the_result_varies_as_any_operand_does():
     mesh = jax.sharding.Mesh(jax.devices("cpu")[:1], "rows")
 
