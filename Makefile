@@ -18,7 +18,7 @@ CORRECT_KERNELS = $(foreach name,cooperation conv block_collectives,tests/test_$
 listed = $(BIN)/python -c 'import tomllib; print(*tomllib.load(open("pyproject.toml", "rb"))$(1), sep="\n")'
 
 .PHONY: demo test test-interop test-kernels test-wheel sanitize bench lint clean
-.PRECIOUS: $(VENV)/.extra-% $(VENV)-%/.installed
+.PRECIOUS: $(VENV)/.extra-% $(VENV)-%/.installed $(VENV)-torch-%/.has-torch
 
 demo: $(VENV)/.built $(VENV)/.extra-$(CUDA)
 	$(BIN)/python examples/heat.py
@@ -29,6 +29,10 @@ test: $(VENV)/.built $(VENV)/.extra-$(CUDA) $(VENV)/.extra-test
 test-interop: $(VENV)/.built $(VENV)/.extra-$(CUDA) $(VENV)/.extra-test $(VENV)/.extra-interop $(VENV)/.extra-lint
 	$(BIN)/python -m pytest -q tests/interop $(TESTS)
 	$(BIN)/mypy --strict examples
+
+# torch's tests on a release from .ci/torch, as in `make test-torch-oldest`. There is no CuPy beside it.
+test-torch-%: $(VENV)-torch-%/.has-torch $(VENV)/.built
+	PYTHONPATH="$(CURDIR)" $(<D)/bin/python -m pytest -q tests/interop/test_torch*.py $(TESTS)
 
 # The CUDA half of the suite on one of .ci/stacks, as in `make test-stack-12.6`.
 test-stack-%: $(VENV)-%/.installed
@@ -89,6 +93,12 @@ $(VENV)/.built: $(VENV)/.base $(NATIVE)
 	$(BIN)/python -m zipfile -e $(DIST)/*.whl $(DIST)/unpacked
 	cd $(DIST)/unpacked && cp --parents cubepack/_native/*/*.so "$(CURDIR)"
 	pwd > "$$($(BIN)/python -c 'import sysconfig; print(sysconfig.get_path("purelib"))')/cubepack.pth"
+	touch $@
+
+$(VENV)-torch-%/.has-torch: .ci/torch/%.txt $(VENV)/.base
+	$(BIN)/python -m venv $(@D)
+	$(call listed,["project"]["dependencies"]) > $@.txt
+	$(@D)/bin/python $(INSTALL) -r $< -r $@.txt pytest
 	touch $@
 
 # One request for the wheel's extra and torch's pins, which fails if they do not resolve together.
