@@ -116,8 +116,9 @@ class RawKernel(RawDispatcher):
 
     def _likely_device(self, args: tuple[Any, ...]) -> int:
         device = likely_device(args)
-        # NumPy arrays may be values, and a file runs only on a GPU.
-        return device_getter()() if device == HOST and self.file_path else device
+        # NumPy arrays may be values, and machine code runs only on a GPU.
+        is_machine_code = self.file_path is not None and not self.file_path.endswith(".ptx")
+        return device_getter()() if device == HOST and is_machine_code else device
 
     def _device_getter(self) -> Callable[[], int]:
         return device_getter()

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from ..._native.launch.modules import Function
-from ...codegen.raw_parameters import Parameter
+from ...codegen.raw_parameters import Parameter, untyped_parameter
 from ...errors import NOT_FOUND, LaunchError, MissingKernelError, MissingNameError
 from ..base import Artifact, RawProgram
 from .device import Device
@@ -49,7 +49,9 @@ class PrebuiltProgram(RawProgram):
     def kernel(self, name: str) -> tuple[CudaKernel, tuple[Parameter, ...]]:
         sizes = self._function(name).parameter_sizes()
         declared = _declared_types(self._module.binary, name)
-        parameters = tuple(map(_parameter, sizes, declared if len(declared) == len(sizes) else [""] * len(sizes)))
+        parameters = tuple(
+            map(untyped_parameter, sizes, declared if len(declared) == len(sizes) else [""] * len(sizes))
+        )
         return _executable(self._module, name, sizes), parameters
 
     def variable(self, name: str) -> Any:
@@ -77,10 +79,3 @@ def _declared_types(image: bytes, name: str) -> list[str]:
     entry = re.search(rf"\.entry\s+{re.escape(name)}\s*\(([^)]*)", text)
     found = [re.search(r"\.([usf]\d+)\b[^[]*$", each) for each in entry[1].split(",")] if entry else []
     return [match[1] if match else "" for match in found]
-
-
-def _parameter(size: int, declared: str) -> Parameter:
-    if declared in ("f32", "f64"):
-        return Parameter(f".{declared}", False, False, declared, size, size)
-    element = "i64" if declared.startswith(("u", "s")) else None  # an integer or a pointer; which, it does not say
-    return Parameter(f".{declared}" if declared else f"{size} bytes", False, True, element, size, 1, untyped=True)
