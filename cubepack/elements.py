@@ -34,14 +34,20 @@ if TYPE_CHECKING:
 NARROW = ("e4m3", "e5m2", "f16", "bf16")
 INTEGERS = ("i8", "i16", "i32", "i64", "u8", "u16", "u32", "u64", "bool_")
 
+# Comparing or copying a record's dtype takes time by its leaves, so each has one that is known by its address.
+_kept: dict[str, np.dtype[np.generic]] = {}
+_names_by_address: dict[int, str] = {}
+
 
 def name_of(ty: object) -> str:
     """The short name of a NumPy scalar type or dtype. A record's is that of its struct."""
-    return type_name(type_code(ty))
+    return _names_by_address.get(id(ty)) or type_name(type_code(ty))
 
 
 def dtype_named(name: str) -> np.dtype[np.generic]:
-    return dtype_of(code_named(name))
+    if name not in _kept:
+        _names_by_address[id(_kept.setdefault(name, dtype_of(code_named(name))))] = name
+    return _kept[name]
 
 
 def is_record(dtype: np.dtype[Any]) -> bool:

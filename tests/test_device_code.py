@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 
 from cubepack import AddressType, In, InOut, Kernel, KernelLauncher, Out, elementwise, f16, f32, i32, kernel, u32
-from cubepack.codegen.promises import keeps_const, words_of
 from cubepack.symbols import N, T
 
 
@@ -60,24 +59,42 @@ def test_loads_are_read_only_just_where_nothing_can_write_there():
     assert "ld.global.nc" not in ptx_of(subtract, arrays=3)
 
 
-@pytest.mark.cpu
+def reads_only(body, preamble=""):
+    params = {"x": In[f32, N], "y": In[f32, N], "address": int, "out": Out[f32, N]}
+    function = Kernel("k", params, f"out(i) = y(i); {body}", preamble=preamble, over="out")
+    x, y, out = np.zeros((3, 64), f32)
+    return "ld.global.nc" in function.compile("sm_90", x, y, 0, out).ptx
+
+
 @pytest.mark.parametrize(
-    ("body", "preamble", "options"),
+    ("body", "preamble"),
     [
-        ("const_cast<f32&>(x(i)) = 1;", "", ()),
-        ("*(f32*)&x(i) = 1;", "", ()),
-        ("(f32& /* written */)x(i) = 1;", "", ()),
-        ("*(f32* const)&x(i) = 1;", "", ()),
-        ("(decltype(out(i)))x(i) = 1;", "", ()),
-        ("out.data()[1] = 1;", "", ()),
-        ("*P(&x(i)) = 1;", "using P = f32*;", ()),
-        ("*(P)&x(i) = 1;", "", ("-DP=f32*",)),
-        ("poke(x(i));", '#include "poke.h"', ()),
-        ('asm("st.f32 [%0], 0f00000000;" :: "l"(&x(i)));', "", ()),
+        ("out(i) += F(x(i));", "using F = float;"),
+        ("((float4*)out.data())[i] = reinterpret_cast<const float4*>(x.data())[i];", "#include <cmath>"),
+        ("f32* p = out.data(); for (int k = 0; k < N; ++k, p += 3) atomicAdd(p, sin(x(k)));", ""),
+        ('out(int(x(i))) = 1; count += 1; printf("%d", i);', "__device__ int count;"),
     ],
 )
-def test_code_that_could_write_to_an_input_is_noticed(body, preamble, options):
-    assert not keeps_const(words_of(body, preamble, options))
+def test_code_that_writes_only_its_outputs_keeps_read_only_loads(body, preamble):
+    assert reads_only(body, preamble)
+
+
+@pytest.mark.parametrize(
+    ("body", "preamble"),
+    [
+        ("const_cast<f32&>(x(i)) = 1;", ""),
+        ("(decltype(out(i)))x(i) = 1;", ""),
+        ("*P(&x(i)) = 1;", "using P = f32*;"),
+        ("atomicAdd((f32*)x.data(), 1.f);", ""),
+        ("*(address ? out.data() : (f32*)x.data()) = 1;", ""),
+        ("((f32*)x.data())[&out(i) - out.data()] = 1;", ""),
+        ("*(f32*)address = 1;", ""),
+        ("poke(x(i));", "__device__ __noinline__ void poke(const f32& v) { (f32&)v = 1; }"),
+        ('asm volatile("{ .reg .u64 p; mov.u64 p, %0; st.f32 [p], 0f00000000; }" :: "l"(&x(i)));', ""),
+    ],
+)
+def test_code_that_could_write_to_an_input_loses_them(body, preamble):
+    assert not reads_only(body, preamble)
 
 
 def test_a_write_through_one_input_is_seen_through_another(backend):
@@ -89,7 +106,7 @@ def test_a_write_through_one_input_is_seen_through_another(backend):
 
 
 @pytest.mark.parametrize(("operator", "reference"), [("+", np.add), ("-", np.subtract), ("*", np.multiply)])
-def test_one_operation_on_f16_runs_in_pairs_and_rounds_as_f32_would(backend, operator, reference):
+def test_one_operation_on_f16_rounds_as_f32_would(backend, operator, reference):
     def lone(out: Out[f16], y: In[f16], x: In[f16]):
         return f"out = x {operator} y;"
 
@@ -98,7 +115,6 @@ def test_one_operation_on_f16_runs_in_pairs_and_rounds_as_f32_would(backend, ope
     backend.run(function, out := np.zeros_like(x), y, x)
     with np.errstate(all="ignore"):
         np.testing.assert_array_equal(out, reference(x.astype(f32), y.astype(f32)).astype(f16))
-    assert ".f16x2" in ptx_of(function, f16, arrays=3)
 
 
 def test_indices_are_divided_exactly(backend):

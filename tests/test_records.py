@@ -204,3 +204,47 @@ def test_a_kernel_that_names_a_record_opens_in_another_process():
         f"import pickle; move, bodies, step = pickle.loads({pickle.dumps((move, bodies, step))!r})\n"
         "move(bodies, step); assert bodies['at'].tolist() == step.tolist()",
     )
+
+
+def test_any_byte_of_a_bool_field_but_zero_is_true(backend):
+    flags = np.dtype([("b", "?"), ("inner", [("many", "?", 2)])])
+
+    @kernel(over="x")
+    def read(x: In[T, N], y: InOut[T, N], out: Out[i32, N, M]):
+        return r"""
+        const T r = x(i);
+        const int seen[] = {r.b ? 1 : 0, !x(i).b, x.data()[i].inner.many[1] == true, y(i).b + 0, i < 0 ? false : r.b};
+        for (int k = 0; k < 5; ++k) out(i, k) = seen[k];
+        bool& own = y(i).b;
+        y(i) = {!own, {{true, r.b}}};
+        y(i).inner.many[0] &= r.b;
+        """
+
+    @elementwise
+    def count(r: In[T], out: Out[f32] = NEW):
+        return "out = min(r.b, 5) + r.inner.many[0];"
+
+    x = np.repeat(np.array([0, 1, 2, 255], u8), 3).view(flags)
+    backend.run(read, x, y := x.copy(), out := np.zeros((4, 5), i32))
+    assert out.tolist() == [[0, 1, 0, 0, 0]] + [[1, 0, 1, 1, 1]] * 3
+    assert (y.view(u8) != 0).tolist() == [1, 0, 0] + [0, 1, 1] * 3
+    assert backend.run(count, x).tolist() == [0, 2, 2, 2]
+
+
+def test_a_record_that_doubles_sixteen_deep(backend):
+    dtype = np.dtype([("v", u8)])
+    for _ in range(16):
+        dtype = np.dtype([("a", dtype), ("b", dtype)])
+    x, out = np.random.default_rng(0).integers(0, 255, 2**17, u8).view(dtype), np.zeros(2, u8)
+    last = Kernel("last", {"x": In[T, N], "out": Out[u8, N]}, f"out(i) = x(i){'.b' * 16}.v;", over="x")
+    backend.run(last, x, out)
+    assert out.tolist() == x.view(u8)[2**16 - 1 :: 2**16].tolist()
+    assert str(last.lower(x, out)).count("struct record_") == 17
+
+
+def test_a_view_of_one_field_of_large_records(backend):
+    source, target = np.ones((2, 3), [("before", u8, 50001), ("x", u8), ("after", u8, 50003)])
+    source["x"], target["before"], target["after"] = [7, 8, 9], 2, 2
+    increment = Kernel("increment", {"x": In[T, N], "out": Out[T, N]}, "out(i) = x(i); ++out(i).x;", over="x")
+    backend.run(increment, source[["x"]], target[["x"]])
+    assert (target["x"].tolist(), target["before"].min(), target["after"].min()) == ([8, 9, 10], 2, 2)

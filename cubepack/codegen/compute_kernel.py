@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from .._native.launch.geometry import launch_bound_for
 from .._native.values.dtypes import type_code
 from .._native.values.info import AddressType, Info, Metadata
+from ..elements import dtype_named, name_of
 from .buffers import Buffer
 from .dialect import Dialect
 from .implicit import implicit_declarations
@@ -57,7 +58,7 @@ class ComputeKernel:
         buffers = self._buffers()
         self._check_consistent(buffers)
         used = [buffer.binding.item for buffer in buffers] + [array.item for array in self.body.shared]
-        used += [Item(part) for item in (*self.items, *used) for part in types_within(item.elem)]
+        used += [Item(dtype_named(ty)) for ty in types_within(name_of(item.elem) for item in (*self.items, *used))]
         settle("items", frozenset([*self.items, *used, *(Item(group.ty) for group in self.info.scalars)]))
         elements = {str(Item(item.elem)) for item in self.items}
         settle("f16", self.f16 or "f16" in elements)
@@ -72,6 +73,8 @@ class ComputeKernel:
 
     def __str__(self) -> str:
         features = {"f16": self.f16, "bf16": self.bf16, "wmma": self.wmma_activated}
+        included = {*(str(Item(item.elem)) for item in self.items), *(name for name in features if features[name])}
+        code = f"{self.body.preamble}\n{self.body.code}"
         return translation_unit(
             self.kernel_name,
             self.dialect,
@@ -82,9 +85,7 @@ class ComputeKernel:
             self.items,
             [feature for feature, used in features.items() if used],
             split_capital_macros(self.options)[0]
-            + implicit_declarations(
-                f"{self.body.preamble}\n{self.body.code}", self.options, self.include_dirs, generated=True
-            ),
+            + implicit_declarations(code, self.options, self.include_dirs, included=included),
         )
 
     def __reduce__(self) -> tuple[Any, ...]:

@@ -91,7 +91,7 @@ class SharedMemory:
     def __post_init__(self) -> None:
         check_identifier(self.name, "the shared array")
         object.__setattr__(self, "shape", tuple(map(operator.index, self.shape)))
-        least = alignment_of(self.item.elem) * self.item.vectorization
+        least = alignment_of(name_of(self.item.elem)) * self.item.vectorization
         object.__setattr__(self, "alignment", max(self.alignment, least))
         if not self.shape or self.shape[0] < 0 or min(self.shape[1:], default=1) < 1:
             raise ValueError(f"the shared array {self.name} cannot have shape {self.shape}")

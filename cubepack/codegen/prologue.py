@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Set
 
 from .._native.values.info import AddressType, Info
-from ..elements import NARROW, is_record, name_of
+from ..elements import NARROW, name_of
 from .dialect import Spellings
 from .parts import Body, Item
-from .records import definition_of, types_within
+from .records import definitions_of
 
 
 def prologue_lines(
@@ -14,7 +14,7 @@ def prologue_lines(
 ) -> Iterator[str]:
     elements = {name_of(item.elem) for item in items}
     ordered = sorted(items, key=str)
-    records = {name_of(part): part for item in ordered for part in types_within(item.elem) if is_record(part)}
+    records = definitions_of(sorted(elements))
     float8 = not elements.isdisjoint(("e4m3", "e5m2"))
     index = "long long" if info.address_type is AddressType.U64 else "int"
     headers = {
@@ -35,7 +35,7 @@ def prologue_lines(
     for feature in ["float8"] * float8 + features:
         yield f"#include {spellings.includes[feature]}"
     yield from (f'#include "cubepack/{header}.h"' for header, needed in headers.items() if needed)
-    yield from map(definition_of, records.values())
+    yield from records
     for item in ordered:
         if item.vectorization > 1:
             yield f"using {item} = Vector<{name_of(item.elem)}, {item.vectorization}>;"

@@ -18,11 +18,14 @@ def shared_array_lines(body: Body, spellings: Spellings) -> Iterator[str]:
         yield f"const int {start} = ({end} + {array.alignment - 1}) & -{array.alignment};"
         if array._rows or not array.shape[0]:
             cast = f"reinterpret_cast<::{array.item} (*){inner}>" if inner else f"reinterpret_cast<::{array.item}*>"
-            yield f"[[maybe_unused]] auto* const {array.name} = {cast}(cubepack_shared + {start});"
+            pointer = "auto* const&" if body.checked else "auto* const"  # a type that a variable hiding it won't have
+            yield f"[[maybe_unused]] {pointer} {array.name} = {cast}(cubepack_shared + {start});"
         else:
             cast = f"*reinterpret_cast<::{array.item} (*)[{array.shape[0]}]{inner}>"
             yield f"[[maybe_unused]] auto& {array.name} = {cast}(cubepack_shared + {start});"
         end = f"{start} + int({first_extent(array)}) * {array.row_bytes}"
+        if body.checked:
+            yield f"using cubepack_type_{array.name} [[maybe_unused]] = decltype({array.name});"
         if body.checked and array._rows:
             yield f"[[maybe_unused]] const ::i64 {rows_of(array)} = {array._rows};"
 

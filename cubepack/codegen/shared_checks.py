@@ -1,14 +1,16 @@
 """Bounds checks for the arrays of `shared=`.
 
 A class in an array's place would break casts, `sizeof` and template deduction. So the arrays stay arrays, and
-in a checked body `tile[i][j]` is rewritten as a call, on the same lines.
+in a checked body `tile[i][j]` is rewritten as a call, on the same lines. The call tells by the type of `tile`
+whether the name means our array there, or something that hides it.
 """
 
 import re
 
+from .guesses import guess
 from .parts import Body, SharedMemory
 from .shared_arrays import rows_of
-from .text import TOKEN
+from .text import TOKEN, Origin, line_directive
 
 _BEFORE_EXPRESSION = frozenset(
     "return else do sizeof and or not xor bitand bitor compl and_eq or_eq xor_eq not_eq".split()  # noqa: SIM905
@@ -16,17 +18,17 @@ _BEFORE_EXPRESSION = frozenset(
 _OPENERS, _CLOSERS = ("(", "[", "{"), (")", "]", "}")
 
 
-def with_shared_checks(body: Body) -> str:
+def with_shared_checks(body: Body, origin: Origin) -> str:
     if not (body.checked and body.shared):
         return body.code
-    code = _Code(body.code)
+    code, start = _Code(body.code), line_directive(origin)
     for array in body.shared:
-        uses = [at for at, word in enumerate(code.words) if word == array.name and not code.is_member(at)]
-        # Where the name may mean something else, or its row count may be out of reach, it is left alone.
-        if not any(code.is_declared(at) or (array._rows and code.is_captured(at)) for at in uses):
-            for at in uses:
+        for at, word in enumerate(code.words):
+            is_use = word == array.name and not code.is_member(at) and not code.is_declarator(at)
+            if is_use and not (array._rows and code.is_cut_off(at)):  # a row count that varies is a local variable
                 _check(code, at, array)
-    return code.edited()
+    unchecked = f'{start}\n#warning "the subscripts of its shared arrays cannot be checked"\n{start}\n{body.code}'
+    return guess("the subscripts were read right", True, f"{start}\n{code.edited()}", unchecked)
 
 
 def _check(code: "_Code", at: int, array: SharedMemory) -> None:
@@ -35,12 +37,12 @@ def _check(code: "_Code", at: int, array: SharedMemory) -> None:
         return
     addressed = code.is_addressed(at) and len(subscripts) == len(code.subscripts_after(at))
     code.edits[at] = (
-        f' ::cubepack::shared_at<{str(addressed).lower()}>({array.name}, "{array.name}", {rows_of(array)}, '
-        "{__FILE__, __LINE__}"
+        f" ::cubepack::shared_at<{str(addressed).lower()}, cubepack_type_{array.name}, decltype({array.name})>"
+        f'({array.name}, "{array.name}", {rows_of(array)}, {{__FILE__, __LINE__}}'
     )
     for opening, closing in subscripts:
-        code.edits[opening], code.edits[closing] = ", (", ")"
-    code.edits[subscripts[-1][1]] = "))"
+        code.edits[opening], code.edits[closing] = ", ::cubepack::Subscript{}[", "]"
+    code.edits[subscripts[-1][1]] = "])"
 
 
 class _Code:
@@ -50,10 +52,10 @@ class _Code:
         self.words = [match[0] for match in self._matches]
         self.edits: dict[int, str] = {}
         self._closing: dict[int, int] = {}
-        self._enclosing: list[str] = []
+        self._enclosing: list[int] = []  # by word, the bracket that it is in, or -1
         opened: list[int] = []
         for at, word in enumerate(self.words):
-            self._enclosing.append(self.words[opened[-1]] if opened else "")
+            self._enclosing.append(opened[-1] if opened else -1)
             if word in _OPENERS:
                 opened.append(at)
             elif word in _CLOSERS and opened:
@@ -77,15 +79,25 @@ class _Code:
     def is_member(self, at: int) -> bool:
         return self._word(at - 1) in (".", "::", "#") or self._joined(at - 2, "->")
 
-    def is_declared(self, at: int) -> bool:
-        """As in `float name[4]`, `float a, name[4]`, `float* name` and `auto& name`."""
-        before = self._word(at - 1)
-        if before in ("*", "&", ">") and self._word(at + 1) != "[":
-            return before == ">" or self._word(at - 2) in ("*", ">") or self._is_name(at - 2)
-        return self._is_name(at - 1) or (before in (",", "*") and self._is_in_declaration(at))
+    def is_declarator(self, at: int) -> bool:
+        """As in `float name[4]`, `float a, name[4]` and `float* name[4]`."""
+        if self._is_name(at - 1):
+            return True
+        start, before = self._statement_start(at), self._word(at - 1)
+        if before not in (",", "*") or self._word(self._enclosing[at]) in ("(", "[") or not self._is_name(start):
+            return False
+        is_product = before == "*" and "=" in self.words[start:at]
+        return not is_product and (self._is_name(start + 1) or self._word(start + 1) == "*")
 
-    def is_captured(self, at: int) -> bool:
-        return self._enclosing[at] == "[" and self._word(at + 1) in (",", "]")
+    def is_cut_off(self, at: int) -> bool:
+        """Whether it is in a local class, or in a lambda that does not capture whatever it names."""
+        while (at := self._enclosing[at]) >= 0:
+            for k in range(self._statement_start(at), at) if self.words[at] == "{" else ():
+                is_lambda = self.words[k] == "[" and not (self._is_name(k - 1) or self._word(k - 1) in (")", "]"))
+                captures_all = self._word(k + 1) in ("&", "=") and self._word(k + 2) in (",", "]")
+                if self.words[k] in ("struct", "class") or (is_lambda and not captures_all):
+                    return True
+        return False
 
     def is_addressed(self, at: int) -> bool:
         if self._word(at - 1) != "&" or self._joined(at - 2, "&&"):
@@ -95,16 +107,10 @@ class _Code:
             return self._word(at - 3) == "*"  # a cast
         return before in _BEFORE_EXPRESSION or not (before == "]" or before[-1:].isalnum() or self._is_name(at - 2))
 
-    def _is_in_declaration(self, at: int) -> bool:
-        """Whether it is a declarator of a statement that starts with a type."""
-        start, initialized = at, False
-        while start and self._word(start - 1) not in (";", "{", "}"):
-            start -= 1
-            initialized |= self._word(start) == "="
-        is_star = self._word(at - 1) == "*"
-        if self._enclosing[at] in ("(", "[") or (is_star and initialized) or not self._is_name(start):
-            return False
-        return self._is_name(start + 1) or self._word(start + 1) == "*"
+    def _statement_start(self, at: int) -> int:
+        while at and self._word(at - 1) not in (";", "{", "}"):
+            at -= 1
+        return at
 
     def _is_name(self, at: int) -> bool:
         return self._word(at).isidentifier() and self._word(at) not in _BEFORE_EXPRESSION and not self._in_directive(at)

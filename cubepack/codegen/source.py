@@ -40,7 +40,7 @@ def translation_unit(
         *shared_array_lines(body, spellings),
         "do {" if scaffold.loop else "{",  # so that `continue` goes on to the next element
         line_directive(scaffold.code_origin),
-        with_shared_checks(body),
+        with_shared_checks(body, scaffold.code_origin),
         "",
         generated,
         "} while (false);}}" if scaffold.loop else "}}}",

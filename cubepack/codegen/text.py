@@ -16,8 +16,9 @@ KEYWORDS = frozenset(
 )
 
 COMMENT = r"//[^\n]*|/\*.*?\*/"
+_RAW_STRING = r'\b(?:u8|[uUL])?R"(?P<delimiter>[^\s()\\]{0,16})\(.*?\)(?P=delimiter)"'
 LITERAL = r""""(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'|\.?\d[\w.']*"""
-TOKEN = rf"(?s){COMMENT}|{LITERAL}|(\w+|::|\S)"
+TOKEN = rf"(?s){COMMENT}|{_RAW_STRING}|{LITERAL}|(?P<word>\w+|::|\S)"
 
 
 class Origin(NamedTuple):
@@ -29,16 +30,16 @@ class Origin(NamedTuple):
 
 def tokens(code: str) -> list[str]:
     """Identifiers and punctuation, without comments and literals."""
-    return [token for token in re.findall(TOKEN, code) if token]
+    return [word for _, word in re.findall(TOKEN, code) if word]
 
 
 def portable(code: str) -> str:
     """Spells non-ASCII identifiers with universal character names, the only way NVRTC reads them."""
 
     def spelled(match: re.Match[str]) -> str:
-        if not match[1] or not match[1].isidentifier():
+        if not match["word"] or not match[0].isidentifier():
             return match[0]
-        return "".join(letter if letter.isascii() else f"\\U{ord(letter):08x}" for letter in match[1])
+        return "".join(letter if letter.isascii() else f"\\U{ord(letter):08x}" for letter in match[0])
 
     return code if code.isascii() else re.sub(TOKEN, spelled, code)
 
@@ -101,7 +102,7 @@ def include_folders(folders: Iterable[str | os.PathLike[str]]) -> tuple[str, ...
 
 
 # What CUDA declares with C linkage, which no `extern "C"` kernel can share a name with.
-TAKEN = (
+_TAKEN = (
     r"(a?(cos|sin|tan)h?|atan2|(sin|cos|sincos)(pi)?|r?(cbrt|sqrt|hypot)|r?norm([34]d)?|normcdf(inv)?|ceil|floor"
     r"|copysign|cyl_bessel_i[01]|erfc?(inv)?|erfcx|exp(2|10|m1)?|log(2|10|1p|b)?|ilogb|f(abs|dim|divide|ma|max|min"
     r"|mod|rexp)|[jy][01n]|ldexp|[lt]gamma|l{0,2}(rint|round)|modf|nan|nearbyint|nextafter|pow|remainder|remquo"
@@ -113,6 +114,6 @@ TAKEN = (
 def symbol_for(name: str) -> str:
     """The name itself where a kernel can have it, so that profilers show it."""
     symbol = re.sub(r"\W", lambda match: f"_u{ord(match[0]):x}", name, flags=re.ASCII)
-    if symbol in KEYWORDS or not symbol.isidentifier() or re.fullmatch(TAKEN, symbol):
+    if symbol in KEYWORDS or not symbol.isidentifier() or re.fullmatch(_TAKEN, symbol):
         return f"kernel_{symbol}"
     return symbol

@@ -27,7 +27,7 @@ NAMES = {
 }
 
 
-class Plan(NamedTuple):
+class ProductLaunch(NamedTuple):
     kernel: Kernel
     im2col: ConcreteLayoutLaunch
     args: RuntimeArgsLaunch
@@ -36,7 +36,7 @@ class Plan(NamedTuple):
 @functools.lru_cache(maxsize=256)
 def plan_for(
     operation: ConvolutionOperation, narrow: bool, window: Window, image: Shape, other: Shape, out: Shape
-) -> Plan:
+) -> ProductLaunch:
     """`image` is the shape of the tensor that im2col reads, and `other` that of the second factor."""
     channels = image[-1]
     padded_channels = max(_cdiv(channels, _DEPTH), 1) * _DEPTH
@@ -51,7 +51,7 @@ def plan_for(
     # The layout counts pixels in C order; the tensor turns those into addresses, whatever its strides.
     pixels = image[:-1]
     steps = [math.prod(pixels[axis + 1 :]) for axis in range(len(pixels))]
-    return Plan(
+    return ProductLaunch(
         _kernel(operation, narrow).using(grid=_cdiv(rows, _TILE) * _cdiv(columns, _TILE)),
         ConcreteLayoutLaunch.from_shape_strides(pixels, steps, Item(f32), layout),
         RuntimeArgsLaunch(shape_k, channels, padded_channels, operation),

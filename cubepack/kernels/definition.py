@@ -1,43 +1,22 @@
 """A kernel as it was defined: its parameters, body and expressions, checked and with names resolved."""
 
-import inspect
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple, TypeVar
 
 from .._native.call.signature import NEW_LIKE, NewOutput
 from .._native.values.dtypes import TYPE_NAMES
 from ..backends.limits import MAX_ARGUMENTS
 from ..codegen.expressions import Formula
-from ..codegen.promises import words_of
-from ..codegen.text import Origin, check_identifier
-from ..codegen.user_code import UserCode
+from ..codegen.text import check_identifier
 from ..elements import accumulator
-from .names import Names, Term, Terms, listed
+from .names import Names, listed
 from .params import parse_param
 from .params.planning import Planning
 from .params.slot import ElementType, Site, element_type
 from .params.tensor import Tensor
+from .source import Source as Source
 from .walks.grid import Walk
-
-
-class Source(NamedTuple):
-    """Everything about a kernel that `using` cannot change, as the user gave it."""
-
-    name: str
-    parameters: tuple[inspect.Parameter, ...]
-    body: str
-    body_origin: Origin
-    walk: type[Walk]
-    over: Terms | None
-    require: Terms
-    shared: Mapping[str, Sequence[Any]]
-    preamble: str
-    preamble_origin: Origin
-    include_dirs: tuple[str, ...]
-    options: tuple[str, ...]
-    axes: Mapping[str, Term]
-    rules: Mapping[str, tuple[str, Origin]]  # a reduction's combine, identity, finish and acc
 
 
 class SharedArray(NamedTuple):
@@ -82,10 +61,7 @@ class Definition:
         self.type_variables = {each.__name__: each for each in elements if isinstance(each, TypeVar)}
         self._check_names()
         self._drop_needless_keys()
-        self.code = UserCode(f"{source.preamble}\n{source.body}", source.options, source.include_dirs)
-        self.walk = source.walk(self.names, source.over)
-        self.walk.words = words_of(source.body, source.preamble, source.options)
-        self.walk.define(source)
+        self.walk: Walk = source.walk(self.names, source)
         for slot, leaf in enumerate(self.walk.leaves, len(self.leaves)):
             leaf.slot = slot
         self.leaves = [*self.leaves, *self.walk.leaves]

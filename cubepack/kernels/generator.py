@@ -3,11 +3,12 @@
 from ..backends.base import Backend
 from ..codegen.compute_kernel import ComputeKernel
 from ..codegen.dialect import Dialect
-from ..codegen.features import features_of
-from ..codegen.implicit import free_values
+from ..codegen.guesses import guess
+from ..codegen.implicit import features_in
 from ..codegen.parts import INDEX, Body, CubeDim, Item, Scaffold, SharedMemory
-from ..codegen.promises import CONSTANT_INPUTS, ONE_AXIS, keeps_const
-from ..codegen.text import line_directive, option_folders
+from ..codegen.promises import CONSTANT_INPUTS, ONE_AXIS
+from ..codegen.text import option_folders
+from ..codegen.user_code import UserCode
 from ..elements import dtype_named
 from .definition import Definition
 from .files import split_head
@@ -16,20 +17,23 @@ from .params.lowering import Form, Lowering
 from .params.planning import Planning
 from .params.tensor import Tensor
 
-_WMMA_ALIGNMENT = 32
+_VECTOR_ALIGNMENT, _WMMA_ALIGNMENT = 16, 32  # of a shared array, for the widest loads that may read it
 
 
 class Generator:
     def __init__(self, definition: Definition, planning: Planning, backend: Backend) -> None:
         self.definition, self.planning, self.backend = definition, planning, backend
         source = definition.source
-        head, self.body = split_head(source.body, [*source.include_dirs, *option_folders(source.options)])
-        self.preamble = source.preamble + f"\n{line_directive(source.body_origin)}\n{head}" * bool(head)
-        constants = {param.path for param in definition.params if isinstance(param, Constant)}
-        self.preamble_constants = free_values(constants, self.preamble, source.options, source.include_dirs)
-        self.features = features_of(
-            f"{source.preamble}\n{source.body}\n{definition.walk.code}", definition.names.by_path
-        )
+        folders = [*source.include_dirs, *option_folders(source.options)]
+        head, self.body = split_head(source.body, source.body_origin, folders)
+        self.preamble = source.preamble + head
+        code, ahead = source.read(), UserCode(self.preamble, "", source.options, source.include_dirs)
+        self.features = features_in(code, definition.names.by_path)
+        self.preamble_constants = {  # that the preamble may name, each with whether it seems to mean the parameter
+            param.path: param.path in ahead.names and not ahead.seems_to_define(param.path)
+            for param in definition.params
+            if isinstance(param, Constant) and (param.path in ahead.names or ahead.hides_names)
+        }
         self.walked_types = [
             ty for leaf in definition.leaves if leaf.is_walked(planning) and (ty := leaf.packed_type(planning))
         ]
@@ -39,7 +43,7 @@ class Generator:
                 array.name,
                 Item(dtype_named(array.type_in(planning))),
                 tuple(definition.names.constant(extent, planning) for extent in array.extents),
-                _WMMA_ALIGNMENT if self.features.wmma else 1,
+                _WMMA_ALIGNMENT if code.matching("wmma|nvcuda") or not code.is_whole else _VECTOR_ALIGNMENT,
             )
             for array in definition.shared
         ]
@@ -60,8 +64,8 @@ class Generator:
             ty, value, constant = param.declare(lowering)
             qualifier = "constexpr " if constant else "" if ty.endswith("&") else "const "
             statements.append(f"[[maybe_unused]] {qualifier}{ty} {param.path} = {value};")
-            if param.path in self.preamble_constants:
-                lowering.declarations[statements[-1]] = None
+            if (is_free := self.preamble_constants.get(param.path)) is not None:
+                lowering.declarations[guess(param.path, is_free, statements[-1])] = None
         aliases = [f"using {variable} = ::{ty};" for variable, ty in self.planning.types.items()]
         names = [
             *(param.path for param in definition.params),
@@ -90,7 +94,7 @@ class Generator:
             )
             for array, memory in zip(definition.shared, self.shared, strict=True)
         )
-        types = {*self.features.types, *self.planning.types.values()}
+        types = {*self.features - {"wmma"}, *self.planning.types.values()}
         types.update(filter(None, (leaf.element for leaf in definition.leaves if isinstance(leaf.element, str))))
         vectors = [Item(dtype_named(ty), lowering.lanes) for ty in self.walked_types if form.vectorized]
         buffers, code = lowering.buffers.values(), definition.walk.body(self.body, lowering)
@@ -99,12 +103,12 @@ class Generator:
             outputs=tuple(buffer.binding for buffer in buffers if buffer.written),
             cube_dim=CubeDim(form.threads or 1),
             body=Body(code, self.preamble, shared, form.checked, _scaffold=scaffold),
-            wmma_activated=self.features.wmma,
+            wmma_activated="wmma" in self.features,
             items=frozenset([*(Item(dtype_named(ty)) for ty in types), *vectors]),
             kernel_name=source.name,
             dialect=self.backend.dialect,
             info=info,
-            options=(*source.options, *self._promises(lowering)),
+            options=(*source.options, *definition.walk.macros, *self._promises(lowering)),
             include_dirs=source.include_dirs,
         )
         return kernel, lowering
@@ -114,5 +118,6 @@ class Generator:
         if self.backend.dialect is not Dialect.CUDA:
             return []
         accesses = {leaf.access if isinstance(leaf, Tensor) else "element" for leaf in lowering.buffers}
-        constant = accesses == {"In", "Out"} and keeps_const(self.definition.walk.words)
-        return [ONE_AXIS] * lowering.form.one_axis + [CONSTANT_INPUTS] * constant
+        outputs = sum(buffer.written << buffer.binding.position for buffer in lowering.buffers.values())
+        constant = accesses == {"In", "Out"} and not lowering.form.checked
+        return [ONE_AXIS] * lowering.form.one_axis + [f"{CONSTANT_INPUTS}{outputs:#x}"] * constant

@@ -48,7 +48,8 @@ class Handle:
     @property
     def may_read_position(self) -> bool:
         """False only if the user's code surely cannot tell which element, thread or launch it runs for."""
-        return self.definition.code.may_read_index or self.definition.code.may_read_geometry
+        code = self.definition.source.read()
+        return code.may_read_index or code.may_read_geometry
 
     def prepare(self, args: Sequence[Any], kwargs: Mapping[str, Any], *, ahead: bool = False) -> PreparedCall:
         """Checks and packs a call, but launches nothing. With `ahead` it is planned for a GPU, and needs none."""

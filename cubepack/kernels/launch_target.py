@@ -4,17 +4,18 @@ from .._native.call.launcher import LaunchTarget, set_target_maker
 from .._native.launch.executable import Executable
 from ..backends import backend_for, default_device
 from ..backends.kernels import load_kernel, unit_of
-from ..codegen.compute_kernel import ComputeKernel
+from ..codegen.compute_kernel import ComputeKernel, outline_of
 from ..codegen.promises import without_promises
 
 
 class _Target(LaunchTarget):
     def __init__(self, kernel: ComputeKernel) -> None:
+        outline = outline_of(kernel)
         bindings = [
             (name, each.item, each.rank, each.row_alignment, "Out" if each.exclusive else "InOut" if written else "In")
-            for each, name, written in kernel._buffers()
+            for each, name, written in outline.buffers
         ]
-        block, size = tuple(kernel.cube_dim), sum(kernel._parameter_sizes())
+        block, size = tuple(kernel.cube_dim), sum(outline.parameter_sizes)
         super().__init__(kernel.kernel_name, kernel.info, bindings, block, kernel.shared_memory_size(), size)
         self.kernel = kernel
 

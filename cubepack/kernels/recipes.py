@@ -9,22 +9,24 @@ from typing import Any
 
 import numpy as np
 
+from .._native.arrays.dynamo import untraced
 from .._native.call.recipe import Recipe, Variant
 from .._native.call.signature import Signature
 from .._native.launch.executable import Executable
 from .._native.values.builder import InfoBuilder
+from .._native.values.limits import MAX_PARAMETER_BYTES
 from ..backends import backend_for
 from ..backends.base import Backend, Unit, Written
 from ..backends.kernels import load_kernel, unit_of
+from ..codegen.compute_kernel import ComputeKernel, outline_of
 from ..codegen.dialect import Dialect
 from ..elements import dtype_named, name_of, scalar_group
 from ..errors import BackendError, CompileError
 from ..lazy_imports import imported, importing
 from .definition import Definition
-from .foreach import tables_for
+from .foreach import over_table
 from .generator import Generator
 from .params.base import Leaf, planned
-from .params.element import Element
 from .params.lowering import Form
 from .params.planning import Fact, Planning
 from .params.struct import shape_of
@@ -32,6 +34,8 @@ from .params.tensor import Tensor
 from .pickling import encode, state_of
 from .substitutes import VariantPart, substitutes
 from .walks.elementwise import ElementWalk
+
+_SHORT_TABLE = 4096  # bytes. A launch copies the whole table, so a few members of a foreach get a small one
 
 
 class KernelSignature(Signature):
@@ -67,6 +71,7 @@ class KernelSignature(Signature):
                 each.unload()
         self._loaded.add(variant)
 
+    @untraced
     def recipe(self, device: int | None, facts: Sequence[tuple[str, str, int, Any]]) -> "KernelRecipe":
         """With no device, it is for compiling ahead: the code is the same for every architecture."""
         backend = backend_for("sm_90" if device is None else device)
@@ -77,7 +82,7 @@ class KernelSignature(Signature):
 class KernelRecipe(Recipe):
     def __init__(self, signature: KernelSignature, backend: Backend, planning: Planning, is_ahead: bool) -> None:
         self.signature, self.backend, self.planning, self.is_ahead = signature, backend, planning, is_ahead
-        self.tables: dict[Form, tuple[Variant, Variant]] = {}  # for foreach
+        self.tables: dict[Form, tuple[Variant, Variant]] = {}  # shared by the variants whose calls one foreach may mix
         definition = signature.definition
         self.generator = Generator(definition, planning, backend)
         sources = map(planning.axes.get, definition.names.axes)
@@ -122,6 +127,7 @@ class KernelRecipe(Recipe):
     def variant(self, part: VariantPart) -> "KernelVariant":
         return KernelVariant(self, part)
 
+    @untraced
     def choose(self, *form: Any) -> tuple["KernelVariant", int]:
         """The variant that a call asks for. Where that cannot be compiled, a bundle's more general one serves."""
         wanted = self.variant(VariantPart(*form))
@@ -177,7 +183,7 @@ class KernelVariant(Variant):
         axes = sum(buffer.binding.rank or 0 for buffer in self.lowering.buffers.values())
         for k, (leaf, buffer) in enumerate(self.lowering.buffers.items()):
             lengths = sized + info.metadata.buffer_len_index(k), sized + info.metadata.len_index(k)
-            yield leaf.slot, leaf.width, isinstance(leaf, Element), *lengths, shape, shape + axes
+            yield leaf.slot, leaf.width, leaf.is_element, *lengths, shape, shape + axes
             shape += buffer.binding.rank or 0
 
     def _number_steps(self) -> Iterator[tuple[str, int, np.dtype[Any], int, int]]:
@@ -188,9 +194,25 @@ class KernelVariant(Variant):
             yield form, source, dtype_named(ty), at, starts.get("u32", 0) + 4 * u32_before
 
     @functools.cached_property
+    @untraced
     def tables(self) -> tuple[Variant, Variant] | None:
-        return tables_for(self)
+        """The short and the long table in which its calls under `foreach` can share a launch, if they can."""
+        tables = self.new_tables(self.recipe.backend.parameter_limit())
+        return tables and self.recipe.tables.setdefault(tables[0].form, tables)
 
+    def new_tables(self, limit: int = MAX_PARAMETER_BYTES) -> "tuple[TableVariant, TableVariant] | None":
+        """For parameters of up to `limit` bytes. On an older driver, both tables are the short one."""
+        recipe, form = self.recipe, Form(self.form.wide, False, self.form.threads)
+        if (
+            self.form.rank > 1
+            or self.form.checked
+            or 3 * sum(outline_of(self.kernel).parameter_sizes) > limit
+            or recipe.signature.definition.source.read().may_read_geometry  # which sharing a launch would change
+        ):
+            return None
+        return TableVariant(recipe, form, _SHORT_TABLE), TableVariant(recipe, form, limit)
+
+    @untraced
     def build(self) -> Executable:
         self.recipe.signature.note_loading(self)
         return load_kernel(self.recipe.backend, self.kernel, self.unit(self.reason()))
@@ -229,3 +251,27 @@ class KernelVariant(Variant):
 
     def described(self) -> str:
         return ", ".join(f"{name} = {value}" for name, value in self.traits().items())
+
+
+class TableVariant(Variant):
+    """Runs those members of a `foreach` that each have a single axis, whatever their strides and alignment."""
+
+    def __init__(self, recipe: KernelRecipe, form: Form, size: int) -> None:
+        self.recipe, self.form, self.words = recipe, form, size // 8
+        super().__init__(recipe.signature.name, bytes(8 * self.words), form.wide, [], [])
+
+    def generate(self) -> ComputeKernel:
+        return over_table(*self.recipe.generator.generate(self.form), self.words)
+
+    def unit(self, kernel: ComputeKernel) -> Unit:
+        recipe, size = self.recipe, 8 * self.words
+        types = "".join(f"{name} = {ty}, " for name, ty in recipe.planning.types.items())
+        threads = self.form.threads if kernel.dialect is Dialect.CUDA else None
+        return unit_of(kernel, recipe.signature.name, f"foreach, with {size} bytes of members")._replace(
+            variant=f"{types}under foreach", written=recipe.written, part=("table", self.form.wide, threads, size)
+        )
+
+    @untraced
+    def build(self) -> Executable:
+        self.recipe.signature.note_loading(self)
+        return load_kernel(self.recipe.backend, kernel := self.generate(), self.unit(kernel))

@@ -5,6 +5,7 @@ import functools
 from typing import Any, TypeVar, dataclass_transform
 
 from .._native.call.launcher import KernelLauncher
+from .interface import Handle
 from .introspection import annotations_of
 from .kernel import Kernel
 from .params.struct import FIELDS
@@ -36,14 +37,14 @@ def struct(cls: _Class, /) -> _Class:
 
 
 @functools.lru_cache(maxsize=256)
-def _reader(cls: type) -> Kernel:
+def _reader(cls: type) -> Handle:
     """A kernel that is never launched: it checks an instance exactly as any other would."""
-    return Kernel(cls.__name__, {"self": cls}, "", grid=0)
+    return Handle(Kernel(cls.__name__, {"self": cls}, "", grid=0))
 
 
 def _register(self: Any, launcher: KernelLauncher) -> None:
     """Registers the fields in the order of their declaration."""
     reader = _reader(next(cls for cls in type(self).__mro__ if FIELDS in vars(cls)))
-    planning = reader._prepare((self,), {}, False).snapshot()[0].recipe.planning
-    for leaf in reader._signature.definition.leaves:
+    planning = reader.prepare((self,), {}).snapshot()[0].recipe.planning
+    for leaf in reader.definition.leaves:
         leaf.register(launcher, functools.reduce(getattr, leaf.path.split(".")[1:], self), planning)

@@ -21,7 +21,6 @@ from ..codegen.compute_kernel import ComputeKernel, outline_of
 from ..codegen.dialect import Dialect
 from ..codegen.raw_source import RawSource
 from ..errors import CompileError
-from ..kernels.foreach import exported_tables
 from ..kernels.recipes import KernelSignature, KernelVariant
 from ..kernels.substitutes import general_parts
 from ..lazy_imports import imported
@@ -150,7 +149,7 @@ class _Gatherer(RequestObserver):
             self._done.add((variant.recipe, variant.part, target))
 
     def _add_tables(self, variant: KernelVariant, target: str) -> None:
-        for table in exported_tables(variant):
+        for table in variant.new_tables() or ():
             self._add(kernel := table.generate(), table.unit(kernel), target)
 
     def _add(self, kernel: ComputeKernel, unit: Unit, target: str) -> None:

@@ -77,7 +77,7 @@ def test_a_source_keeps_its_own_definitions(backend, raw, tmp_path):
 
 
 def test_a_source_that_uses_none_gets_nothing():
-    assert implicit_declarations("// uint32_t\nint my_INT_MAX = 1;", generated=True) == ""
+    assert implicit_declarations("// uint32_t\nint my_INT_MAX = 1;", included=()) == ""
 
 
 def test_cube_sizes_and_parameters_of_their_names(backend):

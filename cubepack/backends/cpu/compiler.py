@@ -13,6 +13,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from ...codegen.guesses import settling_guesses
 from ...codegen.headers import INCLUDE_DIR
 from ...errors import BackendError, CompileError
 from ..processor import processor
@@ -163,6 +164,7 @@ def compile_translation(source: str, flags: Sequence[str]) -> bytes:
         return library.read_bytes()
 
 
+@settling_guesses
 def compile_library(
     source: str,
     options: Sequence[str],

@@ -7,7 +7,9 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NoReturn
 
+from ...codegen.guesses import settling_guesses
 from ...codegen.headers import INCLUDE_DIR
+from ...codegen.promises import without_broken_promise
 from ...errors import BackendError, CompileError
 from ...interop.cupy_package import INSTALL
 from ...lazy_imports import imported
@@ -117,7 +119,18 @@ def nvrtc_options(unit: Unit, target: str, own_dirs: Sequence[Path]) -> list[str
     ]
 
 
+@settling_guesses
 def run_nvrtc(source: str, options: Sequence[str], name_expressions: Sequence[str], ptx_only: bool = False) -> Artifact:
+    artifact = _compile_with_any_headers(source, options, name_expressions, ptx_only)
+    if (kept := without_broken_promise(options, artifact.facts["ptx"])) != list(options):
+        return _compile_with_any_headers(source, kept, name_expressions, ptx_only)
+    return artifact
+
+
+def _compile_with_any_headers(
+    source: str, options: Sequence[str], name_expressions: Sequence[str], ptx_only: bool
+) -> Artifact:
+    """NVRTC refuses a header that starts with a byte order mark."""
     try:
         return _compile(source, options, {}, name_expressions, ptx_only)
     except CompileError as error:

@@ -38,8 +38,20 @@ template <int Depth, class Ty> CUBEPACK_INLINE void list_extents(Ty& array, i64*
     if constexpr (Depth > 1) list_extents<Depth - 1>(array[0], shape + 1);
 }
 
+// An index stays in brackets, where the compiler can still report a comma.
+struct Subscript {
+    template <class Num> CUBEPACK_INLINE constexpr Num operator[](Num index) const { return index; }
+};
+
+// `other[first][rest]...`, where the name of a shared array means something else.
+template <bool, class Ours, class Named, When<!is_same<Ours, Named>> = 0, class Other, class First, class... Rest>
+CUBEPACK_INLINE constexpr decltype(auto) shared_at(Other&& other, const char*, i64, Line, First first, Rest... rest) {
+    if constexpr (sizeof...(Rest) == 0) return other[first];
+    else return cubepack::shared_at<false, Ours, Named>(other[first], "", 0, {}, rest...);
+}
+
 // `array[indices]...`, for an array or a pointer to its rows. `Addressed` means that it follows an ampersand.
-template <bool Addressed, class Array, class... Num>
+template <bool Addressed, class Ours, class Named, When<is_same<Ours, Named>> = 0, class Array, class... Num>
 CUBEPACK_INLINE auto& shared_at(Array& array, const char* name, i64 rows, Line line, Num... indices) {
     constexpr int count = sizeof...(Num);
     const i64 index[] = {i64(indices)...}, first[count] = {};

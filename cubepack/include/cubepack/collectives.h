@@ -6,6 +6,9 @@
 
 #define CUBEPACK_COLLECTIVE __device__ __forceinline__
 
+// Never defined, so that a reduction fails to link if its code reaches a collective, and only then.
+extern "C" __device__ void a_reduction_cannot_call_a_collective();
+
 namespace cubepack { namespace collectives {
 
 // The calling thread's place. A block's last warp may be short.
@@ -13,6 +16,9 @@ struct Place {
     unsigned warp, warps, lane, lanes, mask;
 
     CUBEPACK_COLLECTIVE Place() {
+#ifdef cubepack_in_reduction
+        a_reduction_cannot_call_a_collective();
+#endif
         const unsigned thread = (threadIdx.z * blockDim.y + threadIdx.y) * blockDim.x + threadIdx.x;
         const unsigned threads = blockDim.x * blockDim.y * blockDim.z;
         warp = thread / 32, warps = (threads + 31) / 32, lane = thread % 32;

@@ -10,8 +10,9 @@
 namespace cubepack {
 
 // The launcher has seen to it that vectors of Width are aligned, and that only a lone axis has a tail.
-// If it Repeats, a row may be one element over and over. An Operator says that the body is only that, on f16.
-template <int Rank, bool Vectorized, int Lanes, bool Repeats = true, char Operator = 0, class Body, class Space,
+// If it Repeats, a row may be one element over and over.
+// The fifth argument means nothing, but a pickled ComputeKernel may give one.
+template <int Rank, bool Vectorized, int Lanes, bool Repeats = true, char = 0, class Body, class Space,
           class... Operands>
 CUBEPACK_INLINE void for_each_element(Blocks blocks, Body body, Space space,
                                       const FastDivmod<Word> (&divisors)[Rank], Operands... operands) {
@@ -31,13 +32,9 @@ CUBEPACK_INLINE void for_each_element(Blocks blocks, Body body, Space space,
         const auto first = [&](auto operand) {
             return Rank == 1 && dense ? operand.origin + i64(item) * Width : operand.template at<dense>(position);
         };
-        if constexpr (Operator != 0) {
-            run_pairs<Width, Operator>(first(operands)...);
-        } else {
-            const Index i = space.index(position, item * Width);
-            run_lanes<Width>([&](Index lane, auto&... values) { body(i + lane * space.index_step(), values...); }, 0,
-                             operands.template lanes<Width, Repeats>(first(operands))...);
-        }
+        const Index i = space.index(position, item * Width);
+        run_lanes<Width>([&](Index lane, auto&... values) { body(i + lane * space.index_step(), values...); }, 0,
+                         operands.template lanes<Width, Repeats>(first(operands))...);
     };
     for_each_item(blocks, Index(Word(count) / Width), whole, [&] {
         if constexpr (Rank == 1 && Width > 1) {

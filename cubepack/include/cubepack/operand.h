@@ -3,8 +3,6 @@
 #define CUBEPACK_OPERAND_H
 #include "cubepack/types.h"
 
-struct __half2;
-
 namespace cubepack {
 
 // The compiler moves integers of this size and alignment in one instruction, whatever they hold.
@@ -22,6 +20,10 @@ template <class Elem, bool Loaded, int Width> struct Lanes {
     Acc<Elem> values[Width];
 
     CUBEPACK_INLINE void load() {
+        if constexpr (Loaded && Width == 1 && is_same<Stored<Elem>, Acc<Elem>>) {
+            values[0] = *first;  // a record may be too large for the stack to hold another copy
+            return;
+        }
         Stored<Elem> stored[Width];
         if constexpr (Loaded && Width > 1) {
             if (!repeats) {
@@ -41,7 +43,7 @@ template <class Elem, bool Loaded, int Width> struct Lanes {
 
     CUBEPACK_INLINE void store() const {
         if constexpr (is_same<Elem, Plain<Elem>> && Width == 1) {
-            *first = Elem(values[0]);
+            *first = static_cast<If<is_narrow<Elem>, Elem, const Elem&>>(values[0]);
         } else if constexpr (is_same<Elem, Plain<Elem>>) {
             Elem stored[Width];
 #pragma unroll
@@ -85,23 +87,6 @@ template <int Width, class Body, class... Held> CUBEPACK_INLINE void run_lanes(B
 #pragma unroll
     for (int lane = 0; lane < Width; ++lane) body(i + lane, held.values[lane]...);
     (held.store(), ...);
-}
-
-// out = x Operator y on f16, two lanes to an instruction.
-template <int Width, char Operator, class Elem>
-CUBEPACK_INLINE void run_pairs(Elem* out, const Elem* x, const Elem* y) {
-    using Pair = If<is_same<Elem, f16>, __half2, void>;
-    using Bits = Chunk<Width * sizeof(Elem)>;
-    Bits left = *reinterpret_cast<const Bits*>(x);
-    const Bits right = *reinterpret_cast<const Bits*>(y);
-#pragma unroll
-    for (int k = 0; k < Width / 2; ++k) {
-        Pair a, b;
-        memcpy((void*)&a, &left.words[k], sizeof a), memcpy((void*)&b, &right.words[k], sizeof b);
-        a = Operator == '+' ? __hadd2(a, b) : Operator == '-' ? __hsub2(a, b) : __hmul2(a, b);
-        memcpy(&left.words[k], &a, sizeof a);
-    }
-    *reinterpret_cast<Bits*>(out) = left;
 }
 
 }  // namespace cubepack

@@ -33,7 +33,6 @@ class Param:
 class Leaf(Param, Slot):
     """A parameter that the executor reads as one slot."""
 
-    is_element = False  # the body sees one element of it, not a tensor
     is_walk_argument = False  # the walk adds it to the signature, as it does a reduction's `axis`
     is_integer = False  # an expression may name it
     constant_type: type | None = None  # int, bool, float or an Enum, if it is a `Const`

@@ -38,6 +38,7 @@ class Slot:
     optional = False
     may_allocate = False
     exclusive = False  # it overlaps no other array, whatever its kind and access
+    is_element = False  # the body sees one element of it, not a tensor
     is_workspace = False  # the walk may put an array here
     keyed_by_type = False
     cls: type | None = None

@@ -2,11 +2,11 @@
 
 from ..._native.call import routes as native
 from ...codegen.parts import INDEX, Loop, shape_code
-from ...codegen.promises import may_read
 from ...elements import dtype_named, is_record
-from ..names import Names, Terms
+from ..names import Names
 from ..params.element import Element
 from ..params.lowering import Form, Lowering
+from ..source import Source
 from .grid import Walk
 
 # The form that the native half gives: see routes.pyx.
@@ -20,14 +20,18 @@ class ElementWalk(Walk):
     param_kinds = (Element.match,)
     has_barriers = False
 
-    def __init__(self, names: Names, over: Terms | None) -> None:
-        super().__init__(names, over)
+    def __init__(self, names: Names, source: Source) -> None:
+        super().__init__(names, source)
         self.elements = [leaf for leaf in names.leaves if isinstance(leaf, Element)]
         if all(element.access == "In" for element in self.elements):
             raise TypeError(f"{names.kernel}() is @elementwise, so it needs an Out[...] or InOut[...] with no axes")
+        # Any include counts, since a header may be edited after this is decided. So does an `i` in the preamble:
+        # this picks the forms that bundles hold, and so it cannot become narrower.
+        code = source.read()
+        self.indexed = code.may_read_index or not code.own_names.isdisjoint(("i", "include"))
 
     def native(self) -> native.ElementWalk:
-        return native.ElementWalk(indexed=may_read("i", self.words))
+        return native.ElementWalk(indexed=self.indexed)
 
     def lanes(self, types: list[str], vector_bytes: int) -> int:
         if any(is_record(dtype_named(ty)) for ty in types):
@@ -56,9 +60,8 @@ class ElementWalk(Walk):
         elif form.route & _BY_ROWS:
             function = f"for_each_in_rows<{form.rank}, {vectorized}>"
         else:
-            operator, operands = self._lone_operator(lowering) or ("0", operands)
             repeats = str(form.route & _ROUTE != _DENSE).lower()
-            function = f"for_each_element<{form.rank}, {vectorized}, {lowering.lanes}, {repeats}, {operator}>"
+            function = f"for_each_element<{form.rank}, {vectorized}, {lowering.lanes}, {repeats}>"
             arguments.append(
                 f"{{{', '.join(['::cubepack::FastDivmod<::cubepack::Word>{}', *lowering.axis_divisors])}}}"
             )
@@ -68,23 +71,6 @@ class ElementWalk(Walk):
             (f"{INDEX} cubepack_i", *(operand.parameter(lowering) for operand in operands)),
             f"[[maybe_unused]] const {INDEX} i = cubepack_i;",
         )
-
-    def _lone_operator(self, lowering: Lowering) -> tuple[str, list[Element]] | None:
-        """For a body such as `out = x + y;` on dense f16: the operator, and out, x and y.
-
-        f32 has over twice f16's digits, so one operation rounds to the same bits in either. NVRTC does not know that.
-        """
-        by_name = {element.path: element for element in self.elements}
-        match self.words:
-            case [out, "=", x, "+" | "-" | "*" as operator, y, ";"] if sorted([out, x, y]) == sorted(by_name):
-                operands, planning = [by_name[out], by_name[x], by_name[y]], lowering.planning
-                if (
-                    lowering.form.route & _ROUTE == _DENSE
-                    and [each.access == "In" for each in operands] == [False, True, True]
-                    and all(each.is_walked(planning) and each.packed_type(planning) == "f16" for each in operands)
-                ):
-                    return f"'{operator}'", operands
-        return None
 
     def traits(self, form: Form) -> dict[str, str]:
         return {

@@ -2,35 +2,29 @@
 
 from collections.abc import Sequence
 from inspect import Parameter
-from typing import TYPE_CHECKING, ClassVar
+from typing import ClassVar
 
 from ..._native.call import walks as native
 from ...backends.limits import DEFAULT_BLOCK
 from ...codegen.parts import Loop
-from ..names import Names, Terms
+from ..names import Names
 from ..params import Matcher
 from ..params.base import Leaf
 from ..params.lowering import Form, Lowering
-
-if TYPE_CHECKING:
-    from ..definition import Source
+from ..source import Source
 
 
 class Walk:
     options: ClassVar = frozenset({"over", "shared"})  # that not every walk takes
     param_kinds: ClassVar[tuple[Matcher, ...]] = ()  # tried ahead of the usual ones
     has_barriers: ClassVar = True
-    code = ""  # the user's C++ that it adds to the body
+    macros: ClassVar[tuple[str, ...]] = ()  # options that tell our headers of it
     parameters: Sequence[Parameter] = ()  # that it adds to the kernel's
     leaves: Sequence[Leaf] = ()  # one for each of those
 
-    def __init__(self, names: Names, over: Terms | None) -> None:
+    def __init__(self, names: Names, source: Source) -> None:
         """Refuses parameters that do not suit it."""
         self.names = names
-        self.words: list[str] = []  # the tokens of the kernel's code, from its definition
-
-    def define(self, source: "Source") -> None:
-        """Reads what else it needs of the definition."""
 
     def block(self) -> object:
         """Where none is given."""

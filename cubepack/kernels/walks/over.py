@@ -2,17 +2,20 @@
 
 from ..._native.call import walks as native
 from ...codegen.parts import INDEX, Loop, shape_code
-from ..names import Names, Terms, listed
+from ..names import Names, listed
 from ..params.lowering import Lowering
 from ..params.tensor import Tensor
+from ..source import Source
 from .grid import Walk
 
 
 class OverWalk(Walk):
     has_barriers = False
 
-    def __init__(self, names: Names, over: Terms) -> None:
-        super().__init__(names, over)
+    def __init__(self, names: Names, source: Source) -> None:
+        super().__init__(names, source)
+        over = source.over
+        assert over is not None
         self.tensor: Tensor | None = None
         if isinstance(over, str) and isinstance(tensor := names.by_path.get(over), Tensor):
             if tensor.optional:

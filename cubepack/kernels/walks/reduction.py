@@ -1,24 +1,21 @@
 """`@reduction`: the body gives a value for each element, and those along some axes are joined."""
 
 import math
-import re
 from inspect import Parameter
-from typing import TYPE_CHECKING
 
 from ..._native.call import reduction as native
 from ..._native.launch.expression import Expression
 from ...codegen.headers import with_headers_inlined
-from ...codegen.implicit import collectives_in, texts_with_headers
+from ...codegen.implicit import COLLECTIVES
 from ...codegen.parts import INDEX
 from ...codegen.text import Origin, line_directive, tokens
 from ...elements import accumulator, dtype_named, is_record
+from ..names import Names
 from ..params.lowering import Form, Lowering
 from ..params.reduced import Reduced, WalkArgument, Workspace
 from ..params.slot import Site
+from ..source import Source
 from .grid import Walk
-
-if TYPE_CHECKING:
-    from ..definition import Source
 
 _DEFAULTS = {"axis": None, "keepdims": False, "cubepack_workspace": None}
 _SHARES = ("tile", "tiles", "splits")
@@ -30,8 +27,10 @@ class ReductionWalk(Walk):
     options = frozenset()
     param_kinds = (Reduced.match,)
     has_barriers = False
+    macros = ("-Dcubepack_in_reduction",)
 
-    def define(self, source: "Source") -> None:
+    def __init__(self, names: Names, source: Source) -> None:
+        super().__init__(names, source)
         name, self.source, self.rules = source.name, source, source.rules
         elements = [leaf for leaf in self.names.leaves if isinstance(leaf, Reduced)]
         self.inputs = [element for element in elements if not element.exclusive]
@@ -47,12 +46,12 @@ class ReductionWalk(Walk):
             raise TypeError(f"{name}() has {len(self.outputs)} outputs, so it needs finish= to say what each gets")
         if "finish" in self.rules and any(output.path == "a" for output in self.outputs):
             raise ValueError(f"{name}(): an output cannot be named a, which in finish= is the accumulator")
-        self.code = "\n".join(code for code, _ in self.rules.values())
-        if called := set(collectives_in(f"{source.preamble}\n{source.body}\n{self.code}")):
-            raise ValueError(f"{name}() calls {min(called)}, but a reduction's code is not run by whole warps")
-        texts = texts_with_headers(source.preamble, source.options, source.include_dirs)
-        macros = re.findall(r"(?m)^[ \t]*#[ \t]*define(?:.*\\\n)*.*", "\n".join(texts))
-        self.indexed = "i" not in self.taken and "i" in tokens("\n".join([source.body, *macros, *source.options]))
+        code = source.read()
+        pieces = "\n".join([source.body, *(text for text, _ in self.rules.values())])
+        for called in COLLECTIVES if "#" not in pieces else ():  # the compiler finds those that are less plain
+            if called in tokens(pieces) and code.only_calls(called):
+                raise ValueError(f"{name}() calls {called}, but a reduction's code is not run by whole warps")
+        self.indexed = "i" not in self.taken and code.may_read_index
         self.parameters = [Parameter(each, Parameter.KEYWORD_ONLY, default=value) for each, value in _DEFAULTS.items()]
         self.generated = line_directive(Origin(f"<generated for {name}>", 1))
         self.workspace = Workspace(Site(name, "cubepack_workspace"))
