@@ -13,16 +13,16 @@ from ._native.values.builder import InfoBuilder
 from ._native.values.info import AddressType, Info, Metadata, ScalarKernelArg, SizedInfoField
 from ._native.values.layout_values import FastDivmodArgs
 from .annotations import Const, FastDivmod, In, InOut, Layout, Out, Scalar, Vector
-from .backends import Compiled
+from .api.decorators import elementwise, kernel, reduction
+from .api.kernel import Kernel, TunedKernel
+from .api.structs import struct
+from .backends.kernels import Compiled
 from .codegen.compute_kernel import ComputeKernel
 from .codegen.dialect import Dialect
 from .codegen.parts import Binding, Body, CubeDim, Item, SharedMemory
 from .elements import bool_, c64, c128, f16, f32, f64, i8, i16, i32, i64, u8, u16, u32, u64
 from .errors import BackendError, CompileError, CompileWarning, LaunchError
 from .kernels import launch_target as _launch_target  # noqa: F401  (and this how to load a ComputeKernel)
-from .kernels.decorators import elementwise, kernel, reduction
-from .kernels.kernel import Kernel, TunedKernel
-from .kernels.structs import struct
 from .layouts.base import Divisor, LayoutArgs, TensorMeta
 from .layouts.launch import ConcreteLayoutLaunch
 from .layouts.linear import Linear, Permuted, Plain, Strided
@@ -31,6 +31,7 @@ from .raw.kernel import RawKernel
 from .raw.module import RawModule
 from .tools.sanitizer import sanitize
 from .tools.sanitizer.results import Finding, Profile, SanitizerError
+from .version import __version__ as __version__
 
 if TYPE_CHECKING:
     from .elements import bf16, e4m3, e5m2
@@ -44,8 +45,6 @@ else:
             return _elements.dtype_named(name).type
         raise AttributeError(f"module 'cubepack' has no attribute {name!r}")
 
-
-__version__ = "0.1.0"
 
 __all__ = [
     "NEW", "NEW_LIKE", "ZEROS",

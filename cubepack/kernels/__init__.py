@@ -1,1 +1,1 @@
-"""Decorated kernels: their definitions, the recipes and variants made from those, and the Kernel object."""
+"""Decorated kernels: their definitions, and the recipes and variants made from those."""

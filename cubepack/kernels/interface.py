@@ -8,9 +8,10 @@ from .._native.call.dispatch import Dispatcher
 from .._native.call.prepared import PreparedCall
 from .._native.call.steering import Steering
 from ..switches import is_on
-from .definition import Definition, Source
+from .definition import Definition
 from .names import listed
 from .recipes import KernelSignature
+from .source import Source
 
 _GEOMETRY = {"grid": None, "block": None, "cluster": None, "cooperative": False}
 DEFAULT_SETTINGS: Mapping[str, Any] = {**_GEOMETRY, "address_type": None, "checked": False}

@@ -16,7 +16,7 @@ notebooks.advise_after_cells()
 def user_frame() -> FrameType:
     """The nearest caller outside the decorators."""
     frame = sys._getframe(1)
-    while frame.f_back and frame.f_globals.get("__name__", "").startswith("cubepack.kernels."):
+    while frame.f_back and frame.f_globals.get("__name__", "").startswith(("cubepack.api.", "cubepack.kernels.")):
         frame = frame.f_back
     return frame
 

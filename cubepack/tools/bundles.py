@@ -24,6 +24,7 @@ from ..errors import CompileError
 from ..kernels.recipes import KernelSignature, KernelVariant
 from ..kernels.substitutes import general_parts
 from ..lazy_imports import imported
+from ..version import __version__
 from . import bundle_file
 
 CPU = "cpu"
@@ -51,7 +52,7 @@ def export(path: str | os.PathLike[str], targets: Iterable[str] = ("sm_80", "sm_
         set_observer(None)
     if not gatherer.entries:
         raise ValueError(f"export(): the block used no kernel, so {file} was not written")
-    bundle_file.write(file, imported("cubepack").__version__, list(gatherer.entries.values()))
+    bundle_file.write(file, __version__, list(gatherer.entries.values()))
 
 
 def load(path: str | os.PathLike[str]) -> None:

@@ -5,11 +5,11 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import TypeAlias, Unpack, overload
 
+from ..kernels.introspection import annotations_of, returned_origin
+from ..kernels.walks.elementwise import ElementWalk
+from ..kernels.walks.grid import Walk
 from ..lazy_imports import imported
-from .introspection import annotations_of, returned_origin
 from .kernel import Kernel, Options, read_code
-from .walks.elementwise import ElementWalk
-from .walks.grid import Walk
 
 _Function: TypeAlias = Callable[..., str | Path]
 

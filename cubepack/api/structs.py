@@ -5,10 +5,10 @@ import functools
 from typing import Any, TypeVar, dataclass_transform
 
 from .._native.call.launcher import KernelLauncher
-from .interface import Handle
-from .introspection import annotations_of
+from ..kernels.interface import Handle
+from ..kernels.introspection import annotations_of
+from ..kernels.params.struct import FIELDS
 from .kernel import Kernel
-from .params.struct import FIELDS
 
 _Class = TypeVar("_Class", bound=type)
 

@@ -20,17 +20,18 @@ from ..codegen.compute_kernel import ComputeKernel
 from ..codegen.parts import CubeDim
 from ..codegen.promises import without_promises
 from ..codegen.text import Origin, check_identifier, compiler_options, include_folders
+from ..kernels.definition import Definition
+from ..kernels.explanation import explanation
+from ..kernels.files import neighbourhoods
+from ..kernels.interface import DEFAULT_SETTINGS, Handle, configured
+from ..kernels.introspection import literal_origin, user_frame
+from ..kernels.names import Term, Terms
+from ..kernels.pickling import from_state, state_of
+from ..kernels.recipes import KernelSignature, KernelVariant
+from ..kernels.source import Source
+from ..kernels.walks.grid import Walk
+from ..kernels.walks.over import OverWalk
 from ..lazy_imports import importing
-from .definition import Definition, Source
-from .explanation import explanation
-from .files import neighbourhoods
-from .interface import DEFAULT_SETTINGS, Handle, configured
-from .introspection import literal_origin, user_frame
-from .names import Term, Terms
-from .pickling import from_state, state_of
-from .recipes import KernelSignature, KernelVariant
-from .walks.grid import Walk
-from .walks.over import OverWalk
 
 if TYPE_CHECKING:
     from ..tools.sanitizer.results import Profile
