@@ -19,7 +19,7 @@ FOREACH, LOOP = "cubepack foreach", "cubepack, a loop of calls"
 MOVED = "cubepack foreach, gradients at new addresses"
 LAUNCHES = "cubepack foreach: launches"
 
-TARGETS = [faster(FOREACH, 2, than=LOOP), at_most(LAUNCHES, 2)]
+TARGETS = [faster(FOREACH, 2, than=LOOP), faster(MOVED, 2, than=LOOP), at_most(LAUNCHES, 2)]
 
 
 @elementwise

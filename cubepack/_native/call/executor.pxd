@@ -1,5 +1,7 @@
 from libc.stdint cimport int64_t, uint64_t
 
+from ..arrays.group cimport Arrays
+from ..arrays.view cimport SMALL
 from ..launch.expression cimport Value
 from ..values.arithmetic cimport unlikely
 from .frame cimport Call, Options
@@ -23,3 +25,20 @@ cdef inline bint has_key(const Call* call, Recipe recipe, size_t slots, int64_t 
             return False
         word, value = word + 1, value + 1
     return word[0] == <uint64_t>device
+
+
+cdef inline bint are_plain(const Arrays* arrays) noexcept:
+    """Whether they share a stream, and are too small to have a say in the address type."""
+    return not arrays.mixed and arrays.magnitude < SMALL
+
+
+cdef inline bint plan_suits_other_lengths(const Call* call, Signature signature, const Options* options) noexcept:
+    """Whether `plan_call` read the arrays' extents only to measure the walk, to check overlap and to size the grid.
+
+    `foreach` shares such a plan among members. A new step of the executor that reads an extent belongs in this list.
+    """
+    return (
+        are_plain(&call.arrays) and not signature.has_requirements and not options.block.varies
+        and (<Recipe>call.recipe).checks.empty() and (<Recipe>call.recipe).outputs.empty()
+        and (<Recipe>call.recipe).shared.empty()
+    )

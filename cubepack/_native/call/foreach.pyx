@@ -1,7 +1,8 @@
 """`foreach`: reading and checking every member of some lists, before any is launched.
 
-A member goes through the executor, unless it is like the one that last did in all but its arrays' addresses and
-length. Then only its arrays are read and measured, and the executor's other answers stand.
+A member goes through the whole executor, unless it is like the one that last did in all but its arrays' addresses
+and length. Then it takes only two of the executor's steps, reading the arrays and measuring the walk. If those give
+the same key and strides, the other answers stand: `plan_suits_other_lengths` says of which calls that is true.
 """
 
 cimport cython
@@ -10,16 +11,17 @@ from cpython.object cimport PyObject
 from libc.stdint cimport int64_t, uint64_t
 from libcpp.vector cimport vector
 
-from ..arrays.group cimport Arrays, allocate, announce_writes, read_into, release_arrays, start_arrays
+from ..arrays.group cimport Arrays, allocate, announce_writes, release_arrays, start_arrays
 from ..arrays.overlap cimport check_overlap
-from ..arrays.view cimport READS_ELEMENT, SMALL, Role, View
+from ..arrays.view cimport READS_ELEMENT, View
 from ..launch.executable cimport is_empty, is_special
+from ..launch.expression cimport Value
 from ..launch.observer cimport observer
 from ..launch.vectorcall cimport PySequence_Fast_ITEMS
 from ..values.arithmetic cimport likely, unlikely
 from ..values.limits cimport MAX_RANK
-from ..values.table cimport same_words
-from .executor cimport execute
+from .arguments cimport read_array
+from .executor cimport are_plain, execute, plan_suits_other_lengths
 from .frame cimport Call
 from .members cimport Member, Members, MemberPlan, arrays_of
 from .recipe cimport Recipe, Variant
@@ -39,11 +41,9 @@ cdef struct Column:
 
 cdef struct ArrayColumn:
     Column column
-    PyObject* reader
-    PyObject* label
-    Role role
-    int code
-    int64_t stride
+    const Slot* slot
+    uint64_t key
+    int64_t stride  # in the walk
 
 
 cdef run_foreach(Signature signature, const Options* options, tuple args, dict kwargs):
@@ -214,17 +214,14 @@ cdef class Lists:
         return 0
 
     cdef int take_as_model(self) except -1:
-        """Unless something in its plan may depend on its arrays, beyond their types and their strides in the walk."""
+        """Unless its plan is for it alone, or an array is not walked element by element or as one repeated."""
         cdef const Call* call = self.call
         cdef const Slot* slot
         cdef const View* view
         cdef Column column
         cdef int64_t stride
         cdef size_t k
-        if (
-            self.members.plans.back().tables == NULL or self.signature.has_requirements or self.options.block.varies
-            or not (<Recipe>call.recipe).outputs.empty() or call.arrays.mixed or call.arrays.magnitude >= SMALL
-        ):
+        if self.members.plans.back().tables == NULL or not plan_suits_other_lengths(call, self.signature, self.options):
             return 0
         if self.columns.empty() and not self.find_columns():
             return 0
@@ -237,12 +234,12 @@ cdef class Lists:
                 if column.leaves != NULL:
                     self.others.push_back(column)
                 continue
-            if slot.kind != ELEMENT or slot.is_arranged:
+            if slot.kind != ELEMENT:
                 return 0
             stride = call.space.strides[(view - call.arrays.views) * MAX_RANK]
             if stride != 1 and (stride != 0 or view.role != READS_ELEMENT):
                 return 0
-            self.arrays.push_back(ArrayColumn(column, view.reader, slot.label, view.role, view.code, stride))
+            self.arrays.push_back(ArrayColumn(column, slot, call.values[k].key, stride))
         self.has_model = True
         return 0
 
@@ -293,21 +290,18 @@ cdef class Lists:
         cdef const MemberPlan* plan = &self.members.plans.back()
         cdef View* view = call.arrays.views
         cdef PyObject* leaf
-        cdef bint flat = True
+        cdef Value value
         while array != end:
             leaf = array.column.leaves[place] if likely(array.column.leaves != NULL) else array.column.model
-            if unlikely(leaf.ob_type != array.column.model.ob_type):
+            view = read_array(call, array.slot, &value, leaf, view)
+            if unlikely(value.key != array.key):
                 return False
-            read_into(&call.arrays, view, leaf, array.reader, array.label, array.role)
-            if unlikely(view.code != array.code):
-                return False
-            flat = flat and array.stride and view.contiguous and same_shape(view, call.arrays.views)
-            array, view = array + 1, view + 1
-        if unlikely(call.arrays.mixed or call.arrays.device != plan.arrays.device or call.arrays.magnitude >= SMALL):
+            array += 1
+        if unlikely(
+            call.arrays.reader != plan.arrays.reader or call.arrays.device != plan.arrays.device
+            or not are_plain(&call.arrays)
+        ):
             return False
-        if likely(flat):  # there is nothing to broadcast or to merge
-            call.space.size = call.arrays.views.size
-            return call.space.size != 0
         cdef PyObject* walk = <PyObject*>self.signature.walk
         if (<Walk>walk).measure(call, (<Recipe>call.recipe).lanes) == 0 or call.space.rank != 1:
             return False
@@ -318,10 +312,6 @@ cdef class Lists:
                 return False
             array, stride = array + 1, stride + MAX_RANK
         return True
-
-
-cdef inline bint same_shape(const View* a, const View* b) noexcept:
-    return a == b or (a.rank == b.rank and same_words(<const uint64_t*>a.shape, <const uint64_t*>b.shape, a.rank))
 
 
 cdef int name_member(error, Py_ssize_t place) except -1:

@@ -2,21 +2,31 @@
 
 cimport cython
 from cpython.ref cimport Py_XDECREF
-from libc.stdint cimport uint32_t
+from libc.stdint cimport SIZE_MAX, uint32_t
 from libcpp.algorithm cimport sort
 from libcpp.utility cimport pair
 
 from ..arrays.view cimport is_written
+from ..values.arithmetic cimport likely, unlikely
 
 cdef enum:
     CHUNK_WORDS = 8192
     REMEMBERED_ORDERS = 31
 
-# Sorting costs more than all the rest, and a kernel mostly meets the same arrays again. These are only guesses.
-cdef vector[vector[uint32_t]] orders
-orders.resize(REMEMBERED_ORDERS)
+# A guess at where each view lay in memory, among those of the kernel's last call. Sorting costs more than all the
+# rest, and a kernel mostly meets the same arrays again. Guesses are checked, so kernels may share them.
+cdef struct Guesses:
+    vector[uint32_t] written  # the written views, by address
+    vector[uint32_t] stretches  # by view: the first stretch that ends after it starts
 
-ctypedef pair[size_t, size_t] Pair
+cdef vector[Guesses] remembered
+remembered.resize(REMEMBERED_ORDERS)
+
+# Memory that some written views cover with no gap. Stretches are sorted, and do not overlap.
+cdef struct Stretch:
+    size_t start, stop
+
+ctypedef pair[size_t, uint32_t] Start
 
 
 @cython.final
@@ -47,78 +57,116 @@ cdef class Members:
 
     cdef int find_dependencies(self, size_t identity, vector[int]& suspects) except -1:
         """Goes by bounds alone: members that only seem to share memory lose a shared launch, and nothing else."""
-        cdef vector[uint32_t]* order = &orders[(identity + self.view_count) % REMEMBERED_ORDERS]
-        cdef vector[Pair] clusters
-        cdef Pair cluster
-        if order.size() != self.view_count or not find_clusters(self.views.data(), order[0], clusters):
-            sort_by_address(self, order[0])
-            find_clusters(self.views.data(), order[0], clusters)
-        for cluster in clusters:
-            chain(self, order.data() + cluster.first, order.data() + cluster.second, suspects)
+        cdef Guesses* guesses = &remembered[(identity + self.view_count) % REMEMBERED_ORDERS]
+        cdef vector[Stretch] stretches
+        guesses.stretches.resize(self.view_count)
+        if not find_stretches(self, guesses, stretches):
+            sort_written(self, guesses.written)
+            find_stretches(self, guesses, stretches)
+        if place_inputs(self, guesses, stretches) or stretches.size() - 1 < guesses.written.size():
+            chain(self, guesses.stretches.data(), stretches, suspects)
         return 0
 
 
-cdef int sort_by_address(Members self, vector[uint32_t]& order) except -1:
-    cdef vector[Pair] starts
+cdef int sort_written(Members self, vector[uint32_t]& written) except -1:
+    cdef vector[Start] starts
     cdef size_t k
-    starts.resize(self.view_count)
-    order.resize(self.view_count)
     for k in range(self.view_count):
-        starts[k].first, starts[k].second = self.views[k].start, k
+        if is_written(&self.views[k]):
+            starts.push_back(Start(self.views[k].start, k))
     sort(starts.begin(), starts.end())
-    for k in range(self.view_count):
-        order[k] = starts[k].second
+    written.resize(starts.size())
+    for k in range(starts.size()):
+        written[k] = starts[k].second
     return 0
 
 
-cdef bint find_clusters(const View* views, vector[uint32_t]& order, vector[Pair]& clusters) except -1:
-    """Lists the runs of `order` whose bounds cross, if one is written. False if `order` is not by address."""
-    cdef const uint32_t* sorted = order.data()
+cdef bint find_stretches(Members self, Guesses* guesses, vector[Stretch]& stretches) except -1:
+    """Ends them with one beyond all memory. False if the guess is not of all the written views, by address."""
     cdef const View* view
-    cdef size_t k = 0, first, count = order.size(), start = 0, reach
-    cdef bint written
-    clusters.clear()
-    while k < count:
-        first, view = k, views + sorted[k]
-        start, reach = view.start, view.stop
-        k += 1
-        if k == count or views[sorted[k]].start >= reach:
-            continue
-        written = is_written(view)
-        while k < count and views[sorted[k]].start < reach:
-            view = views + sorted[k]
-            if view.start < start:
-                return False
-            start, reach, written = view.start, max(reach, view.stop), written or is_written(view)
-            k += 1
-        if written:
-            clusters.push_back(Pair(first, k))
+    cdef size_t count = 0, previous = 0, reach = 0, expected = 0
+    cdef uint32_t k
+    cdef Member member
+    for member in self.members:
+        expected += self.plans[member.plan].arrays.written
+    if guesses.written.size() != expected:
+        return False
+    stretches.resize(expected + 1)
+    cdef Stretch* stretch = stretches.data()
+    cdef uint32_t* stretch_of = guesses.stretches.data()
+    for k in guesses.written:
+        if unlikely(k >= self.view_count):
+            return False
+        view = &self.views[k]
+        if unlikely(not is_written(view) or view.start < previous):
+            return False
+        previous = view.start
+        if likely(view.start >= reach):
+            stretch[count].start = view.start
+            count += 1
+        reach = stretch[count - 1].stop = max(reach, view.stop)
+        stretch_of[k] = count - 1
+    stretch[count] = Stretch(SIZE_MAX, SIZE_MAX)
+    stretches.resize(count + 1)
     return True
 
 
-cdef int chain(Members self, const uint32_t* first, const uint32_t* last, vector[int]& suspects) except -1:
-    """Each member with one of these views waits for the one before."""
-    cdef vector[uint32_t] views
-    cdef uint32_t view
-    cdef int member, previous = -1
-    views.assign(first, last)
-    sort(views.begin(), views.end())
-    for view in views:
-        member = owner_of(self, &self.views[view])
-        if member != previous:
-            self.members[member].after = max(self.members[member].after, previous)
-        elif not self.members[member].own_plan and (suspects.empty() or suspects.back() != member):
-            suspects.push_back(member)
-        previous = member
+cdef inline uint32_t first_ending_after(const Stretch* stretches, size_t count, size_t address) noexcept:
+    """A binary search with no branch on the data, which at new addresses would be mispredicted half the time."""
+    cdef const Stretch* first = stretches
+    cdef size_t half
+    while count > 1:
+        half = count >> 1
+        first = first + half if first[half - 1].stop <= address else first
+        count -= half
+    return first - stretches
+
+
+cdef bint place_inputs(Members self, Guesses* guesses, vector[Stretch]& stretches) noexcept:
+    """Finds the stretch of each view that is only read, and returns whether any touches its own."""
+    cdef const View* view = self.views.data()
+    cdef const View* end = view + self.view_count
+    cdef const Stretch* stretch = stretches.data()
+    cdef uint32_t* guess = guesses.stretches.data()
+    cdef size_t at, count = stretches.size()
+    cdef bint touches = False
+    while view != end:
+        if not is_written(view):
+            at = guess[0]
+            if at >= count or (stretch[at].stop <= view.start) | (stretch[at - (at > 0)].stop * (at > 0) > view.start):
+                at = guess[0] = first_ending_after(stretch, count, view.start)
+            touches |= stretch[at].start < view.stop
+        view, guess = view + 1, guess + 1
+    return touches
+
+
+cdef int chain(Members self, const uint32_t* stretch_of, vector[Stretch]& stretches, vector[int]& suspects) except -1:
+    """Each member waits for the last before it to touch the same stretch. An input that spans several joins them."""
+    cdef vector[uint32_t] joined = vector[uint32_t](stretches.size())
+    cdef vector[int] last_member = vector[int](stretches.size(), -1)
+    cdef const View* view
+    cdef Member* member
+    cdef uint32_t at, last, first = 0, reach = 0
+    cdef size_t k
+    cdef int number, earlier
+    for k in range(self.view_count):  # `joined` first says how far the inputs that start in each stretch go
+        at, view = stretch_of[k], &self.views[k]
+        if stretches[at].stop < view.stop:
+            last = first_ending_after(stretches.data(), stretches.size(), view.stop - 1)
+            joined[at] = max(joined[at], last - (stretches[last].start >= view.stop))
+    for at in range(stretches.size()):  # and then which stretch stands for each
+        first = at if at > reach else first
+        reach, joined[at] = max(reach, joined[at]), first
+    for number in range(<int>self.members.size()):
+        member = &self.members[number]
+        for k in range(<size_t>self.plans[member.plan].arrays.count):
+            view = member.views + k
+            at = stretch_of[view - self.views.data()]
+            if stretches[at].start >= view.stop:
+                continue
+            earlier, last_member[joined[at]] = last_member[joined[at]], number
+            if earlier != number:
+                member.after = max(member.after, earlier)
+            elif not member.own_plan and (suspects.empty() or suspects.back() != number):
+                suspects.push_back(number)
     return 0
-
-
-cdef int owner_of(Members self, const View* view) noexcept:
-    cdef int middle, low = 0, high = self.members.size() - 1
-    while low < high:
-        middle = (low + high + 1) // 2
-        if self.members[middle].views <= view:
-            low = middle
-        else:
-            high = middle - 1
-    return low
