@@ -1,31 +1,30 @@
-"""The types and shapes of an operator's outputs, before there is memory. An extent may be a library's symbol."""
+"""The types and shapes of an operator's outputs, before there is memory. An extent may be a library's symbol.
+
+The rules are the executor's own, which take such extents too. This file only hands them the operator's values.
+"""
 
 import math
 import operator
-from collections.abc import Callable, Iterator, Sequence
-from typing import Any, NamedTuple, SupportsIndex
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.lib.array_utils import normalize_axis_index
 
+from .._native.call.broadcast import broadcast_shapes
+from .._native.call.outputs import axes_like
+from .._native.call.reduction import ReductionWalk
 from ..backends import HOST
-from ..codegen.expressions import Operation, Tree
 from ..elements import name_of
 from ..kernels.params.base import Leaf, planned
 from ..kernels.params.planning import Fact, Planning
 from ..kernels.params.tensor import COMPUTED, Tensor
-from .parameters import Parameters
+from .parameters import Parameters, is_written
 
 Shape = tuple[Any, ...]
 Holds = Callable[[Any], bool]  # whether a comparison of extents is known to be true
 
 _ABSENT = Fact("absent", "", 0, None)
 _PYTHON_TYPES = {bool: "bool_", int: "i64", float: "f64", complex: "c128"}
-_OPERATIONS: dict[str, Callable[[Any, Any], Any]] = {
-    "+": operator.add, "-": operator.sub, "*": operator.mul, "//": operator.floordiv, "%": operator.mod,
-    "cdiv": lambda a, b: -(-a // b), "min": min, "max": max, "==": operator.eq, "!=": operator.ne,
-    "<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge,
-}  # fmt: skip
 
 
 class Array(NamedTuple):
@@ -40,23 +39,53 @@ class Symbol(NamedTuple):
     value: Any
 
 
+class _Extent:
+    """A symbol whose comparisons say whether they are known to hold, and so never tie a trace to a size."""
+
+    def __init__(self, value: Any, holds: Holds) -> None:
+        self.value, self.holds = value, holds
+
+    def __repr__(self) -> str:
+        return repr(self.value)
+
+    def __eq__(self, other: object) -> bool:
+        return self.holds(self.value == _bare(other))
+
+    def __ne__(self, other: object) -> bool:
+        return self.holds(self.value != _bare(other))
+
+    def __abs__(self) -> "_Extent":
+        return self  # the libraries that have symbols have no negative strides
+
+    def __lt__(self, other: object) -> bool:
+        # Of strides that depend on data, it may be known only that one divides the other.
+        a, b = self.value, _bare(other)
+        return not self.holds(a >= b) and (self.holds(a < b) or self.holds(b % a == 0))
+
+
+def _extents(shape: Shape, holds: Holds) -> list[_Extent]:
+    return [_Extent(extent, holds) for extent in shape]
+
+
+def _bare(extent: object) -> Any:
+    return extent.value if isinstance(extent, _Extent) else extent
+
+
 def output_shapes(parameters: Parameters, values: Sequence[Any], holds: Holds) -> list[Array]:
     """For each output that the operator makes. `values` go by slot, with an `Array` for each array.
 
     It refuses types, ranks and extents as a call would. All else is left to the call.
     """
-    leaves = parameters.definition.leaves
-    facts = [_ABSENT if leaf.kind == "walk" else _fact(leaf, values[leaf.slot]) for leaf in leaves]
-    planning = planned(leaves, facts, [*parameters.definition.computed_axes])
-    computed = list(_computed_axes(parameters, planning, values, holds))
+    definition = parameters.definition
+    facts = [_ABSENT if leaf.is_walk_argument else _fact(leaf, values[leaf.slot]) for leaf in definition.leaves]
+    planning = planned(definition.leaves, facts, [*definition.computed_axes])
     for number, check in enumerate(planning.checks):
         got = values[check.leaf.slot].shape[check.axis]
         expected = values[check.other.slot].shape[check.expected] if check.other else check.expected
         if holds(got != expected):
-            raise parameters.kernel._signature.recipe(HOST, planning.facts).mismatch(number, got, expected)
-    walked = _broadcast([leaf for leaf in leaves if leaf.kind == "element" and not leaf.exclusive], values, holds)
-    if parameters.is_reduction:
-        walked = _reduced(parameters.name, walked, *values[-2:])
+            raise parameters.handle.signature.recipe(HOST, planning.facts).mismatch(number, got, expected)
+    computed = _computed_axes(parameters, planning, values, holds)
+    walked = _walked(parameters, values, holds)
     shapes = (
         _by_axes(leaf, planning, values, computed) if isinstance(leaf, Tensor) else walked for leaf in parameters.made
     )
@@ -70,7 +99,7 @@ def _fact(leaf: Leaf, value: Any) -> Fact:
         return Fact("array", value.type, len(value.shape), None)
     if value is None and leaf.optional:
         return _ABSENT
-    if leaf.kind == "tensor" or leaf.access in ("Out", "InOut"):
+    if isinstance(leaf, Tensor) or is_written(leaf):
         raise TypeError(f"{leaf.site.label} must be an array, not {type(value).__name__}")
     if leaf.element is None:
         return Fact("constant", "", 0, value)
@@ -95,70 +124,32 @@ def _by_axes(leaf: Tensor, planning: Planning, values: Sequence[Any], computed: 
     )
 
 
-def _computed_axes(parameters: Parameters, planning: Planning, values: Sequence[Any], holds: Holds) -> Iterator[Any]:
-    def value_of(tree: Tree) -> Any:
-        if isinstance(tree, int):
-            return tree
-        if isinstance(tree, Operation):
-            left = value_of(tree.left)
-            if tree.name in ("and", "or"):
-                return value_of(tree.right) if bool(left) == (tree.name == "and") else left
-            result = _OPERATIONS[tree.name](left, value_of(tree.right))
-            return int(bool(result)) if tree.name[0] in "=!<>" else result
-        kind, slot = parameters.definition.names.resolve(tree)
+def _computed_axes(parameters: Parameters, planning: Planning, values: Sequence[Any], holds: Holds) -> list[Any]:
+    resolve = parameters.definition.names.resolve
+
+    def value_of(name: str) -> Any:
+        kind, slot = resolve(name)
         if kind == "axis":
-            source = planning.axes.get(tree)
+            source = planning.axes.get(name)
             return math.prod(values[source.leaf.slot].shape[source.first :][: source.folded]) if source else 0
         given = values[slot]
         if kind == "size":
             return math.prod(given.shape) if isinstance(given, Array) else 0
         return given.value if isinstance(given, Symbol) else operator.index(given)
 
-    for formula in parameters.definition.computed_axes.values():
-        if holds((extent := value_of(formula.tree)) < 0):
-            raise ValueError(f"{formula.label} is {extent}, but cannot be negative")
-        yield extent
+    return [each.native(resolve).extent_from(value_of, holds) for each in parameters.definition.computed_axes.values()]
 
 
-def _broadcast(elements: Sequence[Leaf], values: Sequence[Any], holds: Holds) -> Shape:
-    backwards: list[Any] = []
-    for leaf in elements:
-        if isinstance(array := values[leaf.slot], Array):
-            backwards += [1] * (len(array.shape) - len(backwards))
-            for at, extent in enumerate(reversed(array.shape)):
-                if holds(backwards[at] == 1):
-                    backwards[at] = extent
-                elif holds(extent != 1) and holds(extent != backwards[at]):
-                    raise ValueError(
-                        f"{leaf.site.label} has shape {array.shape}, which does not broadcast with the arrays "
-                        f"before it: its axis {-1 - at} must be {backwards[at]} or 1"
-                    )
-    return tuple(reversed(backwards))
-
-
-def _reduced(name: str, shape: Shape, axis: Any, keepdims: Any) -> Shape:
-    going = set()
-    for each in range(len(shape)) if axis is None else axis if isinstance(axis, tuple) else (axis,):
-        if isinstance(each, bool) or not isinstance(each, SupportsIndex):
-            raise TypeError(f"{name}(): axis must be None, an int or a tuple of ints, not {type(each).__name__}")
-        if (at := normalize_axis_index(operator.index(each), len(shape), f"{name}()")) in going:
-            raise ValueError(f"{name}(): axis is {axis}, which names an axis twice")
-        going.add(at)
-    return tuple(1 if at in going else extent for at, extent in enumerate(shape) if keepdims or at not in going)
+def _walked(parameters: Parameters, values: Sequence[Any], holds: Holds) -> Shape:
+    """The shape of the outputs of which the body sees one element."""
+    leaves = [leaf for leaf in parameters.leaves if leaf.is_element and not leaf.exclusive]
+    arrays = [(leaf.site.label, values[leaf.slot]) for leaf in leaves if isinstance(values[leaf.slot], Array)]
+    shape = broadcast_shapes([(label, tuple(_extents(array.shape, holds))) for label, array in arrays])
+    if isinstance(walk := parameters.definition.walk.native(), ReductionWalk):
+        shape = walk.reduced_shape([*shape], *values[-2:])
+    return tuple(map(_bare, shape))
 
 
 def order_in_memory(shape: Shape, strides: Shape, holds: Holds) -> list[int]:
-    """The axes of a NEW_LIKE output that follows this array, from the slowest, as the executor sorts them."""
-
-    def is_faster(a: Any, b: Any) -> bool:
-        # Of strides that depend on data, it may be known only that one divides the other.
-        return not holds(a >= b) and (holds(a < b) or holds(b % a == 0))
-
-    order = list(range(len(shape)))
-    if any(holds(extent == 0) for extent in shape):
-        return order
-    moving = [at for at in order if not (holds(shape[at] == 1) or holds(strides[at] == 0))]
-    for earlier, later in ((earlier, later) for later in moving for earlier in moving if earlier < later):
-        if is_faster(strides[order[earlier]], strides[order[later]]):
-            order[earlier], order[later] = order[later], order[earlier]
-    return order
+    """The axes of a NEW_LIKE output that follows this array, from the slowest."""
+    return axes_like(_extents(shape, holds), _extents(strides, holds))

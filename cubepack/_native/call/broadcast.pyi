@@ -1,1 +1,3 @@
-# Its functions are for Cython alone: see broadcast.pxd.
+from typing import Any
+
+def broadcast_shapes(arrays: list[tuple[str, tuple[Any, ...]]]) -> tuple[Any, ...]: ...

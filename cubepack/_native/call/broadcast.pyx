@@ -1,13 +1,11 @@
 """Broadcasting arrays whose shapes differ."""
 
-from libc.stdint cimport int64_t
-
-from ..arrays.view cimport name_of, words_of
+from ..arrays.view cimport words_of
+from .shapes cimport Words, broadcast_into
 
 
 cdef int broadcast_unequal(Space* space, const Arrays* arrays) except -1:
     cdef const View* view
-    cdef int64_t* shape
     cdef int k, d, rank = 0
     for k in range(arrays.count):
         if is_element(&arrays.views[k]):
@@ -17,28 +15,28 @@ cdef int broadcast_unequal(Space* space, const Arrays* arrays) except -1:
         space.shape[d] = 1
     for k in range(arrays.count):
         view = &arrays.views[k]
-        if is_element(view):
-            shape = space.shape + rank - view.rank
-            for d in range(view.rank):
-                if shape[d] == 1:
-                    shape[d] = view.shape[d]
-                elif view.shape[d] != shape[d] and view.shape[d] != 1:
-                    refuse_shape(arrays, view)
+        if is_element(view) and not broadcast_into[Words](space.shape, rank, view.shape, view.rank):
+            raise misfit([
+                (<object>arrays.views[d].label, words_of(arrays.views[d].shape, arrays.views[d].rank))
+                for d in range(k + 1) if is_element(&arrays.views[d])
+            ])
     return 0
 
 
-cdef int refuse_shape(const Arrays* arrays, const View* view) except -1:
-    cdef const View* other
-    cdef int k
-    earlier = []
-    for k in range(view - arrays.views):
-        other = &arrays.views[k]
-        if is_element(other):
-            earlier.append(f"{name_of(other)}'s {words_of(other.shape, other.rank)}")
-    raise ValueError(
-        f"{<object>view.label} has shape {words_of(view.shape, view.rank)}, "
-        f"which does not broadcast with {' and '.join(earlier)}"
-    )
+def broadcast_shapes(list arrays):
+    """The same for (label, shape) pairs, whose extents may be symbols."""
+    cdef list shape = [1] * max([len(other) for _, other in arrays], default=0)
+    for k, (_, other) in enumerate(arrays):
+        if not broadcast_into[list](shape, len(shape), list(other), len(other)):
+            raise misfit(arrays[:k + 1])
+    return tuple(shape)
+
+
+cdef misfit(list arrays):
+    """The error for the last of some (label, shape) pairs."""
+    label, shape = arrays[-1]
+    earlier = " and ".join([f"{other.rpartition('(): ')[2]}'s {extents}" for other, extents in arrays[:-1]])
+    return ValueError(f"{label} has shape {shape}, which does not broadcast with {earlier}")
 
 
 cdef int refuse_output(const Space* space, const View* view) except -1:

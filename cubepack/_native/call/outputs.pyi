@@ -1,1 +1,3 @@
-# Its functions are for Cython alone: see outputs.pxd.
+from typing import Any
+
+def axes_like(shape: list[Any], strides: list[Any]) -> list[int]: ...

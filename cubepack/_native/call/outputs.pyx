@@ -2,18 +2,18 @@
 
 from cpython.object cimport PyObject
 from cpython.ref cimport Py_INCREF, Py_XDECREF
-from libc.stdint cimport uint64_t
+from libcpp.vector cimport vector
 
 from ..arrays.allocators cimport Allocator
 from ..arrays.group cimport CLEARING, NEW_WORKSPACE, add_array, reader_for
 from ..arrays.readers cimport Reader
 from ..arrays.view cimport HOST, UPDATES, View, name_of
 from ..launch.expression cimport Expression, extent_of
-from ..values.arithmetic cimport magnitude_of
 from ..values.dtypes cimport U32
 from ..values.limits cimport MAX_RANK
 from .arguments cimport read_array
 from .recipe cimport COMPUTED, Extent, NewArray, extent_in
+from .shapes cimport Words, order_like
 from .signature cimport NewOutput, Slot
 
 from ...lazy_imports import imported
@@ -112,23 +112,20 @@ cdef const View* first_input(const Call* call, Signature signature) noexcept:
     return NULL
 
 
-cdef bint find_order(const View* view, int rank, int64_t* order) noexcept:
-    """Its axes by falling stride; false if that is C order. An axis whose stride says nothing keeps its place."""
-    cdef int d, earlier
-    cdef bint moved = False
+cdef bint find_order(const View* view, int rank, int64_t* order) except -1:
+    """The order of a NEW_LIKE output that follows this view; false if that is C order."""
     if view == NULL or view.rank != rank or view.contiguous:
         return False
-    for d in range(rank):
-        order[d] = d
-    for d in range(rank):
-        for earlier in range(d if pitch(view, d) else 0):
-            if 0 < pitch(view, order[earlier]) < pitch(view, order[d]):
-                order[earlier], order[d], moved = order[d], order[earlier], True
-    return moved
+    return order_like[Words](view.shape, view.strides, rank, order)
 
 
-cdef inline uint64_t pitch(const View* view, int64_t axis) noexcept:
-    return magnitude_of(view.strides[axis]) if view.shape[axis] > 1 else 0
+def axes_like(list shape not None, list strides not None):
+    """The same for extents and strides that may be symbols: the axes, from the slowest."""
+    cdef vector[int64_t] order = vector[int64_t](len(shape))
+    if len(shape) > MAX_RANK:
+        raise ValueError(f"an array has rank {len(shape)}, but the limit is {MAX_RANK}")
+    order_like[list](shape, strides, len(shape), order.data())
+    return order
 
 
 cdef const View* first_allocating(const Call* call) noexcept:

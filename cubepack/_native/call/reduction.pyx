@@ -16,6 +16,7 @@ from ..values.numbers cimport BOOLEAN, SIGNED, Number, read_number
 from .broadcast cimport broadcast, is_element
 from .frame cimport Call
 from .outputs cimport allocate_workspace
+from .shapes cimport Words, reduce_into
 from .shares cimport GPU_THREADS, Shares, ceil_div, cpu_shares, gpu_shares
 from .walks cimport Walk, insert_axes
 
@@ -96,6 +97,12 @@ cdef class ReductionWalk(Walk):
             shares = cpu_shares(kept.size, reduced.size, columns)
         return share_out(self, call, shares, ceil_div(kept.size, shares.tile), GPU_THREADS if lanes else 1)
 
+    def reduced_shape(self, list shape not None, axis, keepdims):
+        """That of the results, for inputs whose extents may be symbols."""
+        cdef list result = list(shape)
+        cdef uint64_t going = axes_named(self, axis, len(shape))
+        return tuple(result[:reduce_into[list](result, shape, len(shape), going, is_true(self, <PyObject*>keepdims))])
+
     def general_forms(self, int rank, int lanes):
         rank = min(max(rank, 1), MOST_AXES // 2)
         return [number_of(Form(rank, rank, columns, False)) for columns in (False, True)]
@@ -156,16 +163,19 @@ cdef inline int64_t share_out(ReductionWalk walk, Call* call, Shares shares, int
     return min(tiles, <int64_t>MAX_GRID_X + 1) * shares.splits * threads
 
 
-cdef uint64_t reduced_axes(ReductionWalk walk, const Call* call) except? 0:
+cdef inline uint64_t reduced_axes(ReductionWalk walk, const Call* call) except? 0:
+    return axes_named(walk, <object>call.leaves[walk.first_slot + AXIS], call.space.rank)
+
+
+cdef uint64_t axes_named(ReductionWalk walk, given, int rank) except? 0:
     """The axes that `axis=` names, as a mask in which bit d stands for axis d."""
     cdef uint64_t axes = 0, bit
-    given = <object>call.leaves[walk.first_slot + AXIS]
     if given is None:
         return UINT64_MAX
     if not isinstance(given, tuple):
-        return axis_bit(walk, given, call.space.rank)
+        return axis_bit(walk, given, rank)
     for axis in given:
-        bit = axis_bit(walk, axis, call.space.rank)
+        bit = axis_bit(walk, axis, rank)
         if axes & bit:
             raise ValueError(f"{walk.name}(): axis is {given}, which names an axis twice")
         axes |= bit
@@ -182,7 +192,10 @@ cdef uint64_t axis_bit(ReductionWalk walk, given, int rank) except 0:
 
 
 cdef inline bint keeps_axes(ReductionWalk walk, const Call* call) except -1:
-    cdef PyObject* given = call.leaves[walk.first_slot + KEEPDIMS]
+    return is_true(walk, call.leaves[walk.first_slot + KEEPDIMS])
+
+
+cdef inline bint is_true(ReductionWalk walk, PyObject* given) except -1:
     cdef Number number
     if given == <PyObject*>False or given == <PyObject*>True:
         return given == <PyObject*>True
@@ -192,14 +205,9 @@ cdef inline bint keeps_axes(ReductionWalk walk, const Call* call) except -1:
     return number.integer != 0
 
 
-cdef int result_shape(const Call* call, uint64_t going, bint keepdims, int64_t* shape) noexcept:
+cdef int result_shape(const Call* call, uint64_t going, bint keepdims, int64_t* shape) except -1:
     """Writes the results' shape, which may overwrite the space's own, and returns its rank."""
-    cdef int d, rank = 0
-    for d in range(call.space.rank):
-        if keepdims or not going >> d & 1:
-            shape[rank] = 1 if going >> d & 1 else call.space.shape[d]
-            rank += 1
-    return rank
+    return reduce_into[Words](shape, <Words>call.space.shape, call.space.rank, going, keepdims)
 
 
 cdef inline int64_t* strides_of(const Call* call, const View* view) noexcept:
