@@ -62,8 +62,12 @@ cdef int allocate_workspace(Call* call, int slot, label, int64_t words) except -
         reader = like.reader
     else:
         like = call.arrays.views
-        sample = imported("numpy" if like.device == HOST else "cupy").ndarray(0)
-        reader = reader_for(sample)
+        if like.device == HOST:
+            sample = imported("numpy").ndarray(0)
+            reader = reader_for(sample)
+        else:
+            workspace_reader = imported("cubepack._native.launch.device_memory").workspace_reader
+            reader = <PyObject*>workspace_reader
     workspace = (<Reader>reader).allocator.empty(like, &words, 1, U32, NULL)
     replace_leaf(call, slot, workspace)
     cdef int device = call.arrays.device  # not the arrays' own when compiling ahead
