@@ -39,7 +39,10 @@ class UserCode:
         self._body = frozenset(_words(body))
         self._texts = list(self._with_headers(own, [*map(Path, (*include_dirs, *option_folders(options)))]))
         self._words = [_END, _END, *(word for text in self._texts for word in _words(text)), _END, _END]
-        self.names = frozenset(self._words)
+        self._places: dict[str, list[int]] = {}  # of each name among the words
+        for at, word in enumerate(self._words):
+            self._places.setdefault(word, []).append(at)
+        self.names = self._places.keys()
         # It may use names that were not seen: in a header that was not read, or pasted together by a macro.
         self.hides_names = not self.is_whole or any("##" in text for text in self._texts)
 
@@ -89,7 +92,7 @@ class UserCode:
         commas = {",", "__VA_ARGS__"}
         commas |= {macro[0] for macro in self._macros() if commas & set(_outermost(macro))}
         words = self._words
-        return any(
+        return not self.is_whole or any(
             not commas.isdisjoint(_outermost(words, at + 1))
             for at, word in enumerate(words)
             if word == "[" and words[at - 1] != "auto" and (words[at - 1].isidentifier() or words[at - 1] in ")]")
@@ -99,16 +102,16 @@ class UserCode:
         return set(filter(re.compile(pattern).fullmatch, self.names))
 
     def calls(self, name: str) -> bool:
-        return any(self._words[at + 1] in ("(", "<") for at in self._places(name))
+        return any(self._words[at + 1] in ("(", "<") for at in self._places.get(name, ()))
 
     def only_calls(self, name: str) -> bool:
         """Whether the name surely means a function from elsewhere. A macro could make one of the user's own."""
-        plain = all(self._words[at + 1] in ("(", "<") for at in self._places(name))
+        plain = all(self._words[at + 1] in ("(", "<") for at in self._places.get(name, ()))
         return plain and not self.hides_names and not self.seems_to_define(name)
 
     def seems_to_define(self, name: str) -> bool:
         """In any scope. Asking whether it is a macro counts too: such a source brings its own."""
-        return any(map(self._seems_defined_at, self._places(name)))
+        return any(map(self._seems_defined_at, self._places.get(name, ())))
 
     def _seems_defined_at(self, at: int) -> bool:
         earlier, before, _, after, later = self._words[at - 2 : at + 3]
@@ -127,14 +130,9 @@ class UserCode:
             or (after == "(" and _word_after_group(self._words, at + 1) in ("{", "noexcept"))
         )
 
-    def _places(self, name: str) -> Iterator[int]:
-        at = 0
-        for _ in range(self._words.count(name) if name in self.names else 0):
-            yield (at := self._words.index(name, at + 1))
-
     def _macros(self) -> Iterator[Sequence[str]]:
         """The words of each, from its name on."""
-        return (self._words[at + 1 : self._words.index(_END, at + 1)] for at in self._places("define"))
+        return (self._words[at + 1 : self._words.index(_END, at + 1)] for at in self._places.get("define", ()))
 
 
 @functools.lru_cache(maxsize=128)
