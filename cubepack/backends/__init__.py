@@ -7,7 +7,6 @@ from ..codegen.dialect import Dialect
 from ..errors import BackendError
 from ..lazy_imports import importing
 from .base import Backend
-from .kernels import Compiled as Compiled  # pickles name it by this module
 
 HOST = -1  # the device number of host memory
 

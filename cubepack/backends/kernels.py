@@ -13,7 +13,8 @@ from ..codegen.compute_kernel import ComputeKernel, outline_of
 from ..codegen.dialect import Dialect
 from ..codegen.text import split_capital_macros
 from ..errors import CompileError
-from ..lazy_imports import imported, importing
+from ..lazy_imports import imported
+from . import HOST, backend_for
 from .base import Backend, Unit, Written
 from .cuda import usage
 from .diagnostics import BARRIER_ADVICE
@@ -87,9 +88,6 @@ def _usage_of(compiled: Compiled) -> usage.Usage:
 def _facts_of(compiled: Compiled) -> dict[str, Any]:
     kernel, binary, ptx = compiled
     if binary not in _facts:  # it was pickled in another process
-        with importing:
-            from . import HOST, backend_for
-
         unit = unit_of(kernel, kernel.kernel_name, "for its figures")
         _facts[binary] = backend_for(HOST if ptx is None else _target_in(ptx)).compile(unit).facts
     return _facts[binary]

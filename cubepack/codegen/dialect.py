@@ -14,7 +14,7 @@ class Dialect(Enum):
 
 class Spellings(NamedTuple):
     prologue: str
-    includes: Mapping[str, str]  # by feature
+    includes: Mapping[str, str]  # the header that each feature needs
     info_parameter: str
     input_qualifier: str  # defines CUBEPACK_INPUT, which qualifies each input's pointer
     dynamic_shared: str  # a statement that declares `cubepack_shared`

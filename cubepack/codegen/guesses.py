@@ -86,6 +86,6 @@ def _turned_over(source: str, labels: Set[str]) -> str:
 
 
 def _as_cpp20(options: Sequence[str]) -> list[str]:
-    """With warnings on, too."""
+    """The same options, but for C++20 and with warnings on."""
     overridden = r"\s*(--?std([= ].*)?|c\+\+\d\d|-w|--?disable-warnings)\s*"
     return [*(option for option in options if not re.fullmatch(overridden, option)), "-std=c++20"]

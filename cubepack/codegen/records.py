@@ -20,7 +20,7 @@ class Field(NamedTuple):
 
 
 class Record(NamedTuple):
-    fields: list[Field]  # by offset
+    fields: list[Field]  # in the order of their offsets
     size: int
     alignment: int
 

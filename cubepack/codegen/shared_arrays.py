@@ -31,7 +31,7 @@ def shared_array_lines(body: Body, spellings: Spellings) -> Iterator[str]:
 
 
 def first_extent(array: SharedMemory) -> str:
-    """As C++, since it may vary by launch."""
+    """C++ for the array's first extent, which may vary by launch."""
     return array._rows or str(array.shape[0])
 
 

@@ -69,7 +69,7 @@ class _Code:
         return "".join([*pieces, self._text[done:]])
 
     def subscripts_after(self, at: int) -> list[tuple[int, int]]:
-        """Each one's two brackets."""
+        """The places of the opening and the closing bracket of each subscript that follows a word."""
         found = []
         while self._word(at + 1) == "[" and self._word(closing := self._closing.get(at + 1, -1)) == "]":
             found.append((at + 1, closing))
@@ -104,7 +104,7 @@ class _Code:
             return False
         before = self._word(at - 2)
         if before == ")":
-            return self._word(at - 3) == "*"  # a cast
+            return self._word(at - 3) == "*"  # it follows a cast to a pointer
         return before in _BEFORE_EXPRESSION or not (before == "]" or before[-1:].isalnum() or self._is_name(at - 2))
 
     def _statement_start(self, at: int) -> int:

@@ -56,7 +56,8 @@ class UserCode:
                 paths = [base / name for base in bases if os.path.isfile(base / name)]
                 if not paths:
                     self.libraries.add(name)
-                    self.is_whole &= opener == "<" or _is_positionless(name)  # a macro may name it
+                    # A header that a macro names, or a quoted one that was not found, may be the user's.
+                    self.is_whole &= opener == "<" or _is_positionless(name)
                 for path in paths:
                     if (real := os.path.realpath(path)) in seen:
                         continue
@@ -131,7 +132,7 @@ class UserCode:
         )
 
     def _macros(self) -> Iterator[Sequence[str]]:
-        """The words of each, from its name on."""
+        """The words of each macro's definition, from its name on."""
         return (self._words[at + 1 : self._words.index(_END, at + 1)] for at in self._places.get("define", ()))
 
 

@@ -28,6 +28,6 @@ class Source(NamedTuple):
     rules: Mapping[str, tuple[str, Origin]]  # a reduction's combine, identity, finish and acc
 
     def read(self) -> UserCode:
-        """With its headers as they are now."""
+        """The kernel's C++, with its headers as they are on disk now."""
         rules = (f"{code}\n;" for code, _ in self.rules.values())
         return UserCode("\n".join([self.preamble, *rules]), self.body, self.options, self.include_dirs)

@@ -43,7 +43,7 @@ class Planning:
         self._binders: dict[str, Slot] = {}
 
     def bind_remaining_types(self, leaves: Sequence[Slot]) -> None:
-        """Once the arrays have bound theirs."""
+        """Binds the type variables that no array has bound: by the numbers, or else to a default."""
         self._bind_numbers([leaf for leaf in leaves if self.fact(leaf).state == "number"])
         for leaf in leaves:
             if isinstance(leaf.element, TypeVar) and leaf.element.__name__ not in self.types:

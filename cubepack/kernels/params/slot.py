@@ -31,7 +31,7 @@ class Slot:
     site: Site
     path: str
     kind: str
-    slot: int  # set by the signature
+    slot: int  # its place among the kernel's slots, which the Definition sets
     access = ""
     order = ""
     width = 1
