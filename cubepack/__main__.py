@@ -7,7 +7,7 @@ from importlib import import_module
 
 from . import __version__
 from ._native.launch.cpu import thread_count
-from ._native.launch.driver import open_driver
+from ._native.launch.driver import device_count
 from .backends.cache import store
 from .backends.cpu.compiler import find_compiler, toolchain_identity
 from .backends.cuda.device import device_numbered
@@ -34,9 +34,7 @@ def _torch() -> str:
 
 
 def _devices() -> str:
-    open_driver()
-    count = cupy_module().cuda.runtime.getDeviceCount()
-    return ", ".join(f"device {number} ({device_numbered(number).arch})" for number in range(count))
+    return ", ".join(f"device {number} ({device_numbered(number).arch})" for number in range(device_count()))
 
 
 def _cache() -> str:

@@ -1,4 +1,4 @@
-"""Any other producer, by DLPack or the CUDA array interface. Its launches go to CuPy's current stream,
+"""Any other producer, by DLPack or the CUDA array interface. Its launches go to the default stream,
 unless the array names one of its own."""
 
 import functools
@@ -8,23 +8,17 @@ import numpy as np
 
 from .._native.arrays.dlpack import borrow_capsule, dlpack_device
 from .._native.arrays.readers import Loan, Reader
-from .._native.launch.driver import Context, open_driver
-from .cupy_package import cupy_module
+from .._native.launch.driver import Context, current_device, device_holding, open_driver
+from .._native.launch.streams import default_stream
 
 _LEGACY_STREAM = 1  # both protocols forbid calling it 0
 _NO_ORDERING = -1  # DLPack's
-_DEVICE_MEMORY, _MANAGED_MEMORY = 2, 3  # cudaMemoryType
 # Their capsules are of the old kind, which cannot say that the array must not change.
 _IMMUTABLE_LIBRARIES = ("jax", "jaxlib", "tensorflow")
 # They take -1 for a stream's handle. Given no stream, they wait on the host until the array is ready.
 _XLA_LIBRARIES = ("jax", "jaxlib")
 
 _context = functools.cache(Context)
-
-
-def _cuda() -> Any:
-    open_driver()
-    return cupy_module().cuda
 
 
 def _interface_if_any(array: Any) -> Any:
@@ -53,7 +47,8 @@ class ForeignReader(Reader):
         super().__init__(None, False)
 
     def current_stream(self, device: int) -> int:
-        return int(_cuda().get_current_stream(device).ptr)
+        open_driver()
+        return default_stream(device)
 
     def describe(self, array: Any, label: str) -> Loan:
         if hasattr(array, "__dlpack__") and hasattr(array, "__dlpack_device__"):
@@ -104,12 +99,8 @@ class ForeignReader(Reader):
         stream = _stream_of(interface, label)
         if interface.get("mask") is not None:
             raise TypeError(f"{label} has a mask, which a kernel would ignore")
-        runtime = _cuda().runtime
-        device = runtime.getDevice()  # an empty array is on none, and pinned memory on all
-        if pointer and 0 not in shape:
-            attributes = runtime.pointerGetAttributes(pointer)
-            if not attributes.type:
-                raise ValueError(f"{label} claims to be a CUDA array, but its address {pointer:#x} is not CUDA memory")
-            if attributes.type in (_DEVICE_MEMORY, _MANAGED_MEMORY):
-                device = attributes.device
+        open_driver()
+        device = device_holding(pointer) if pointer and 0 not in shape else current_device()  # an empty one is on none
+        if device is None:
+            raise ValueError(f"{label} claims to be a CUDA array, but its address {pointer:#x} is not CUDA memory")
         return Loan(pointer, shape, interface.get("strides"), dtype, device, not read_only, stream, keepalive=array)

@@ -12,7 +12,17 @@ from ..arrays.group cimport Arrays, announce_writes
 from ..arrays.readers cimport Reader
 from ..arrays.view cimport View
 from .bound cimport Prepared, own_workspaces
-from .driver cimport KernelNode, MemsetNode, check, destroy_graph, driver, enter_context, is_capturing, leave_context
+from .driver cimport (
+    KernelNode,
+    MemsetNode,
+    check,
+    destroy_graph,
+    driver,
+    enter_context,
+    is_capturing,
+    is_green,
+    leave_context,
+)
 
 cdef enum:
     NOT_SUPPORTED = 801
@@ -136,14 +146,15 @@ cdef class Graph(Replay):
         return True
 
     cdef bint run(self, list launches, int64_t rounds) except -1:
-        """False, with nothing launched, if the stream is capturing: a graph cannot be launched then."""
+        """False, with nothing launched, if the stream is capturing, where a graph cannot be launched, or is a green
+        context's: a node runs in the context where it was made, whatever the stream."""
         cdef bint pushed = enter_context(self.context, "Batch")
         cdef void* stream
         cdef int64_t _
         cdef int status
         try:
             stream = <void*>self.reader.stream(self.context.device)
-            if self.unsupported or is_capturing(stream):
+            if self.unsupported or is_capturing(stream) or is_green(stream):
                 return False
             if not self.up_to_date or (self.copies and self.home != home_of(stream)):
                 if not self.catch_up(launches, home_of(stream)):
