@@ -1,4 +1,4 @@
-"""Contexts of the recording driver other than the primary ones, made and used by the calls that torch makes for them."""
+"""Green and regular contexts on the recording driver, made by the calls that torch and PyCUDA make."""
 
 import contextlib
 import ctypes

@@ -189,12 +189,12 @@ def slow_or_fast(tag):
 
 
 @pytest.mark.cpu
-@pytest.mark.parametrize("later", ["the same kernel", "another process"])
+@pytest.mark.parametrize("later", ["the next call", "another process"])
 def test_a_full_disk_is_not_held_against_a_candidate(tmp_path, monkeypatch, later):
     full = tmp_path / "full"
     compiler = tmp_path / "compiler"
     compiler.write_text(
-        f"#!/bin/sh\nif rm {shlex.quote(str(full))} 2>/dev/null; then\n"
+        f"#!/bin/sh\nif [ -e {shlex.quote(str(full))} ]; then\n"
         "echo 'kernel.cpp:9:1: fatal error: error writing to cc1.s: No space left on device'; exit 1\nfi\n"
         f'exec {shlex.join(find_compiler())} "$@"\n'
     )
@@ -204,9 +204,12 @@ def test_a_full_disk_is_not_held_against_a_candidate(tmp_path, monkeypatch, late
     bump.compile(None, x, 50000)
     tuned = bump.autotune({"WASTE": (0, 50000)})
     full.touch()
-    assert tuned.best(x) == {"WASTE": 50000} and not full.exists()
+    assert tuned.best(x) == {"WASTE": 50000}
     if later == "another process":
+        tuned(x), tuned(x)
+        assert python_frames(lambda: tuned(x)) == []  # this one has given up
         tuned = pickle.loads(pickle.dumps(tuned))
+    full.unlink()
     assert tuned.best(x) == {"WASTE": 0}
 
 

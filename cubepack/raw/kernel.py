@@ -4,6 +4,7 @@ import copyreg
 from collections.abc import Callable, Iterable, Mapping
 from typing import TYPE_CHECKING, Any, TextIO
 
+from .._native.arrays.dynamo import untraced
 from .._native.launch.executable import Executable
 from .._native.launch.vectorcall import enable_vectorcall
 from .._native.raw.kernel import RawDispatcher
@@ -107,6 +108,7 @@ class RawKernel(RawDispatcher):
 
         return profile_of(self.name, lambda: self(*args, **kwargs))
 
+    @untraced
     def _load(self, device: int) -> tuple[Executable, tuple[Parameter, ...]]:
         executable, parameters = self._programs.on(device).kernel(self.name)
         executable.origin = self._programs.on(device), self._source, parameters
@@ -114,12 +116,14 @@ class RawKernel(RawDispatcher):
             check_alike(self.name, self._signature.parameters, parameters)
         return executable, parameters
 
+    @untraced
     def _likely_device(self, args: tuple[Any, ...]) -> int:
         device = likely_device(args)
         # NumPy arrays may be values, and machine code runs only on a GPU.
         is_machine_code = self.file_path is not None and not self.file_path.endswith(".ptx")
         return device_getter()() if device == HOST and is_machine_code else device
 
+    @untraced
     def _device_getter(self) -> Callable[[], int]:
         return device_getter()
 

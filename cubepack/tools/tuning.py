@@ -9,6 +9,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence, Set
 from typing import Any, NamedTuple, TypeAlias
 
+from .._native.arrays.dynamo import untraced
 from .._native.call.prepared import PreparedCall
 from .._native.call.request import Candidate, Request
 from .._native.call.tuner import MAX_SIZES, Tuner, Witness
@@ -183,6 +184,7 @@ class _Tuner(Tuner):
         self._verdicts: dict[str, _Verdict] = {}  # by cache key; the disk may be what is failing
         self._attempts: Counter[str] = Counter()  # at a bucket's unlucky candidates
 
+    @untraced
     def choose(
         self, request: Request, device: int | None, bucket: int, cleared: Set[int]
     ) -> tuple[Candidate, list[Candidate]]:

@@ -1,7 +1,8 @@
 """A tuned kernel's look-up: from a call's key and the buckets of its sizes to the candidate that won there."""
 
 cimport cython
-from cpython.list cimport PyList_GET_ITEM
+from cpython.exc cimport PyErr_Clear, PyErr_ExceptionMatches
+from cpython.list cimport PyList_GET_ITEM, PyList_GET_SIZE
 from cpython.mem cimport PyMem_Free
 from cpython.object cimport PyObject
 from cpython.ref cimport Py_INCREF, Py_XDECREF
@@ -11,7 +12,7 @@ from libcpp.vector cimport vector
 
 from ..arrays.group cimport Arrays
 from ..arrays.view cimport AHEAD
-from ..launch.executable cimport Executable, is_empty, ready_for
+from ..launch.executable cimport Executable, is_empty, is_ready, is_special, ready_for
 from ..launch.expression cimport Expression, axis_value
 from ..values.arithmetic cimport alloca, likely, unlikely
 from ..values.table cimport WordTable
@@ -40,6 +41,10 @@ cdef struct Unplanned:
     Arrays arrays
     PyObject** leaves
 
+# Called as these, a function's exception is not passed on at once. A `try` would cost every call, failing or not.
+ctypedef int (*QuietPlanning)(Call*, Signature, const Options*, int) noexcept
+ctypedef int (*QuietLoading)(const Call*, int) noexcept
+
 cdef enum:
     MOST_DETOURS = 4096  # in one bucket; they are then forgotten, and found again when needed
 
@@ -47,6 +52,7 @@ MAX_SIZES = 8  # each takes one byte of the word that names a bucket
 
 # What checking, compiling and loading raise for a candidate that does not suit the arguments or the device.
 UNSUITED = (ValueError, OverflowError, CompileError, BackendError, LaunchError)
+cdef tuple unsuited = UNSUITED
 
 
 @cython.final
@@ -125,11 +131,14 @@ cdef inline PyObject* plan_with_winner(
     cdef PyObject* winner = NULL
     if unlikely((<Bucket>bucket).detours is not None):
         winner = detour_for(tuner, <Bucket>bucket, call, NULL)
-    if likely(winner == NULL and (<Bucket>bucket).winners):
-        winner = PyList_GET_ITEM((<Bucket>bucket).winners, 0)
+    cdef PyObject* winners = <PyObject*>(<Bucket>bucket).winners
+    if likely(winner == NULL and PyList_GET_SIZE(<object>winners)):
+        winner = PyList_GET_ITEM(<object>winners, 0)
 
-    cdef Unplanned before = Unplanned(call.arrays, NULL)
-    if not signature.borrows:
+    cdef Unplanned before
+    before.leaves = NULL
+    if not signature.borrows:  # else it allocates nothing
+        before.arrays = call.arrays
         before.leaves = <PyObject**>alloca(signature.slot_count * sizeof(PyObject*))
         memcpy(before.leaves, call.leaves, signature.slot_count * sizeof(PyObject*))
     if likely(winner != NULL and fits(<Candidate>winner, call, signature, device, &before)):
@@ -159,36 +168,51 @@ cdef inline void apply(Call* call, Candidate candidate) noexcept:
         constant += 1
 
 
-cdef inline int plan_with(Candidate candidate, Call* call, Signature signature, int device) except -1:
-    """It loads the code too, since only that knows how many threads and how much shared memory are too many."""
+cdef inline bint try_planning(Candidate candidate, Call* call, Signature signature, int device) noexcept:
+    """If it fails, the exception is left set. It loads the code too, since only that knows what a block may have."""
     apply(call, candidate)
-    plan_call(call, signature, &candidate.kernel.options, device)
+    if unlikely((<QuietPlanning>plan_call)(call, signature, &candidate.kernel.options, device)):
+        return False
+    cdef PyObject* executable = <PyObject*>(<Variant>call.variant).executable
+    if likely(executable != <PyObject*>None and is_ready(<Executable>executable, &call.launch)):
+        if likely(not is_special(&call.launch)):
+            return True
+    return (<QuietLoading>load)(call, device) == 0
+
+
+cdef int load(const Call* call, int device) except -1:
     if device == AHEAD or is_empty(&call.launch):
         return 0
-    if unlikely((<Variant>call.variant).executable is None):
+    if (<Variant>call.variant).executable is None:
         (<Variant>call.variant).load()
-    cdef PyObject* executable = <PyObject*>(<Variant>call.variant).executable  # the variant never lets go of it
-    return ready_for(<Executable>executable, &call.launch)
+    executable = (<Variant>call.variant).executable
+    return ready_for(executable, &call.launch)
 
 
-cdef inline bint fits(
+cdef inline int fits(
     Candidate candidate, Call* call, Signature signature, int device, const Unplanned* before
 ) except -1:
     """Plans the call with this candidate, or else leaves it as it was."""
-    try:
-        plan_with(candidate, call, signature, device)
-    except UNSUITED:
-        undo_planning(call, signature, before)
-        return False
-    return True
+    if likely(try_planning(candidate, call, signature, device)):
+        return True
+    if not PyErr_ExceptionMatches(unsuited):
+        return -1
+    PyErr_Clear()
+    undo_planning(call, signature, before)
+    return False
 
 
 cdef void undo_planning(Call* call, Signature signature, const Unplanned* before) noexcept:
     cdef PyObject* allocated
     cdef size_t k
     PyMem_Free(call.spill)
-    call.arrays, call.spill, call.walk_form = before.arrays, NULL, 0
-    for k in range(signature.slot_count if before.leaves != NULL else 0):
+    call.spill, call.walk_form = NULL, 0
+    if before.leaves == NULL:
+        return
+    for k in range(before.arrays.count, call.arrays.count):
+        Py_XDECREF(call.arrays.views[k].loan)  # a workspace from the driver is lent
+    call.arrays = before.arrays
+    for k in range(signature.slot_count):
         if call.leaves[k] != before.leaves[k]:
             # Only a workspace takes the place of anything but NEW and its like, and it needs no earlier value.
             allocated = call.leaves[k]
@@ -214,7 +238,8 @@ cdef PyObject* plan_with_another(
         if not all([each in tuner.candidates for each in (winner, *kept)]):  # which keep them alive
             raise TypeError("a tuner must choose among its own candidates")
         bucket.winners = list(dict.fromkeys([*bucket.winners, *kept]))
-        plan_with(<Candidate>winner, call, signature, device)
+        if not try_planning(<Candidate>winner, call, signature, device):
+            return NULL
     if winner in bucket.winners[1:]:
         if bucket.detours is None or len(bucket.detours) >= MOST_DETOURS:
             bucket.detours = WordTable()
