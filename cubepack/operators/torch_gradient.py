@@ -50,7 +50,7 @@ class Gradient:
             value = next(tensors if argument.is_tensor else numbers)
             inputs.append(argument.for_kernel(None) if value is None else value)
         found = self.formula(*grads, *inputs, **dict(zip(self.wanted, tensors, strict=True)))
-        found = found if isinstance(found, tuple | list) else (found,)
+        found = found if isinstance(found, (tuple, list)) else (found,)
         if len(found) != count:
             raise TypeError(
                 f"{self.who}: backward returned {len(found)} gradients, "

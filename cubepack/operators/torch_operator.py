@@ -69,6 +69,11 @@ def define(
         for device in _DEVICES:
             key = f"Autocast{device}"
             library.impl(short_name, Autocast(torch, overload, autocast, cast_places, device.lower(), _keys(key)), key)
+    # With our own kernels taken off torch's list, any that appear there are the user's, and need the dispatcher.
+    ours = [f"{namespace}/{short_name}/{key}" for key in ("CompositeExplicitAutograd", "Autograd")]
+    torch.library._impls.difference_update(ours)
+    keys = (*_DEVICES, *(f"Autograd{device}" for device in _DEVICES))
+    operator.overrides = (*ours, *(f"{namespace}/{short_name}/{key}" for key in keys))
     if not isinstance(overload._op, Entry):
         overload._op = Entry(overload._op)
     overload._op.target = operator
@@ -149,7 +154,11 @@ class _Operator(Operator):
         )
         self.parameters, self.schema, self.overload, self.uses = parameters, schema, overload, uses
         self.saved_outputs, self.materializes = gradient.saved_outputs, materialize_grads
-        methods = {"forward": staticmethod(self.forward), "backward": staticmethod(gradient.backward)}
+
+        def backward(context: Any, *grads: Any) -> Any:  # compiled autograd can trace only a plain function
+            return gradient.backward(context, *grads)
+
+        methods = {"forward": staticmethod(self.forward), "backward": staticmethod(backward)}
         function = type(parameters.name, (torch.autograd.Function,), methods)
         # Function.apply adds only what torch.func needs, which takes as long as the launch.
         self.apply = vars(torch._C._FunctionBase)["apply"].__get__(None, function)

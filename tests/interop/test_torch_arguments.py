@@ -62,11 +62,8 @@ def test_integers_are_exact_up_to_their_limits(route):
 
 def test_a_seed_may_be_any_kind_of_integer_that_fits():
     x = torch.zeros(1, dtype=torch.int64)
-    assert [seeded_op(x, seed=seed).item() for seed in (np.int64(3), torch.tensor(4), np.uint64(2**64 - 1))] == [
-        3,
-        4,
-        -1,
-    ]
+    for seed, expected in [(np.int64(3), 3), (torch.tensor(4), 4), (np.uint64(2**64 - 1), -1)]:
+        assert seeded_op(x, seed=seed).item() == expected
     with pytest.raises(OverflowError, match=r"seeded\(\): seed"):
         seeded_op(x, -1)
     with pytest.raises(TypeError, match=r"seeded\(\): seed"):
@@ -129,6 +126,17 @@ def test_whatever_watches_torchs_operators_sees_ours():
     with warnings.catch_warnings(action="ignore"):  # it is deprecated
         assert torch.jit.trace(lambda x: axpy(2.0, x, x), x)(2 * x).tolist() == [6, 6]
     assert torch.func.functionalize(lambda x: axpy(2.0, x, x))(x).tolist() == [3, 3]
+
+
+def test_what_is_registered_for_it_with_torchs_own_functions_is_used():
+    op, x = kernels.add_index.torch_op("arguments::extended", backward=lambda grad, x: grad), torch.ones(2)
+    assert op(x).tolist() == [1, 2]
+    with torch.library._scoped_library("arguments", "FRAGMENT") as library:
+        torch.library.register_kernel(op, "cpu", lambda x: x + 10, lib=library)
+        assert op(x).tolist() == [11, 11]
+    with torch.library._scoped_library("arguments", "FRAGMENT") as library:
+        torch.library.register_autograd(op, lambda context, grad: 5 * grad, lib=library)
+        assert torch.autograd.grad(op(x.requires_grad_()).sum(), x)[0].tolist() == [5, 5]
 
 
 @pytest.mark.parametrize("route", ["direct", "dispatched"])

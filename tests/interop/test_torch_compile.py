@@ -10,7 +10,7 @@ import pytest
 import torch
 from torch._dynamo.convert_frame import input_codes
 
-from cubepack import NEW, In, InOut, Kernel, Out, f32, i64, kernel
+from cubepack import NEW, In, InOut, Kernel, Out, RawKernel, f32, i64, kernel
 from cubepack.symbols import N
 
 from ..programs import ROOT
@@ -75,6 +75,14 @@ def test_inductor_may_drop_a_clone(access):
     assert torch.compile(mirrored, fullgraph=True)(torch.ones(8)).tolist() == [9] * 8
 
 
+def test_compiled_autograd_traces_backward():
+    op = kernels.axpy.torch_op("compiled::axpy", backward=lambda grad, a, x, y: (a * grad, grad))
+    loss = op(2.0, x := torch.ones(2, requires_grad=True), x).sum()
+    with torch._dynamo.compiled_autograd._enable(torch.compile(backend="eager", fullgraph=True)):
+        loss.backward()
+    assert x.grad.tolist() == [3, 3]
+
+
 def test_an_input_is_read_as_it_was_before_the_call_and_copied_only_for_that():
     @kernel(over="z")
     def shift(y: In[f32, N], z: Out[f32, N], where: Out[i64, N] = NEW):
@@ -85,11 +93,23 @@ def test_an_input_is_read_as_it_was_before_the_call_and_copied_only_for_that():
     assert op(x[::2], x[1::2])[0] == x.data_ptr() and x.tolist() == [0, 0, 1, 1, 4, 4]
 
 
-@pytest.mark.parametrize("by_packet", [False, True])
-def test_dynamo_does_not_trace_a_first_call(by_packet):
-    name = f"first_{by_packet}"
-    op = pickle.loads(pickle.dumps(kernels.axpy)).torch_op(f"compiled::{name}")
-    op = getattr(torch.ops.compiled, name) if by_packet else op
+def through_a_raw_kernel(_):
+    raw = RawKernel('extern "C" __global__ void triple(float* x) { x[threadIdx.x] *= 3; }', "triple")
+    return lambda a, x, y: raw((1,), (2,), (x,)) or x
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        pytest.param(lambda fresh: fresh.torch_op("compiled::first"), id="operator"),
+        pytest.param(lambda fresh: fresh.torch_op("compiled::first").overloadpacket, id="through the dispatcher"),
+        pytest.param(lambda fresh: fresh, id="bare"),
+        pytest.param(lambda fresh: fresh.autotune({"block": (32, 64)}), id="tuned"),
+        pytest.param(through_a_raw_kernel, id="raw"),
+    ],
+)
+def test_dynamo_does_not_trace_a_first_call(make):
+    op = make(pickle.loads(pickle.dumps(kernels.axpy)))
 
     def looped(x):
         for _ in range(2):

@@ -226,6 +226,7 @@ def test_it_exports_with_dynamic_sizes(random):
     assert_close(program.module()(x, gain), 0.5 * x * gain + gain)
 
 
+@torch._dynamo.config.patch(capture_dynamic_output_shape_ops=True)
 def test_a_size_that_depends_on_data_is_traced(random):
     def positives(x):
         found = x[x > 0]

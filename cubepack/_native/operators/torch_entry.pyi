@@ -44,6 +44,7 @@ class Operator:
     apply: Callable[..., Any]
     saved_outputs: tuple[int, ...] | None
     materializes: bool
+    overrides: tuple[str, ...]
     def __init__(
         self,
         torch: Torch,

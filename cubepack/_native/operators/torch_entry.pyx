@@ -92,7 +92,7 @@ cdef class Torch:
 
     cdef TorchAbi abi
     cdef object tensor, parameter, symbolic_int, is_grad_enabled, has_function_mode, set_eval_frame
-    cdef dict forward_ad, profiler
+    cdef dict forward_ad, profiler, library
     cdef uint64_t plain_keys, autograd_keys
 
     def __init__(self, torch, TorchAbi abi, plain_keys, autograd_keys):
@@ -101,6 +101,7 @@ cdef class Torch:
         self.is_grad_enabled, self.has_function_mode = torch.is_grad_enabled, torch._C._is_torch_function_mode_enabled
         self.set_eval_frame = torch._C._dynamo.eval_frame.set_eval_frame
         self.forward_ad, self.profiler = vars(torch.autograd.forward_ad), vars(torch.autograd.profiler)
+        self.library = vars(torch.library)
         with torch._C._ExcludeDispatchKeyGuard(autograd_keys):
             if abi is not None and not self.excludes_autograd():  # this torch keeps exclusions somewhere else
                 self.abi = None
@@ -184,10 +185,11 @@ cdef class Operator:
     cdef tuple arguments, template, keywords, returned
     cdef dict places  # in the schema, by name
     cdef Py_ssize_t positional
-    cdef bint writes_in_place
+    cdef bint writes_in_place, takes_u64
     cdef public object apply  # of the autograd.Function
     cdef public tuple saved_outputs  # their places among the results; None if there is no backward
     cdef public bint materializes
+    cdef public tuple overrides  # how torch.library would list a kernel that is registered in place of ours
 
     def __init__(self, Torch torch not None, kernel, arguments, Py_ssize_t positional, template, keywords, returned):
         self.torch, self.kernel, self.positional = torch, kernel, positional
@@ -195,6 +197,7 @@ cdef class Operator:
         self.template, self.keywords, self.returned = tuple(template), tuple(keywords), returned
         self.places = {argument.name: at for at, argument in enumerate(self.arguments)}
         self.writes_in_place = any([argument.is_written for argument in self.arguments])
+        self.takes_u64 = any([(<Argument>argument).type == U64 for argument in self.arguments])
 
     cpdef tuple values_of(self, tuple args, dict kwargs):
         """The dispatcher passes by position all that it can, and leaves out what equals its default."""
@@ -208,7 +211,7 @@ cdef class Operator:
 
     def autograd(self, keys, /, *args, **kwargs):
         values = self.values_of(args, kwargs)
-        if self.torch.adds_no_step(keys):
+        if self.torch.adds_no_step(keys) and not self.is_overridden():
             keys = None
         return self.record(keys, values) if self.is_differentiated(values) else self.below_autograd(keys, values)
 
@@ -231,6 +234,13 @@ cdef class Operator:
     cpdef tuple pick(self, tuple values, bint tensors):
         """The tensor arguments, or else all the others."""
         return tuple([values[k] for k in range(len(values)) if (<Argument>self.arguments[k]).is_tensor == tensors])
+
+    cdef bint is_overridden(self) except -1:
+        cdef set registered = self.torch.library["_impls"]
+        for name in self.overrides:
+            if name in registered:
+                return True
+        return False
 
     cdef bint is_differentiated(self, tuple values) except -1:
         cdef Py_ssize_t k
@@ -360,16 +370,17 @@ cdef enter(PyObject* self, PyObject** args, size_t count, PyObject* keywords):
     cdef Torch torch = target.torch
     tracer = torch.set_eval_frame(None)  # as in `untraced`
     try:
-        values = target.plain_values(args, PyVectorcall_NARGS(count), keywords) if torch.thread_is_plain() else None
+        if target.takes_u64:
+            given = with_indices(target, args, PyVectorcall_NARGS(count), () if keywords == NULL else <tuple>keywords)
+            args, count = PySequence_Fast_ITEMS(given), PyVectorcall_NARGS(count)
+        is_plain = torch.thread_is_plain() and not target.is_overridden()
+        values = target.plain_values(args, PyVectorcall_NARGS(count), keywords) if is_plain else None
         if values is not None:
             if not target.is_differentiated(values):
                 return target.launch(values)
             if not torch.excludes_autograd():
                 return target.record(None, values)
-        given = with_indices(target, args, PyVectorcall_NARGS(count), () if keywords == NULL else <tuple>keywords)
-        return PyObject_Vectorcall(
-            (<Entry>self).dispatcher, PySequence_Fast_ITEMS(given), PyVectorcall_NARGS(count), keywords
-        )
+        return PyObject_Vectorcall((<Entry>self).dispatcher, args, count, keywords)
     finally:
         if tracer is not None:
             torch.set_eval_frame(tracer)
