@@ -6,6 +6,7 @@ from collections.abc import Callable
 from importlib import import_module
 from typing import Any, NamedTuple, TypeVar
 
+from .._native.arrays.dynamo import untraced
 from .._native.call.dispatch import Dispatcher
 from .._native.operators.torch_autocast import POLICIES, Autocast
 from .._native.operators.torch_entry import Entry, Operator, Torch
@@ -58,10 +59,6 @@ def define(
     namespace, short_name = name.split("::")
     overload = getattr(getattr(torch.ops, namespace), short_name).default
     operator = _Operator(parameters, schema, overload, gradient, materialize_grads, uses)
-
-    def untraced(function: Callable[..., Any]) -> Callable[..., Any]:
-        return functools.partial(_torch().untraced, function)
-
     library.impl(short_name, untraced(operator.implementation), "CompositeExplicitAutograd")
     library.impl(short_name, untraced(operator.autograd), "Autograd", with_keyset=True)
     torch.library.register_fake(name, untraced(operator.fake), lib=library)

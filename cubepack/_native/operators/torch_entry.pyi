@@ -37,7 +37,6 @@ class Argument:
 @final
 class Torch:
     def __init__(self, torch: Any, abi: TorchAbi | None, plain_keys: Any, autograd_keys: Any) -> None: ...
-    def untraced(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any: ...
 
 @disjoint_base
 class Operator:

@@ -106,15 +106,6 @@ cdef class Torch:
             if abi is not None and not self.excludes_autograd():  # this torch keeps exclusions somewhere else
                 self.abi = None
 
-    def untraced(self, function, /, *args, **kwargs):
-        """Calls it where Dynamo cannot see. After a graph break, Dynamo would trace our compiler's frames."""
-        tracer = self.set_eval_frame(None)
-        try:
-            return function(*args, **kwargs)
-        finally:
-            if tracer is not None:
-                self.set_eval_frame(tracer)
-
     cdef bint adds_no_step(self, keys) except -1:
         return <uint64_t>keys.raw_repr() & ~self.plain_keys == 0
 
@@ -368,7 +359,7 @@ enable_vectorcall(Entry)
 cdef enter(PyObject* self, PyObject** args, size_t count, PyObject* keywords):
     cdef Operator target = <Operator?>(<Entry>self).target
     cdef Torch torch = target.torch
-    tracer = torch.set_eval_frame(None)  # as in `untraced`
+    tracer = torch.set_eval_frame(None)  # what arrays.dynamo.untraced does, without the cost of its call
     try:
         if target.takes_u64:
             given = with_indices(target, args, PyVectorcall_NARGS(count), () if keywords == NULL else <tuple>keywords)
