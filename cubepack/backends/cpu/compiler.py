@@ -102,6 +102,7 @@ class Library:
     binary: bytes
     entries: dict[str, Entry]  # by symbol
     unexported: list[str]  # the symbols of a raw module's other kernels
+    using_volatile: set[str]  # the entries that do, if it is instrumented
     variable_length_arrays: list[str]  # where they are declared
     log: str  # the compiler's other warnings
 
@@ -142,13 +143,13 @@ def is_clang() -> bool:
     return "clang" in _version(tuple(find_compiler()))
 
 
-def compile_object(source: str) -> bytes:
+def compile_object(source: str, options: Sequence[str] = ()) -> bytes:
     """An object file of our own, to link into libraries."""
     compiler = tuple(find_compiler())
     with _scratch_folder() as folder:
         unit, code = folder / "part.cpp", folder / "part.o"
         unit.write_text(source)
-        flags = [*_default_flags(compiler), f"-I{INCLUDE_DIR}", *_REQUIRED_FLAGS]
+        flags = [*_default_flags(compiler), f"-I{INCLUDE_DIR}", *options, *_REQUIRED_FLAGS]
         _build([*compiler, *flags, "-c", str(unit), "-o", str(code)], code)
         return code.read_bytes()
 
@@ -199,7 +200,8 @@ def compile_library(
             inputs += _place_extern_shared(undefined)
         _build([*compiler, *inputs, *_LINK_FLAGS, *_libraries(undefined), "-o", str(library)], library)
         binary = library.read_bytes()
-    return Library(binary, entries, survey.unexported(), *split_variable_length_arrays(without_missing_returns(log)))
+    warnings = split_variable_length_arrays(without_missing_returns(log))
+    return Library(binary, entries, survey.unexported(), survey.using_volatile(), *warnings)
 
 
 def shared_spans(binary: bytes) -> list[tuple[int, int]]:

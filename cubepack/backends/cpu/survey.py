@@ -13,6 +13,7 @@ _NOT_THE_USERS = ("cubepack_", "completed.", "__dso_handle", "_ZN8cubepack", "_Z
 # qualifiers.h gives a kernel's launch bound as the priority of a destructor, which ends up in a section's name.
 BOUND_SECTION = re.compile(r"(?:\.rela)?\.(?:fini_array|dtors)\.(\d+)")
 _BOUND_BASE = 1000
+_VOLATILE_HOOK = re.compile(r"__tsan_(unaligned_)?volatile_")
 _MISSING_RETURN = "__ubsan_handle_missing_return"
 
 
@@ -52,6 +53,10 @@ class Survey:
     def unexported(self) -> list[str]:
         """The kernels that raw_module.h marked and that no entry runs."""
         return [each.name for each in self.symbols if each.protected and each.defined and each not in self._in_use]
+
+    def using_volatile(self) -> set[str]:
+        """The entries that reach a volatile access, in a build that is instrumented to show them."""
+        return {name for name, reached in self._reached.items() if any(_VOLATILE_HOOK.match(s.name) for s in reached)}
 
     def may_not_return(self) -> bool:
         """Whether a kernel can reach the end of a function that should have returned a value."""

@@ -3,6 +3,9 @@
 #define CUBEPACK_CPU_BARRIERS_H
 
 #include "cubepack/cpu/thread_state.h"
+#ifdef CUBEPACK_LOCKSTEP
+#include "cubepack/cpu/lockstep.h"
+#endif
 
 // The linker keeps this only if an exported kernel can wait, which is how compiler.py finds out.
 extern "C" { char cubepack_uses_fibers; }
@@ -12,6 +15,14 @@ namespace cubepack::cpu {
 // Spans a call during which the block's other threads run and overwrite threadIdx.
 #ifdef CUBEPACK_SANITIZED
 struct [[maybe_unused]] Suspension {};  // the sanitizer restores it, and need not watch that
+#elif defined(CUBEPACK_LOCKSTEP)
+struct Suspension {
+    void* const trail = cubepack_swap_trail(nullptr);
+    const uint3 index = threadIdx;
+
+    __forceinline__ Suspension() {}
+    __forceinline__ ~Suspension() { threadIdx = index, cubepack_swap_trail(trail); }
+};
 #else
 class Suspension {
 public:
@@ -31,6 +42,19 @@ __forceinline__ void warp_barrier(unsigned mask, Resolver resolver, void* record
 }
 
 }  // namespace cubepack::cpu
+
+#ifdef CUBEPACK_LOCKSTEP
+void cubepack_keep_step(const unsigned long long* place, unsigned length) {
+    using cubepack::cpu::host;
+    cubepack::cpu::Suspension suspension;
+    if (place) host->services->keep_step(host, place, length);
+    else host->services->yield(host);
+}
+
+bool cubepack_is_shared(const void* address) {
+    return cubepack::cpu::host->services->is_shared(cubepack::cpu::host, address);
+}
+#endif
 
 __forceinline__ void __syncthreads() {
     cubepack::cpu::Suspension suspension;

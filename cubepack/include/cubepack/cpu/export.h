@@ -47,7 +47,13 @@ struct ThreadsEntry<kernel, Positions<position...>, Params...> {
 
     [[gnu::noinline]] static void run_thread(Host* given, unsigned x, unsigned y, unsigned z) {
         threadIdx = {x, y, z};
+#ifdef CUBEPACK_LOCKSTEP
+        cubepack_begin_trail(thread_rank());
+#endif
         kernel(value_of(Parameter<Params>(given->params[position]))...);
+#ifdef CUBEPACK_LOCKSTEP
+        cubepack_swap_trail(nullptr);
+#endif
     }
 
     static __forceinline__ void run_blocks(Host& given, const Parameter<Params>&... params) {
