@@ -1,13 +1,11 @@
 """Copying a launch's arrays and variables to where the sanitizer runs it, and back."""
 
-import contextlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import Any
 
 from ..._native.launch.cuda import CudaExecutable
 from ..._native.launch.driver import RelaxedCapture
-from ...errors import LaunchError
-from ...interop.cupy_package import cupy_module
+from ..._native.launch.streams import Stream, default_stream
 from .memory import Group, bytes_at
 
 
@@ -40,21 +38,13 @@ class DeviceMirror(HostMirror):
     """The device is idle before the launch, and has the results after it, so every stream is in order."""
 
     def __init__(self, executable: CudaExecutable, streams: Iterable[int]) -> None:
-        self._executable, self._streams = executable, streams
-        self._runtime = cupy_module().cuda.runtime
+        self._context, self._name, self._streams = executable.context, executable.name, streams
 
     def __enter__(self) -> None:
-        with self._on_device():
-            streams = self._streams or [cupy_module().cuda.get_current_stream(self._executable.context.device).ptr]
-            if any(map(CudaExecutable.is_capturing, streams)):
-                raise ValueError(
-                    f"{self._executable.name}(): a sanitized launch runs at once, so it cannot be captured"
-                )
-            self._runtime.deviceSynchronize()
-
-    def __exit__(self, *exception: object) -> None:
-        with self._on_device():
-            self._runtime.deviceSynchronize()
+        if any(map(self._context.is_capturing, self._streams or [default_stream(self._context.device)])):
+            raise ValueError(f"{self._name}(): a sanitized launch runs at once, so it cannot be captured")
+        with RelaxedCapture():
+            self._context.synchronize(self._name)
 
     def fetch(self, group: Group) -> None:
         self.copy(group.start + group.shift, group.start, group.size, to_device=False)
@@ -67,17 +57,7 @@ class DeviceMirror(HostMirror):
         return int(variable.ptr)
 
     def copy(self, to: int, source: int, size: int, to_device: bool) -> None:
-        runtime = self._runtime
         if size:
-            with self._on_device():
-                runtime.memcpy(
-                    to, source, size, runtime.memcpyHostToDevice if to_device else runtime.memcpyDeviceToHost
-                )
-
-    @contextlib.contextmanager
-    def _on_device(self) -> Iterator[None]:
-        try:
-            with self._executable.context, RelaxedCapture():
-                yield
-        except self._runtime.CUDARuntimeError as error:
-            raise LaunchError(f"{self._executable.name}(): {error}") from None
+            with self._context, RelaxedCapture():
+                (stream := Stream(0, self._name)).copy(to, source, size)
+                stream.synchronize()
