@@ -1,9 +1,15 @@
 """Many small programs as the cases of one raw kernel, since each compilation is slow."""
 
+from unittest import mock
+
 import numpy as np
 import pytest
 
 import cubepack
+from cubepack.backends.cpu.ptx import compiler
+
+# The source route, and the two levels of the PTX route.
+on_each_route = pytest.mark.parametrize("route", ["source", "debug", "optimized"])
 
 
 class Cases:
@@ -19,17 +25,20 @@ class Cases:
             {cases}
             }}"""
         self.kernel = cubepack.RawKernel(self.code, "cases")
+        self._twin = cubepack.RawKernel(self.code + "// which the cache must not take for the first", "cases")
 
-    def run(self, name, blocks=1, threads=64, shared_mem=0):
+    def run(self, name, route="source", blocks=1, threads=64, shared_mem=0):
         """Gives `x` and `y`, which start as zeros and lie side by side."""
         self.memory = np.zeros((2, 256), np.int32)
-        with cubepack.sanitize():
-            self.kernel(blocks, threads, (self.numbers[name], *self.memory, 32), shared_mem)
+        kernel, most = (self._twin, 0) if route == "optimized" else (self.kernel, 10**6)
+        limits = mock.patch.multiple(compiler, _MOST_TO_TRY_DEBUG=most, _MOST_IN_DEBUG=most)
+        with limits, cubepack.sanitize(ptx=route != "source"):
+            kernel(blocks, threads, (self.numbers[name], *self.memory, 32), shared_mem)
         return self.memory
 
-    def findings(self, name, **geometry):
+    def findings(self, name, route="source", **geometry):
         with pytest.raises(cubepack.SanitizerError) as caught:
-            self.run(name, **geometry)
+            self.run(name, route, **geometry)
         return caught.value.findings
 
     def marks(self, finding):

@@ -5,7 +5,7 @@ import pytest
 
 import cubepack
 
-from .cases import Cases
+from .cases import Cases, on_each_route
 
 pytestmark = pytest.mark.cpu
 
@@ -18,6 +18,7 @@ BEFORE = """
 #define BAIL return
 namespace cg = cooperative_groups;
 __device__ int primes[] = {2, 3, 5}, *second_prime = primes + 1;
+__device__ int lonely;
 struct Padded { double wide; char narrow; };
 __device__ void done(int* at) { *at = 1; }
 __device__ constexpr int mirrored(int t) { return 31 - t; }
@@ -59,6 +60,24 @@ RIGHT = {
     "a shuffle": (1, 1, "s[t] = t; int from = __shfl_xor_sync(~0u, t, 1); __syncwarp(); x[t] = s[from];"),
     "the active mask": (1, 3, "if (t % 2 == 0) { unsigned m = __activemask(); x[t] = __shfl_sync(m, t, 2) + 1; }"),
     "the same value": (3, 1, "if (t % 2) x[0] = 1; __threadfence_block(); if (t % 3) x[0] = n / 32;"),
+    # An optimizer may load these whatever the condition, or wider than they are written.
+    "a read under a condition": (1, 7, "if (t == 0) s[0] = 7; x[t] = t == 0 ? s[0] : n;"),
+    "a read in a loop that may not run": (
+        1, 224, "if (t == 0) s[0] = 7; int sum = 0; for (int k = 0; k < (t ? 0 : n); ++k) sum += s[0]; x[t] = sum;",
+    ),
+    "one of two arrays": (1, 7, "s[t] = 7; if (n < 0) after[t] = 1; x[t] = n < 0 ? after[t] : s[t];"),
+    "one of two words": (1, 7, "if (t == 0) s[0] = 7; __syncthreads(); if (t == 9) s[1] = 1; x[t] = n ? s[0] : s[1];"),
+    "three words of four": (
+        1, 6,
+        "__shared__ __align__(16) int four[4]; if (t < 3) four[t] = t + 1; __syncthreads(); if (t == 9) four[3] = 1;"
+        "x[t] = four[0] + four[1] + four[2];",
+    ),
+    "the ends of a struct": (
+        1, 5,
+        "__shared__ int4 q; if (t == 0) q.x = 2, q.w = 3; __syncthreads(); if (t == 9) q.y = 1; x[t] = q.x + q.w;",
+    ),
+    "a variable under a condition": (1, 9, "if (t == 0) lonely = 9; x[t] = t ? n : lonely;"),
+    "a guarded neighbour": (1, 1, "s[t] = t; __syncthreads(); x[t] = t < 63 ? s[t + 1] : 0;"),
     "neighbouring bytes": (1, 0x03020100, "((char*)x)[t] = t;"),
     "atomics": (3, 192, "atomicAdd(x, 1); atomicMax(y, t); atomicAdd((float*)y + 1, 1.0f);"),
     "a loop of atomicCAS": (
@@ -160,9 +179,12 @@ right = Cases({name: case[-1] for name, case in RIGHT.items()}, BEFORE)
 
 
 @pytest.mark.parametrize("name", RIGHT)
-def test_it_runs_clean(name):
+@on_each_route
+def test_it_runs_clean(name, route):
+    if (route, name) == ("debug", "a struct with padding"):
+        pytest.xfail("it is copied word by word")
     blocks, expected, _ = RIGHT[name]
-    assert right.run(name, blocks)[0, 0] == (ord(expected) if isinstance(expected, str) else expected)
+    assert right.run(name, route, blocks)[0, 0] == (ord(expected) if isinstance(expected, str) else expected)
 
 
 def test_a_kernel_that_is_given_addresses_may_follow_them_and_is_still_checked_for_races():

@@ -164,6 +164,15 @@ WRONG = {
     "a negative shift": ("arithmetic", 1, "shift by -1", "x[t] = t >> (31 - n); // one"),
 }  # fmt: skip
 
+WORDS_IN_PTX = {"across the end": "+ 256", "a shared array": "s[64]"}  # it has no types, and memset is a loop
+# What each level cannot see, as the manual lists it.
+UNSEEN_IN_PTX = {"a local array", "a shared vector", "two on a line", "a negative shift"}
+UNSEEN = {
+    "source": set(),
+    "debug": UNSEEN_IN_PTX | {"a vector", "an unread atomic", "an unread atomic of floats", "a reset with no ticket"},
+    "optimized": UNSEEN_IN_PTX | {"part of a block", "a return from another function", "a lane that passes by"},
+}
+
 wrong = Cases(
     {name: case[-1] for name, case in WRONG.items()} | {"trap": "__trap();", "nothing": "x[t] = t;"},
     before="""
@@ -177,19 +186,22 @@ wrong = Cases(
 )
 
 
-@pytest.mark.parametrize("name", WRONG)
-def test_each_mistake_is_found_at_its_lines(name):
+@pytest.mark.parametrize(
+    ("route", "name"), [(key, name) for key in UNSEEN for name in WRONG if name not in UNSEEN[key]]
+)
+def test_each_mistake_is_found_at_its_lines(name, route):
     if name.endswith("vector") and is_clang():
         pytest.skip("clang++ does not check the alignment of a struct that is copied whole")
     kind, blocks, words, body = WRONG[name]
-    first, *others = wrong.findings(name, blocks=blocks, shared_mem=128)
-    assert first.kind == kind
-    assert words in first.message
+    first, *others = wrong.findings(name, route, blocks=blocks, shared_mem=128)
+    assert (first.kind, first.route) == (kind, "source" if route == "source" else "ptx")
+    assert route == "source" or f"at the {route} level" in first.message
+    assert (WORDS_IN_PTX.get(name, words) if route != "source" else words) in first.message
     assert wrong.marks(first) == {word for word in ("one", "two") if f" {word}" in body}
     assert not others
     if kind in ("out-of-bounds", "misaligned"):
         assert not wrong.memory[1].any()
-    assert wrong.run("nothing", shared_mem=128)[0, 5] == 5
+    assert wrong.run("nothing", route, shared_mem=128)[0, 5] == 5
 
 
 def test_other_failures_stay_what_they_were():
@@ -224,9 +236,10 @@ def generated(which: int, x: InOut[f32, M, N], out: Out[f32, M] = NEW) -> str:
         (6, "out-of-bounds", "x + -1"),
     ],
 )
-def test_a_decorated_kernel_is_blamed_at_its_python_line(which, kind, words):
+@pytest.mark.parametrize("route", ["source", "ptx"])
+def test_a_decorated_kernel_is_blamed_at_its_python_line(which, kind, words, route):
     memory = np.zeros((4, 6), f32)
-    with pytest.raises(SanitizerError) as caught, cubepack.sanitize():
+    with pytest.raises(SanitizerError) as caught, cubepack.sanitize(ptx=route == "ptx"):
         generated(which, memory[:, ::2])
     (finding,) = caught.value.findings
     ((file, line),) = finding.locations

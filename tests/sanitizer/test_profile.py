@@ -113,3 +113,26 @@ def test_a_gpus_reduction_is_coalesced_and_has_no_race(axis):
     _, sectors, fewest, _ = lines["global", "load"]
     assert sectors <= 1.1 * fewest
     assert lines["shared", "store"][-1] == 1
+
+
+matrices = cubepack.RawKernel(
+    r"""extern "C" __global__ void matrices(unsigned* out, int swizzle) {
+        __shared__ uint4 tile[32][8];
+        const int row = threadIdx.x;
+        for (int k = 0; k < 8; ++k) tile[k * 4 + row / 8][row % 8] = make_uint4(1, 1, 1, 1);
+        __syncwarp();
+        unsigned a, b, c, d, at = __cvta_generic_to_shared(&tile[row][row & swizzle]);
+        asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];"
+                     : "=r"(a), "=r"(b), "=r"(c), "=r"(d) : "r"(at));
+        out[row] = a + b + c + d;
+    }""",
+    "matrices",
+)
+
+
+@pytest.mark.cpu
+@pytest.mark.parametrize(("swizzle", "ways"), [(0, 8), (3, 2), (7, 1)])
+def test_a_swizzle_removes_the_conflicts_of_ldmatrix(swizzle, ways):
+    profile = matrices.profile(1, 32, (np.zeros(32, np.uint32), swizzle))
+    loads = [(each.line, *each[4:]) for each in profile.lines if (each.space, each.access) == ("shared", "load")]
+    assert loads == [(7, 1, None, None, ways)]

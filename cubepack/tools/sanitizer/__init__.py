@@ -11,17 +11,17 @@ from ...switches import is_on
 from .results import Finding, Profile
 
 
-def sanitize(*, ignore: Callable[[Finding], object] | None = None) -> AbstractContextManager[None]:
+def sanitize(*, ptx: bool = False, ignore: Callable[[Finding], object] | None = None) -> AbstractContextManager[None]:
     """Runs each launch of this thread or task on the CPU, and raises `SanitizerError` for its races and bad accesses.
 
-    `ignore` is asked about each finding, and those for which it is true are dropped.
+    With `ptx` it runs what NVIDIA's compiler makes of the source. Findings for which `ignore` is true are dropped.
 
         with cubepack.sanitize():
             reduce(x, out)
     """
     if ignore is not None and not callable(ignore):
         raise TypeError(f"sanitize(): ignore must be a function of a finding, not {type(ignore).__name__}")
-    return Interception(functools.partial(_sanitized, ignore=ignore))
+    return Interception(functools.partial(_sanitized, ptx=bool(ptx), ignore=ignore))
 
 
 def profile_of(name: str, call: Callable[[], object]) -> Profile:

@@ -14,7 +14,7 @@ from ...errors import MissingNameError
 from .addresses import holder_of, takes_addresses
 from .counts import Totals
 from .library import Library, instrumented
-from .memory import PRIVATE, SHARED, Area, Arena, Argument, Group, bytes_at, grouped
+from .memory import PRIVATE, Area, Arena, Argument, Group, bytes_at, grouped
 from .mirrors import DeviceMirror, HostMirror
 from .report import Report
 from .results import Finding
@@ -35,6 +35,7 @@ class SanitizedLaunch:
     def __init__(
         self,
         launch: InterceptedLaunch,
+        ptx: bool = False,
         ignore: Callable[[Finding], object] | None = None,
         totals: Totals | None = None,
     ) -> None:
@@ -47,7 +48,7 @@ class SanitizedLaunch:
                 f"{self._name}(): a cooperative or cluster launch cannot be sanitized, since blocks run one by one"
             )
         _refuse_large(self._name, math.prod(launch.grid) * math.prod(launch.block), self._groups, self._on_device)
-        self._subject, self._library, self._lines = instrumented(executable, profiles=totals is not None)
+        self._subject, self._library, self._lines = instrumented(executable, totals is not None, ptx)
         sizes = self._subject.parameter_sizes
         places = bytes_at(launch.params, 8 * len(sizes)).view(np.uint64).tolist()
         self._given = [bytes_at(place, size) for place, size in zip(places, sizes, strict=True)]
@@ -68,7 +69,8 @@ class SanitizedLaunch:
                     "copy; pass the arrays themselves"
                 ) from None
             areas, outcome = self._attempt(in_place=True)
-        Report(self._launch, self._subject, self._lines, areas, outcome).raise_if_wrong(self._ignore)
+        level = self._library.facts.get("level")
+        Report(self._launch, self._subject, level, self._lines, areas, outcome).raise_if_wrong(self._ignore)
         if self._totals is not None:
             self._lines.look_up(each["calls"] for each in outcome["traffic"])
             for traffic in outcome["traffic"]:
@@ -80,13 +82,11 @@ class SanitizedLaunch:
         copied = [] if in_place else groups
         shared_bytes = self._launch.shared_bytes + subject.shared_gaps
         parameter_bytes = sum(map(_padded, [8 * len(self._given), *subject.parameter_sizes]))
-        sizes = [parameter_bytes, shared_bytes, *(group.size for group in copied for _ in range(2 - group.is_dense))]
-        arena = Arena(sizes)
+        copies = [group.size for group in copied for _ in range(2 - group.is_dense)]  # and the masks of those with gaps
+        arena = Arena([parameter_bytes, library.room_for_shared(shared_bytes), *copies])
         with mirror, arena as room, _variables(subject, library, mirror) as written:
             table, dynamic_shared = next(room), next(room)
-            areas = [Area("", table, parameter_bytes, PRIVATE), *library.areas(shared_bytes)]
-            if subject.variable and not library.has_extern_shared:  # the arrays of `shared=` announce themselves
-                areas.append(Area("dynamic shared memory", dynamic_shared, shared_bytes, SHARED, unwritten=True))
+            areas = [Area("", table, parameter_bytes, PRIVATE), *library.areas(subject, dynamic_shared, shared_bytes)]
             for group in groups:
                 if in_place:
                     group.shift = 0
@@ -116,12 +116,12 @@ class SanitizedLaunch:
             "dynamic_shared": dynamic_shared,
             "shadow_limit": MAX_SHADOW_BYTES,
             "any_address": any_address,
-            "any_exit": False,
+            "any_exit": not (self._library.marks_returns and self._subject.text),
             "profiles": self._totals is not None,
         }
         outcome = run_instrumented(
             request,
-            entry=self._library.address(self._subject.entry),
+            entry=self._library.entry(self._subject),
             params=table,
             grid=self._launch.grid,
             block=self._launch.block,

@@ -2,13 +2,14 @@
 
 import os
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
-from ...backends.cpu.instrumented import frames_at
 from ...codegen.raw_source import OUR_FILE
 from .results import Location
 from .subjects import Subject
+
+Frames = Sequence[tuple[str, int]]  # a place's file and line, and then those of the calls that were inlined there
 
 _DIRECTIVE = r'(?m)^#line (\d+) "(.*)"\n'
 _OUR_NAMES = ("kernel.cpp", OUR_FILE, "<generated for ", "??")
@@ -16,13 +17,13 @@ _OUR_FOLDERS = r"/cubepack/include/|^/usr/(include|lib)/|/include/c\+\+/|/lib/(g
 
 
 class Lines:
-    def __init__(self, binary: bytes, base: int, subject: Subject) -> None:
-        self._binary, self._base, self._subject = binary, base, subject
+    def __init__(self, frames_at: Callable[[Sequence[int]], Sequence[Frames]], subject: Subject) -> None:
+        self._frames_at, self._subject = frames_at, subject
         self._frames: dict[int, list[Location | None]] = {}  # None stands for a line of ours, or of the system's
         # Cached code may have been compiled in another folder, so files are known by their last names.
         self._files: dict[str, str] = {}
         self._text: dict[Location, str] = {}
-        _, *pieces = re.split(_DIRECTIVE, subject.unit.source)
+        _, *pieces = re.split(_DIRECTIVE, subject.text)
         for first, quoted, text in zip(pieces[::3], pieces[1::3], pieces[2::3], strict=True):
             file = re.sub(r"\\(.)", r"\1", quoted)
             self._files[os.path.basename(file)] = file
@@ -31,11 +32,9 @@ class Lines:
                     self._text[Location(file, number)] = line
 
     def look_up(self, stacks: Iterable[Sequence[int]]) -> None:
-        """Finds the lines of all these addresses at once, since that takes a process."""
+        """Finds the lines of all these addresses at once, since that may take a process."""
         missing = list({address for calls in stacks for address in calls} - self._frames.keys())
-        # A return address is just past its call.
-        offsets = [max(address - 1 - self._base, 0) for address in missing]
-        for address, frames in zip(missing, frames_at(self._binary, offsets), strict=True):
+        for address, frames in zip(missing, self._frames_at(missing), strict=True):
             self._frames[address] = [self._users_location(file, line) for file, line in frames]
 
     def stack(self, calls: Sequence[int]) -> list[Location]:

@@ -24,12 +24,14 @@ class Report:
         self,
         launch: InterceptedLaunch,
         subject: Subject,
+        level: str | None,
         lines: Lines,
         areas: Sequence[Area],
         outcome: dict[str, Any],
     ) -> None:
         self._name, self._grid, self._block = launch.executable.name, launch.grid, launch.block
         self._subject, self._lines, self._cut_short = subject, lines, outcome["cut_short"]
+        self._route_note = f"This is on the PTX route, at the {level} level." if subject.route == "ptx" else ""
         self._problems, self._failure = outcome["problems"], _text(outcome["failure"])
         self._areas = [area for area in areas if area.space != PRIVATE] + [
             Area(_text(each["name"]), each["start"], each["size"], SHARED, item_size=each["item_size"])
@@ -54,8 +56,8 @@ class Report:
     def _finding(self, problem: dict[str, Any]) -> Finding | None:
         parties = problem["parties"]
         stacks = [self._lines.stack(party["calls"]) for party in parties]
-        if problem["needs_other_lines"] and stacks[0] == stacks[1]:
-            return None  # the compiler has copied one barrier
+        if problem["needs_other_lines"] and (stacks[0] == stacks[1] or not self._subject.text):
+            return None  # the compiler has copied one barrier, or may have, in a file of PTX
         if any(self._lines.leaves(taken, parties[0]["calls"]) for taken in problem["returns"]):
             return None  # nobody waits for a thread that returns
         headline, remark = self._words(problem)
@@ -65,9 +67,11 @@ class Report:
             rows.append(f"{_text(party['action']):6} {self._thread(party['thread'])}   {location}   {code}")
             rows += [f"         called from {caller}" for caller in callers if caller != location]
             shown = location
-        message = "\n  ".join([f"{self._name}(): {headline}", *map(str.rstrip, rows), *filter(None, [remark])])
+        message = "\n  ".join(
+            [f"{self._name}(): {headline}", *map(str.rstrip, rows), *filter(None, [remark, self._route_note])]
+        )
         kind: Any = _text(problem["kind"])
-        return Finding(kind, message, tuple(stack[0] for stack in stacks))
+        return Finding(kind, message, tuple(stack[0] for stack in stacks), self._subject.route)
 
     def _words(self, problem: dict[str, Any]) -> tuple[str, str]:
         kind, text, address, size = _text(problem["kind"]), _text(problem["text"]), problem["address"], problem["size"]

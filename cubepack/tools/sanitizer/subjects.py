@@ -1,10 +1,12 @@
-"""What an executable was built from, as source for the CPU that tells the sanitizer a little more."""
+"""What an executable was built from, as source for either route that tells the sanitizer a little more."""
 
+import functools
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from ...backends.base import RawProgram, Unit
+from ...backends.base import Artifact, RawProgram, Unit
+from ...backends.cpu.instrumented import compile_instrumented
 from ...backends.cpu.raw import unit_for
 from ...codegen.compute_kernel import ComputeKernel, outline_of
 from ...codegen.dialect import Dialect
@@ -15,57 +17,102 @@ from ...codegen.shared_arrays import first_extent
 from ...codegen.text import Origin, line_directive, split_capital_macros
 from ...elements import u8
 from ...errors import BackendError
+from ...lazy_imports import importing
+from .results import Route
 
 SHARED_GAP = 4096  # bytes between the arrays of `shared=`; it leaves each in its banks
 
 
 class Subject(NamedTuple):
-    unit: Unit
-    entry: str
+    route: Route
+    compile: Callable[[], tuple[str, Artifact]]  # with instrumentation; it gives the cache's key too
+    text: str  # that is compiled, with its `#line`s; none for a PTX file
     per_thread: bool  # else it loops over elements
     parameter_sizes: list[int]
     start: Origin  # where to blame what is on no line of the user's
+    entry: str = ""  # its symbol on the source route
     tensors: tuple[str, ...] = ()  # their names, in the order of their bindings
     shared_gaps: int = 0  # the bytes that setting the arrays of `shared=` apart has added
     pointers: tuple[tuple[int, Parameter], ...] = ()  # a raw kernel's, with their positions
     variable: Callable[[str], Any] | None = None  # finds a raw program's own copy of one
 
 
-def subject_of(name: str, origin: Any) -> Subject:
-    if isinstance(origin, ComputeKernel):
-        return _generated(name, origin)
+def users_code(name: str, origin: Any) -> str | None:
+    """None for a file of PTX."""
     if origin is None:
         raise BackendError(f"{name}() cannot be sanitized, since its source is not known")
-    return _raw(name, *origin)
+    if isinstance(origin, ComputeKernel):
+        return origin.body.preamble + origin.body.code
+    source: RawSource = origin[1]
+    return source.code if source.path is None else None
 
 
-def _generated(name: str, kernel: ComputeKernel) -> Subject:
+def subject_of(name: str, origin: Any, route: Route, profiles: bool) -> Subject:
+    if isinstance(origin, ComputeKernel):
+        return _generated(name, origin, route, profiles)
+    program, source, parameters = origin
+    return _raw(name, program, source, parameters, route, profiles)
+
+
+def _generated(name: str, kernel: ComputeKernel, route: Route, profiles: bool) -> Subject:
     outline = outline_of(kernel)
-    body = _with_shared_apart(replace(kernel.body, checked=True), outline.origin)
-    source = str(replace(kernel, dialect=Dialect.CPU, body=body))
+    watched = replace(kernel, body=_with_shared_apart(replace(kernel.body, checked=True), outline.origin))
+    if route == "ptx":
+        with importing:
+            from ...backends.cpu.ptx.generated import gpu_source
+
+        source = gpu_source(watched)
+    else:
+        source = str(replace(watched, dialect=Dialect.CPU))
+    unit = _with_returns_marked(Unit(name, source, split_capital_macros(kernel.options)[1], kernel.include_dirs))
     return Subject(
-        _with_returns_marked(Unit(name, source, split_capital_macros(kernel.options)[1], kernel.include_dirs)),
-        "cubepack_entry",
-        not outline.loops,
+        route,
+        functools.partial(_compile, unit, route, profiles, kernel.kernel_name),
+        unit.source,
+        route == "ptx" or not outline.loops,
         outline.parameter_sizes,
         outline.origin,
+        "cubepack_entry",
         tensors=tuple(buffer.name for buffer in outline.buffers),
         shared_gaps=SHARED_GAP * len(kernel.body.shared[1:]),
     )
 
 
-def _raw(name: str, program: RawProgram, source: RawSource, parameters: tuple[Parameter, ...]) -> Subject:
-    if source.path is not None:
-        raise BackendError(f"{name}() cannot be sanitized, since {source.path} is code for a GPU; pass code= instead")
+def _raw(
+    name: str, program: RawProgram, source: RawSource, parameters: tuple[Parameter, ...], route: Route, profiles: bool
+) -> Subject:
+    if route == "ptx":
+        with importing:
+            from ...backends.cpu.ptx.compiler import compile_file
+            from ...backends.cpu.ptx.raw import gpu_unit
+
+    if source.path is None:
+        unit = _with_returns_marked(gpu_unit(source, name) if route == "ptx" else unit_for(source, name))
+        compile, text = functools.partial(_compile, unit, route, profiles, name, source.name_expressions), unit.source
+    else:
+        compile, text = functools.partial(compile_file, source.path, name), ""
     return Subject(
-        _with_returns_marked(unit_for(source, name)),
-        "cubepack_entry_0",
+        route,
+        compile,
+        text,
         True,
         [each.size for each in parameters],
-        Origin("kernel.cu", 1),
+        Origin(source.path or "kernel.cu", 1),
+        "cubepack_entry_0",
         pointers=tuple((position, each) for position, each in enumerate(parameters) if each.is_pointer),
         variable=program.variable,
     )
+
+
+def _compile(
+    unit: Unit, route: Route, profiles: bool, kernel_name: str, name_expressions: tuple[str, ...] = ()
+) -> tuple[str, Artifact]:
+    if route == "source":
+        return compile_instrumented(unit, optimized=not profiles)
+    with importing:
+        from ...backends.cpu.ptx.compiler import compile_ptx
+
+    return compile_ptx(unit, kernel_name, instrumented=True, name_expressions=name_expressions)
 
 
 def _with_returns_marked(unit: Unit) -> Unit:
