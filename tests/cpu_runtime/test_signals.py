@@ -14,9 +14,10 @@ from ..programs import ROOT, run_python
 from .harness import launch_on_cpu
 
 FAULTS = r"""
-__device__ int descend(volatile int* above) {
-    volatile int frame[100];
+__device__ int descend(int* above) {
+    int frame[100];
     frame[0] = *above;
+    asm volatile("" : : "r"(frame) : "memory");
     return frame[0] < 0 ? 0 : descend(frame) + frame[0];
 }
 template <bool waits> __global__ void k(int* out, int fault, int zero, char* address) {

@@ -48,7 +48,8 @@ def test_inline_ptx_takes_that_route_unasked(backend):
 
 
 @pytest.mark.cpu
-def test_a_file_of_ptx_is_blamed_at_its_own_line(tmp_path):
+def test_a_file_of_ptx_is_blamed_at_its_own_line(tmp_path, monkeypatch):
+    monkeypatch.setattr("cubepack.raw.programs.gpu_in_use", lambda: None)  # else a driver would judge the file first
     (path := tmp_path / "k.ptx").write_text(FILE)
     assert race_in(RawModule(path=path).get_function("k"), np.zeros(1, np.int32)) == ("ptx", (str(path), 8))
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from .elf import Symbol, read_symbols, references
 
 ENTRY_PREFIX = "cubepack_entry"
+_ENTRY = re.compile(rf"{ENTRY_PREFIX}(_\d+)?")  # and not a part that the compiler has split off, such as `.cold`
 # Names shared with the headers in include/cubepack/cpu.
 _STATE_PREFIX = "cubepack_state_"
 _FIBER_MARKER = "cubepack_uses_fibers"
@@ -32,7 +33,7 @@ class Survey:
         self._by_section: dict[int, list[Symbol]] = {}
         for symbol in self.symbols:
             self._by_section.setdefault(symbol.section, []).append(symbol)
-        roots = [symbol for symbol in self.symbols if symbol.defined and symbol.name.startswith(ENTRY_PREFIX)]
+        roots = [symbol for symbol in self.symbols if symbol.defined and _ENTRY.fullmatch(symbol.name)]
         self._reached = {root.name: self._reached_from(root.section) for root in roots}
         self._in_use = set[Symbol]().union(*self._reached.values())
 
