@@ -45,6 +45,7 @@ class Unit(NamedTuple):
     written: Callable[[], Written] | None = None  # asked only where bundles are in use
     part: Part = ()
     kernel: ComputeKernel | None = None  # that the source was written from
+    raw: RawSource | None = None  # or the raw source that it has our lines around
     facts: Mapping[str, Any] = MappingProxyType({})  # about this source, to keep with the code in a bundle
 
 
@@ -87,6 +88,17 @@ class RawProgram(ABC):
 
     @abstractmethod
     def kernel(self, name: str) -> tuple[Executable, tuple[Parameter, ...]]: ...
+
+    def parameters(self, name: str) -> tuple[Parameter, ...]:
+        return self.kernel(name)[1]
+
+    def code(self, name: str) -> tuple[Artifact, str]:
+        """The compiled module, with this kernel's own facts, and its symbol."""
+        raise NotImplementedError
+
+    def symbols(self) -> Sequence[str]:
+        """Of all its kernels."""
+        raise NotImplementedError
 
     @abstractmethod
     def variable(self, name: str) -> Any: ...

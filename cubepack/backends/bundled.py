@@ -115,7 +115,9 @@ def _objection(entry: Entry, unit: Unit) -> str | None:
 def _taken(entry: Entry, unit: Unit) -> tuple[str, Artifact, str]:
     _log.debug("loaded %s for %s from a bundle: %s", unit.name, entry.target, unit.reason)
     artifact = entry.artifact()
-    return f"{entry.key} {hashlib.sha256(artifact.binary).hexdigest()}", artifact, entry.target
+    # The kernels of one file that were compiled together must get one module again.
+    text = os.fsencode(unit.raw.code if unit.raw else entry.key)
+    return hashlib.sha256(text + artifact.binary).hexdigest(), artifact, entry.target
 
 
 def _lacking(error: BackendError, unit: Unit, device: str, found: Mapping[str, Entry]) -> BackendError:

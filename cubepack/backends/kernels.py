@@ -15,10 +15,10 @@ from ..codegen.text import split_capital_macros
 from ..errors import CompileError
 from ..lazy_imports import imported
 from . import HOST, backend_for
-from .base import Backend, Unit, Written
+from .base import Backend, RawProgram, Unit, Written
 from .cuda import usage
 from .diagnostics import BARRIER_ADVICE
-from .limits import H100_SHARED_BYTES, check_shared_memory
+from .limits import DEFAULT_BLOCK, H100_SHARED_BYTES, check_shared_memory
 
 _STANDALONE = "compute kernel"
 standalone: weakref.WeakSet[Executable] = weakref.WeakSet()  # those that are no variant of a decorated kernel
@@ -27,13 +27,25 @@ standalone: weakref.WeakSet[Executable] = weakref.WeakSet()  # those that are no
 _facts: dict[bytes, dict[str, Any]] = {}
 
 
+class ExistingKernel(NamedTuple):
+    """Stands in a `Compiled` for the ComputeKernel, which a raw kernel or a `Global` lacks."""
+
+    kernel_name: str  # its symbol
+    facts: dict[str, Any]
+    cube_dim: tuple[int, ...] = (DEFAULT_BLOCK,)
+    shared_bytes: int = 0
+
+    def shared_memory_size(self) -> int:
+        return self.shared_bytes
+
+
 class Compiled(NamedTuple):
     """One variant's code. `binary` is a cubin, or for the CPU, which has no `ptx`, a shared library.
 
     Its figures need no GPU: `k.compile("sm_90", x, out).registers`.
     """
 
-    kernel: ComputeKernel
+    kernel: ComputeKernel | ExistingKernel
     binary: bytes
     ptx: str | None
 
@@ -87,6 +99,8 @@ def _usage_of(compiled: Compiled) -> usage.Usage:
 
 def _facts_of(compiled: Compiled) -> dict[str, Any]:
     kernel, binary, ptx = compiled
+    if isinstance(kernel, ExistingKernel):
+        return kernel.facts
     if binary not in _facts:  # it was pickled in another process
         unit = unit_of(kernel, kernel.kernel_name, "for its figures")
         _facts[binary] = backend_for(HOST if ptx is None else _target_in(ptx)).compile(unit).facts
@@ -104,6 +118,11 @@ def compile_kernel(backend: Backend, kernel: ComputeKernel, unit: Unit) -> Compi
     _refuse_barrier(kernel, unit.name, artifact.facts["synchronizes"])
     _facts[artifact.binary] = artifact.facts
     return Compiled(kernel, artifact.binary, artifact.facts.get("ptx"))
+
+
+def compiled_in(program: RawProgram, name: str, **launch: Any) -> Compiled:
+    (binary, facts), symbol = program.code(name)
+    return Compiled(ExistingKernel(symbol, facts, **launch), binary, facts.get("ptx"))
 
 
 def load_kernel(backend: Backend, kernel: ComputeKernel, unit: Unit) -> Executable:

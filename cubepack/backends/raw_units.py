@@ -1,21 +1,32 @@
 """A raw source as a unit to compile, on either back end."""
 
-from collections.abc import Sequence
+import contextlib
+import re
+from collections.abc import Iterator, Sequence
 
 from ..codegen.raw_parameters import Parameter, parameters_in
 from ..codegen.raw_source import RawSource
-from .base import Artifact, Part, Unit, Written
-from .names import same_name
+from ..errors import CompileError
+from .base import Artifact, Part, RawProgram, Unit, Written
+from .cache.includes import code_with_headers
+from .names import same_name, source_name
+
+_TORCH = r'#\s*include\s*[<"](torch|ATen|c10)/'
+_HOST_CODE = (
+    r"<<<|\bmain\s*\(|\bcuda(Malloc|Memcpy|DeviceSynchronize|GetLastError|Error_t)"
+    r"|#\s*include\s*<(iostream|vector|string|memory|chrono|random|stdexcept|thrust/\w+_vector\.h|pybind11/.*)>"
+)
 
 
 def raw_unit(source: RawSource, who: str, text: str, part: Part, described: Sequence[str]) -> Unit:
     """`text` is the source with our lines around it, which describe the parameters of these kernels."""
     options, facts = source.compiler_options, {"described": list(described)}
-    return Unit(who, text, options, written=lambda: written_of(source), part=part, facts=facts)
+    return Unit(who, text, options, written=lambda: written_of(source), part=part, raw=source, facts=facts)
 
 
 def written_of(source: RawSource) -> Written:
-    about = {"names": source.name_expressions, "cucomplex": source.translate_cucomplex, "backend": source.backend}
+    names = source.wanted or source.name_expressions
+    about = {"names": names, "cucomplex": source.translate_cucomplex, "backend": source.backend}
     return Written(source.code, source.options, (), about)
 
 
@@ -26,3 +37,43 @@ def place_among_described(artifact: Artifact, name: str) -> int | None:
 def described_parameters(artifact: Artifact, name: str) -> tuple[Parameter, ...] | None:
     at = place_among_described(artifact, name)
     return None if at is None else parameters_in(artifact.binary, at, name)
+
+
+def users_code(source: RawSource) -> str:
+    return code_with_headers(source.code, source.options, ())
+
+
+def uses_torch(source: RawSource) -> bool:
+    return bool(re.search(_TORCH, users_code(source)))
+
+
+@contextlib.contextmanager
+def advising_nvcc(source: RawSource) -> Iterator[None]:
+    try:
+        yield
+    except CompileError as error:
+        if source.backend != "nvcc" and re.search(f"{_TORCH}|{_HOST_CODE}", users_code(source)):
+            error.args = (f'{error}\nThe source seems to have host code, which only nvcc takes; use backend="nvcc".',)
+        raise
+
+
+def blank_variables_in(ptx: str, symbol: str) -> list[str]:
+    """The variables with no initial value that this kernel, or a function that it calls, names."""
+    blank = re.findall(r"(?m)^(?:\.visible |\.weak )?\.(?:global|const) .* ([\w$]+)(?:\[\d+\])?;", ptx)
+    if not blank:
+        return []
+    bodies = dict(
+        re.findall(r"(?ms)^[.\w ]*\.(?:entry|func) +(?:\([^)]*\) *)?([\w$]+)\([^;{]*\{(.*?)^\}\n(?!\s*\S*;)", ptx)
+    )
+    named, pending = {symbol}, [symbol]
+    while pending:
+        words = set(re.findall(r"[\w$]+", bodies.get(pending.pop(), ""))) - named
+        named |= words
+        pending += words & bodies.keys()
+    return [name for name in blank if name in named]
+
+
+def kernel_names(source: RawSource, program: RawProgram) -> list[str]:
+    """As the user would ask a GPU's program for them."""
+    given = {program.code(name)[1]: name for name in source.name_expressions}
+    return [given.get(symbol) or source_name(symbol) for symbol in program.symbols()]

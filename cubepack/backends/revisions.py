@@ -63,8 +63,14 @@ _FAULTS = (
     _Fault(
         1,
         True,
-        lambda each: re.search(r"\b(ll?r(ound|int)|[jy]n)f?\s*\(", each.code),
+        lambda each: re.search(r"\b((ll?r(ound|int)|[jy]n)f?|__powf|__isShared)\s*\(", each.code),
         "llround, jn and their like differed from CUDA's on the CPU",
+    ),
+    _Fault(
+        1,
+        True,
+        lambda each: re.search(r"\b(CUDA(RT)?_VERSION|__CUDACC_VER\w+)\b", each.code),
+        "the toolkit's version macros were not defined on the CPU",
     ),
 )
 

@@ -8,10 +8,15 @@ from collections.abc import Callable, Sequence
 from typing import TypeVar
 
 from ..errors import CompileError
-from .raw_source import OUR_FILE
+from .raw_source import OUR_FILE, RawSource
 from .text import tokens
 
 _Result = TypeVar("_Result")
+
+
+def kernels_to_describe(source: RawSource) -> list[str]:
+    named = (each.strip().removeprefix("&") for each in source.name_expressions)
+    return list(dict.fromkeys([*named, *([] if source.wanted else likely_kernels(source.code))]))
 
 
 def likely_kernels(code: str) -> list[str]:
@@ -42,14 +47,18 @@ def _unconditional_lines(code: str) -> list[str]:
     return lines
 
 
-def with_those_that_compile(names: Sequence[str], compile: Callable[[Sequence[str]], _Result]) -> _Result:
+def with_those_that_compile(
+    source: RawSource, compile: Callable[[Sequence[str]], _Result], names: Sequence[str] | None = None
+) -> _Result:
     """`compile` adds one line for each name to the source. A name whose line the compiler blames is left out."""
+    names = kernels_to_describe(source) if names is None else names
     while True:
         try:
             return compile(names)
         except CompileError as error:
             blamed = {int(line) for line in re.findall(rf"{OUR_FILE}[:(](\d+)", error.log)}
             blamed.update(int(line) for line in re.findall(rf"at line (\d+) of {OUR_FILE}", error.log))
-            if blamed.isdisjoint(range(1, len(names) + 1)):
+            kept = [name for line, name in enumerate(names, 1) if line not in blamed]
+            if len(kept) == len(names) or not {*kept} >= {*source.wanted} & {*names}:
                 raise
-            names = [name for line, name in enumerate(names, 1) if line not in blamed]
+            names = kept

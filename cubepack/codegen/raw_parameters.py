@@ -17,6 +17,10 @@ _NUMBER_CLASSES = {
     ("bfloat16", 2): "bf16",
     ("__nv_fp8_e4m3", 1): "e4m3",
     ("__nv_fp8_e5m2", 1): "e5m2",
+    ("c10::Half", 2): "f16",
+    ("c10::BFloat16", 2): "bf16",
+    ("c10::Float8_e4m3fn", 1): "e4m3",
+    ("c10::Float8_e5m2", 1): "e5m2",
     ("complex<float>", 8): "c64",
     ("complex<double>", 16): "c128",
 }
@@ -42,6 +46,7 @@ class Parameter(NamedTuple):
     lane: str | None = None  # the short name of the components, if the element is a vector
     strided: tuple[int, bool, bool] | None = None  # a CArray's rank, and whether it is contiguous and 32-bit
     untyped: bool = False  # only the size is known, and by `element` perhaps that it is no float
+    accessed: "tuple[Parameter, int, int] | None" = None  # a torch accessor's pointer, rank, and bytes of an index
 
 
 def describing(expressions: Iterable[str]) -> str:
@@ -74,6 +79,13 @@ def _parameter(line: str, label: str) -> Parameter:
         if element in ("i8", "u8"):
             element, size = None, 0
         return Parameter(spelling, True, passed != "const", element, 8, alignment, size, lane)
+    if "PackedTensorAccessor" in spelling and len(fields) == 10:
+        element, lane, item_size, alignment = _element(*fields[4:8])
+        index_bytes = int(fields[9], 16)
+        pointer = Parameter(spelling, True, not int(fields[8], 16), element, 8, alignment, item_size, lane)
+        return Parameter(
+            spelling, False, False, None, size, 8, accessed=(pointer, (size - 8) // 2 // index_bytes, index_bytes)
+        )
     if spelling.startswith("CArray<") and fields[4:]:
         constant, rank, dense, narrow = (int(field, 16) for field in fields[8:])
         if size == 16 + 16 * rank:
@@ -98,13 +110,13 @@ def _element(category: str, size_text: str, alignment: str, function: str) -> tu
 def _spelling(function: str) -> str:
     """The type in a `__PRETTY_FUNCTION__` such as `spelled() [with Ty = const float *]`."""
     spelling = function.partition(" = ")[2].removesuffix("]").replace("__nv_bool", "bool")
-    spelling = re.sub(r"\b(thrust|cuda::std)::(\w+::)*(?=complex<)", "", spelling)
+    spelling = re.sub(r"\b(thrust|cuda::std|c10)::(\w+::)*(?=complex<)", "", spelling)
     return re.sub(r" (?=[*&])| ?__restrict(__)?", "", spelling)
 
 
 def check_alike(name: str, known: tuple[Parameter, ...], found: tuple[Parameter, ...]) -> None:
     """Arguments are read before their device is known, so one list of types must serve every device."""
-    if [each[1:] for each in known] != [each[1:] for each in found]:
+    if [each[1:-1] for each in known] != [each[1:-1] for each in found]:
         first, second = (
             ", ".join(f"{each.spelling} of {each.size} bytes" for each in listed) for listed in (known, found)
         )

@@ -7,10 +7,12 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 from .implicit import implicit_declarations
+from .text import Origin, line_directive
 
 FORMAT = 2
 OUR_FILE = "added by cubepack"  # what the compiler calls the lines after the user's
 
+_PICKLED = ("code", "options", "name_expressions", "translate_cucomplex", "backend", "path")
 _RELOCATABLE = r"\s*(-dc|--device-c|-dlto|--dlink-time-opt|(-rdc|--relocatable-device-code)(?![= ]false).*)\s*"
 # What only nvcc takes: for the host's compiler, for choosing what to make, or for what NVRTC always does.
 _NVCC_SWITCH = (
@@ -31,19 +33,23 @@ class RawSource(NamedTuple):
     translate_cucomplex: bool
     backend: str = "nvrtc"  # that the code and the options were written for
     path: str | None = None  # of a cubin or PTX, in place of the code
+    # The rest is for a Global, and is never pickled.
+    origin: Origin = Origin("kernel.cu", 1)
+    wanted: tuple[str, ...] = ()  # of the name expressions; the others only share this compile and its variables
 
     @property
     def compiler_options(self) -> tuple[str, ...]:
         return tuple(_without_nvccs(self.options)) if self.backend == "nvcc" else self.options
 
-    def text(self, before: str = "", after: str = "") -> str:
+    def text(self, before: str = "", after: str = "", implicit: bool = True) -> str:
         """The code between two pieces of ours, with its own line numbers."""
         code = self.code.removeprefix("\ufeff")
         if self.translate_cucomplex:
             code = re.sub(_CUCOMPLEX, r"\1<cupy/cuComplex_bridge.h>", code)
             before = f"#include <cupy/complex.cuh>\n{before}"
-        before += implicit_declarations(code, self.options)
-        return f'{before}\n#line 1 "kernel.cu"\n{code}\n\n#line 1 "{OUR_FILE}"\n{after}\n'
+        if implicit:
+            before += implicit_declarations(code, self.options)
+        return f'{before}\n{line_directive(self.origin)}\n{code}\n\n#line 1 "{OUR_FILE}"\n{after}\n'
 
 
 def _without_nvccs(options: Iterable[str]) -> Iterator[str]:
@@ -90,7 +96,7 @@ def _strings(given: Iterable[str], who: str, what: str) -> tuple[str, ...]:
 
 
 def state_of(source: RawSource, **more: object) -> dict[str, Any]:
-    return {"format": FORMAT, **source._asdict(), **more}
+    return {"format": FORMAT, **{field: getattr(source, field) for field in _PICKLED}, **more}
 
 
 def source_from(state: Mapping[str, Any]) -> RawSource:
@@ -99,4 +105,4 @@ def source_from(state: Mapping[str, Any]) -> RawSource:
             f"this raw kernel was pickled in format {state.get('format')}, "
             f"but this cubepack reads formats 1 and {FORMAT}; upgrade it"
         )
-    return RawSource(**{field: state[field] for field in RawSource._fields if field in state})
+    return RawSource(**{field: state[field] for field in _PICKLED if field in state})

@@ -10,11 +10,12 @@ from .._native.launch.vectorcall import enable_vectorcall
 from .._native.raw.kernel import RawDispatcher
 from ..backends import HOST, device_getter
 from ..backends.base import CARVEOUT, MAX_DYNAMIC_SHARED, MAX_THREADS, REGISTERS, STATIC_SHARED
+from ..backends.kernels import Compiled, compiled_in
 from ..codegen.raw_parameters import Parameter, check_alike
 from ..codegen.raw_source import checked_source, source_from, state_of
 from .attributes import Attribute, current_function
-from .devices import chosen_device, likely_device
-from .programs import Programs, write_log
+from .devices import likely_device
+from .programs import Programs
 
 if TYPE_CHECKING:
     from ..tools.sanitizer.results import Profile
@@ -91,13 +92,15 @@ class RawKernel(RawDispatcher):
         """The `cupy.cuda.Function` on the current device."""
         return current_function(self).handle
 
-    def compile(self, log_stream: TextIO | None = None, *, device: int | str | None = None) -> None:
+    def compile(
+        self, log_stream: TextIO | str | None = None, *, device: int | str | None = None, arch: str | None = None
+    ) -> Compiled | None:
         """Compiles and loads now, by default for the current device. `log_stream` gets the compiler's output.
 
-        For example, `k.compile(sys.stdout, device="cpu")`.
+        With an `arch` it needs no GPU, and returns the code with its figures: `k.compile(arch="sm_90").registers`.
         """
-        number = chosen_device(device, self.name)
-        write_log(log_stream, lambda: self._executable(number), lambda: self._programs.on(number).log(self.name))
+        program = self._programs.compile(self.name, log_stream, arch, device)
+        return compiled_in(program, self.name) if arch or isinstance(log_stream, str) else None
 
     def profile(self, /, *args: Any, **kwargs: Any) -> "Profile":
         """Runs this call under the sanitizer, and counts each line's sectors and bank conflicts.

@@ -5,12 +5,14 @@ from collections.abc import Iterable, Mapping
 from typing import Any, TextIO
 
 from ..backends import device_getter
+from ..backends.kernels import Compiled, compiled_in
 from ..backends.names import same_name
+from ..backends.raw_units import kernel_names
 from ..codegen.raw_source import RawSource, checked_source, source_from, state_of
 from ..errors import NOT_FOUND, MissingNameError
 from .devices import chosen_device
 from .kernel import RawKernel
-from .programs import Programs, write_log
+from .programs import Programs
 
 
 class RawModule:
@@ -71,13 +73,17 @@ class RawModule:
         """The `cupy.cuda.Module` on the current device."""
         return self._programs.on(device_getter()()).handle
 
-    def compile(self, log_stream: TextIO | None = None, *, device: int | str | None = None) -> None:
+    def compile(
+        self, log_stream: TextIO | str | None = None, *, device: int | str | None = None, arch: str | None = None
+    ) -> dict[str, Compiled] | None:
         """Compiles and loads now, by default for the current device. `log_stream` gets the compiler's output.
 
-        For example, `module.compile(sys.stdout, device="cpu")`.
+        With an `arch` it needs no GPU, and returns each kernel's code by name: `module.compile(arch="sm_90")["fill"]`.
         """
-        program = self._programs.on(chosen_device(device, "RawModule.compile"))
-        write_log(log_stream, program.load, lambda: program.log(None))
+        program = self._programs.compile(None, log_stream, arch, device)
+        if not (arch or isinstance(log_stream, str)):
+            return None
+        return {name: compiled_in(program, name) for name in kernel_names(self._source, program)}
 
     def get_function(self, name: str) -> RawKernel:
         """The RawKernel of this name: `module.get_function("fill")((1,), (32,), (x,))`.

@@ -5,7 +5,7 @@ import functools
 import os
 import re
 import warnings
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -14,9 +14,10 @@ from .._native.call.request import Request, RequestObserver
 from .._native.launch.executable import Executable
 from .._native.launch.observer import set_observer
 from ..backends import HOST, backend_for, bundled
-from ..backends.base import Unit
+from ..backends.base import RawProgram, Unit
 from ..backends.cuda.targets import TARGET
 from ..backends.kernels import compile_kernel, standalone, unit_of
+from ..backends.raw_units import kernel_names
 from ..codegen.compute_kernel import ComputeKernel, outline_of
 from ..codegen.dialect import Dialect
 from ..codegen.raw_source import RawSource
@@ -112,17 +113,28 @@ class _Gatherer(RequestObserver):
         """For the kernels that have no variants."""
         if executable in self._done or not (executable in standalone or isinstance(executable.origin, tuple)):
             return
-        origin, name = executable.origin, executable.name
-        code = origin[1] if isinstance(origin, tuple) else origin  # a raw kernel's has its program first
-        for target in self._targets:
+        code, name = executable.origin, executable.name
+        if isinstance(code, tuple):  # a raw kernel's has its program first
+            self.see_raw(code[1], name)
+        for target in () if isinstance(code, tuple) else self._targets:
+            assert isinstance(code, ComputeKernel)
             dialect = Dialect.CPU if target == CPU else Dialect.CUDA
-            if isinstance(code, RawSource) and code.path is None:  # a file of machine code needs no compiler
-                self._add_raw(code, name, target)
             # Generated code is for one dialect, and a body of the user's own for either.
-            elif isinstance(code, ComputeKernel) and (code.dialect is dialect or not outline_of(code).is_generated):
+            if code.dialect is dialect or not outline_of(code).is_generated:
                 kernel = replace(code, dialect=dialect)
                 self._add(kernel, unit_of(kernel, name, _REASON), target)
         self._done.add(executable)
+
+    def see_raw(self, source: RawSource, name: str | None) -> None:
+        """One kernel, or with None all of them. A file of machine code needs no compiler."""
+        for target in self._targets if source.path is None else ():
+            with self._raw_programs(target) as program_of:
+                (program := program_of(source, name or "RawModule")).load()
+                if name:
+                    program.parameters(name)
+                for each in kernel_names(source, program) if not name and target != CPU else ():
+                    with contextlib.suppress(CompileError):  # an overload, which nobody can ask for
+                        program.parameters(each)
 
     def _add_variant(self, request: Request, target: str) -> None:
         """The CPU and CUDA may need different variants for one call, so the executor is asked for each."""
@@ -162,12 +174,14 @@ class _Gatherer(RequestObserver):
             compile_kernel(backend, kernel, unit)  # which also refuses what could not be loaded
             bundled.record(self.entries, unit, target, functools.partial(backend.compile, unit))
 
-    def _add_raw(self, source: RawSource, name: str, target: str) -> None:
+    @contextlib.contextmanager
+    def _raw_programs(self, target: str) -> Iterator[Callable[[RawSource, str], RawProgram]]:
+        """Gives a maker of programs that put what they compile into the bundle."""
         if target == CPU:
             with self._portable():
-                backend_for(HOST).raw_program(source, name).kernel(name)
+                yield backend_for(HOST).raw_program
         else:
-            imported("cubepack.backends.cuda.raw").export_kernel(source, name, target, self.entries)
+            yield functools.partial(imported("cubepack.backends.cuda.raw").program_for, target, exported=self.entries)
 
     @contextlib.contextmanager
     def _portable(self) -> Iterator[None]:

@@ -1,3 +1,6 @@
+from typing import Any
+
 from ..call.steering import CallObserver
 
 def set_observer(new: CallObserver | None) -> None: ...
+def current_observer() -> Any: ...

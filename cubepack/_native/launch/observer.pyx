@@ -10,3 +10,7 @@ def set_observer(new):
         raise RuntimeError("export(): another export is in progress")
     observer = <PyObject*>NULL if new is None else <PyObject*>new
     kept = new
+
+
+def current_observer():
+    return kept

@@ -46,7 +46,7 @@ def _found_or_built(
             try:
                 artifact = build()
             except CompileError as error:
-                raise short_error(unit, target, str(error), own_dirs) from None
+                raise short_error(unit, target, error.log or str(error), own_dirs) from None
             seconds = time.perf_counter() - started
             _log.info("compiled %s for %s in %.2f s: %s", unit.name, target, seconds, unit.reason)
             # A header that changed meanwhile would file this code under the wrong key.

@@ -118,7 +118,7 @@ class CpuKernel(CpuExecutable):
     ) -> None:
         super().__init__(name, module.address(symbol), facts["synchronizes"])
         self._checked = is_on("CUBEPACK_CHECKED") if checked is None else checked
-        self.route = module.route
+        self.route, self.facts = module.route, facts
         if self._checked and self.route == "source":  # translated PTX always poisons its shared memory
             spans = np.array(shared_spans(module.binary), np.int64)
             self.poison_shared(module.address("cubepack_thread_origin"), spans.tobytes())

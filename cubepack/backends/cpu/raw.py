@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ...codegen.raw_kernels import likely_kernels, with_those_that_compile
+from ...codegen.raw_kernels import kernels_to_describe, with_those_that_compile
 from ...codegen.raw_parameters import HEADER, Parameter, describing, descriptions_in, parameters_of
 from ...codegen.raw_source import OUR_FILE, RawSource
 from ...errors import NOT_FOUND, BackendError, CompileError, MissingKernelError, MissingNameError
@@ -16,7 +16,7 @@ from ...lazy_imports import importing
 from ..base import Artifact, Part, RawProgram, Unit
 from ..bundled import on_cpu
 from ..names import same_name, source_name
-from ..raw_units import place_among_described, raw_unit
+from ..raw_units import advising_nvcc, place_among_described, raw_unit
 from .compiler import compile_library
 from .elf import read_symbols
 from .module import CpuKernel, CpuModule, check_static_shared, module_of
@@ -49,7 +49,8 @@ class CpuRawProgram(RawProgram):
 
     @property
     def _module(self) -> CpuModule:
-        self._loaded = self._loaded or module_of(*_compile_program(self._source, self._who))
+        with advising_nvcc(self._source):
+            self._loaded = self._loaded or module_of(*_compile_program(self._source, self._who))
         return self._loaded
 
     @property
@@ -93,6 +94,14 @@ class CpuRawProgram(RawProgram):
         assert found
         return found
 
+    def code(self, name: str) -> tuple[Artifact, str]:
+        kernel = self.kernel(name)[0]
+        return Artifact(self._module.binary, {**self._module.facts, **kernel.facts}), name
+
+    def symbols(self) -> list[str]:
+        """On the source route, only those that have no entry, as overloads do not."""
+        return list(self._module.facts["unexported" if self._module.route == "source" else "kernels"])
+
     def variable(self, name: str) -> np.ndarray:
         """Its bytes."""
         for symbol, address, size in _variables_in(self._module):
@@ -133,17 +142,18 @@ def _compile_program(source: RawSource, who: str) -> tuple[str, Artifact]:
     if always_ptx():
         refuse_export()
         return from_ptx(unit)
-    return by_either_route(source.code, lambda: _compile_whole(source, who), lambda: on_cpu(from_ptx)(unit))
+    routes = (lambda: _compile_whole(source, who)), (lambda: on_cpu(from_ptx)(unit))
+    return by_either_route(source.code, *routes, has_host_code=source.backend == "nvcc")
 
 
 def _compile_whole(source: RawSource, who: str) -> tuple[str, Artifact]:
     def compile(names: Sequence[str]) -> tuple[str, Artifact]:
         return _compile(_unit(source, who, names, ("module",)))
 
-    guessed = dict.fromkeys([*map(source_name, source.name_expressions), *likely_kernels(source.code)])
-    key, artifact = with_those_that_compile(list(guessed), compile)
-    if missed := [name for name in map(source_name, artifact.facts.get("unexported", ())) if name not in guessed]:
-        return with_those_that_compile([*artifact.facts["described"], *dict.fromkeys(missed)], compile)
+    key, artifact = with_those_that_compile(source, compile)
+    guessed, others = kernels_to_describe(source), map(source_name, artifact.facts.get("unexported", ()))
+    if not source.wanted and (missed := [name for name in others if name not in guessed]):
+        return with_those_that_compile(source, compile, [*artifact.facts["described"], *dict.fromkeys(missed)])
     return key, artifact
 
 

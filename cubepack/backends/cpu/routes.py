@@ -32,7 +32,9 @@ def refuse_export() -> None:
         raise ValueError("code for the CPU cannot be exported while CUBEPACK_PTX is set; unset it")
 
 
-def by_either_route(users_code: str, from_source: Callable[[], _Result], from_ptx: Callable[[], _Result]) -> _Result:
+def by_either_route(
+    users_code: str, from_source: Callable[[], _Result], from_ptx: Callable[[], _Result], has_host_code: bool = False
+) -> _Result:
     """If both fail, the error is of the route that the code was written for."""
     try:
         return from_source()
@@ -44,6 +46,8 @@ def by_either_route(users_code: str, from_source: Callable[[], _Result], from_pt
         except BackendError as error:
             error.add_note(f"It takes that route because of {cause}.")
             raise
+    if has_host_code:
+        return from_ptx()
     # A mistake under `#ifdef CUBEPACK_CPU` must not be passed over.
     if re.search(_MISTAKES, refused.log) or "CUBEPACK_CPU" in users_code:
         raise refused

@@ -23,6 +23,7 @@ class Entry(NamedTuple):
     static_shared_bytes: int
     uses_extern_shared: bool
     uses_variables: bool
+    blank_variables: list[str]  # those that start as zeros
     launch_bound: int | None
 
 
@@ -46,6 +47,9 @@ class Survey:
                 static_shared_bytes=sum(symbol.size for symbol in reached if is_static_shared(symbol)),
                 uses_extern_shared=any(map(is_extern_shared, reached)),
                 uses_variables=any(map(is_users_variable, reached)),
+                blank_variables=sorted(
+                    each.name for each in reached if is_users_variable(each) and ".bss" in self._names[each.section]
+                ),
                 launch_bound=min((bounds[each.section] for each in reached if each.section in bounds), default=None),
             )
             for name, reached in self._reached.items()

@@ -10,7 +10,7 @@ from ..base import Artifact, Backend, RawProgram, Unit
 from .device import Device, device_numbered
 from .module import CudaKernel, load_on_device
 from .nvrtc import compile_for_cuda, compile_for_target
-from .raw import program_on
+from .raw import program_for
 
 if TYPE_CHECKING:
     from .workbench import CudaWorkbench
@@ -50,7 +50,7 @@ class CudaBackend(Backend):
         return kernel
 
     def raw_program(self, source: RawSource, who: str) -> RawProgram:
-        return program_on(self._device, source, who)
+        return program_for(self._target if isinstance(self._target, str) else self._device, source, who)
 
     def workbench(self, streams: Sequence[int]) -> "CudaWorkbench":
         with importing:

@@ -2,7 +2,6 @@
 
 import functools
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -23,12 +22,13 @@ from .usage import launch_bound_in
 _modules: dict[tuple[str, int], "CudaModule"] = {}  # by the code's key and the device's number
 
 
-def load_on_device(
-    unit: Unit, device: Device, name_expressions: Sequence[str] = (), library_dirs: Sequence[Path] = ()
-) -> "CudaModule":
-    key, artifact = compile_for_cuda(unit, device.arch, name_expressions, library_dirs)
+def load_on_device(unit: Unit, device: Device) -> "CudaModule":
+    return module_of(unit.name, *compile_for_cuda(unit, device.arch), device)
+
+
+def module_of(name: str, key: str, artifact: Artifact, device: Device) -> "CudaModule":
     place = key, device.number
-    return _modules.get(place) or _modules.setdefault(place, CudaModule(unit.name, artifact, device))
+    return _modules.get(place) or _modules.setdefault(place, CudaModule(name, artifact, device))
 
 
 class CudaModule:

@@ -5,6 +5,7 @@ import os
 import re
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
+from types import ModuleType
 from typing import Any, NoReturn
 
 from ...codegen.guesses import settling_guesses
@@ -91,14 +92,29 @@ def _cached(
     build: Callable[[str, Sequence[str], Sequence[str]], Artifact],
 ) -> tuple[str, Artifact]:
     own_dirs = (*library_dirs, *OWN_HEADERS)
-    toolchain = repr((toolkit().identity, list(name_expressions)))
-    return compiled(
-        unit,
-        target,
-        toolchain,
-        own_dirs,
-        lambda: build(unit.source, nvrtc_options(unit, target, own_dirs), name_expressions),
-    )
+    toolchain = repr((toolkit().identity, list(name_expressions), nvcc_identity(unit)))
+
+    def by_either_compiler() -> Artifact:
+        try:
+            return build(unit.source, nvrtc_options(unit, target, own_dirs), name_expressions)
+        except CompileError as error:
+            return nvcc_after(error, unit).compile_to_cubin(unit, target)  # type: ignore[no-any-return]
+
+    return compiled(unit, target, toolchain, own_dirs, by_either_compiler)
+
+
+def nvcc_identity(unit: Unit) -> object:
+    return imported("cubepack.backends.cuda.nvcc").identity(unit) if unit.raw and unit.raw.backend == "nvcc" else None
+
+
+def nvcc_after(refusal: CompileError, unit: Unit) -> ModuleType:
+    """The module that runs nvcc, if the source is for that. Else NVRTC's refusal stands."""
+    if not (unit.raw and unit.raw.backend == "nvcc"):
+        raise refusal
+    nvcc: ModuleType = imported("cubepack.backends.cuda.nvcc")
+    if not nvcc.find_nvcc():
+        raise CompileError(f"{refusal}\n{nvcc.NOT_FOUND}") from None
+    return nvcc
 
 
 def nvrtc_options(unit: Unit, target: str, own_dirs: Sequence[Path]) -> list[str]:

@@ -8,9 +8,9 @@ import contextlib
 import functools
 import re
 from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
-from ...codegen.raw_kernels import likely_kernels, with_those_that_compile
+from ...codegen.raw_kernels import with_those_that_compile
 from ...codegen.raw_parameters import HEADER, Parameter, describing, parameters_in
 from ...codegen.raw_source import RawSource
 from ...codegen.text import split_capital_macros
@@ -20,19 +20,14 @@ from ...lazy_imports import importing
 from .. import bundled
 from ..base import Artifact, Part, RawProgram, Unit
 from ..names import same_name, source_name
-from ..raw_units import described_parameters, raw_unit
+from ..raw_units import advising_nvcc, blank_variables_in, described_parameters, raw_unit
 from .device import Device
-from .module import CudaKernel, CudaModule, load_on_device
+from .module import CudaKernel, CudaModule, module_of
 from .nvrtc import compile_for_cuda, compile_for_target
 
 _OLD_STANDARD = r"\s*--?std[= ]c\+\+(03|11|14)\s*"
-_NOT_NVCC = (
-    "NVRTC stands in for backend='nvcc', and takes no host code. "
-    "If the source needs nvcc, build it with `nvcc -cubin` and load it with RawModule(path=...)."
-)
 
 Facts = dict[str, Any]
-_Result = TypeVar("_Result")
 
 
 def _unit(source: RawSource, who: str, part: Part, described: Sequence[str]) -> Unit:
@@ -41,66 +36,78 @@ def _unit(source: RawSource, who: str, part: Part, described: Sequence[str]) -> 
     return raw_unit(source, who, text, part, described)._replace(options=options)
 
 
-def _whole(source: RawSource, who: str, compile: Callable[[Unit], _Result]) -> _Result:
-    names = dict.fromkeys([*map(source_name, source.name_expressions), *likely_kernels(source.code)])
-    if any(re.fullmatch(_OLD_STANDARD, option) for option in source.compiler_options):  # raw.h needs C++17
-        names.clear()
-    return with_those_that_compile(list(names), lambda names: compile(_unit(source, who, ("module",), names)))
-
-
-def program_on(device: Device, source: RawSource, who: str) -> RawProgram:
+def program_for(
+    target: Device | str, source: RawSource, who: str, exported: bundled.Exported | None = None
+) -> RawProgram:
+    """For an architecture, such as "sm_90", the program is only compiled. What it compiles goes into `exported`."""
     if source.path is None:
-        return CudaRawProgram(source, who, device)
+        return CudaRawProgram(source, who, target, exported)
+    if isinstance(target, str):
+        raise ValueError(f"{who}(): {source.path} is compiled already, so it takes no architecture")
     with importing:
         from .prebuilt import PrebuiltProgram  # seldom needed
 
-    return PrebuiltProgram(source.path, device)
-
-
-def export_kernel(source: RawSource, name: str, target: str, entries: bundled.Exported) -> None:
-    """Compiles all that loading this kernel would, with no device."""
-    library_dirs = cupy_headers()
-
-    def recorded(unit: Unit, expressions: Sequence[str] = ()) -> Artifact:
-        build = functools.partial(compile_for_target, unit, target, expressions, library_dirs)
-        return bundled.record(entries, unit, target, build)[1]
-
-    module = _whole(source, name, lambda unit: recorded(unit, source.name_expressions))
-    _parameters(source, name, module, _symbol(name, module.facts), recorded)
+    return PrebuiltProgram(source.path, target)
 
 
 class CudaRawProgram(RawProgram):
-    def __init__(self, source: RawSource, who: str, device: Device) -> None:
-        self._source, self._who, self._device = source, who, device
-        self._loaded: CudaModule | None = None
+    def __init__(self, source: RawSource, who: str, target: Device | str, exported: bundled.Exported | None) -> None:
+        self._source, self._who, self._target, self._exported = source, who, target, exported
+
+    def _compile(self, unit: Unit, expressions: Sequence[str] = ()) -> tuple[str, Artifact]:
+        if not isinstance(self._target, str):
+            return compile_for_cuda(unit, self._target.arch, expressions, cupy_headers())
+        build = functools.partial(compile_for_target, unit, self._target, expressions, cupy_headers())
+        return ("", build()) if self._exported is None else bundled.record(self._exported, unit, self._target, build)
+
+    @functools.cached_property
+    def _whole(self) -> tuple[str, Artifact]:
+        source = self._source
+
+        def compile(names: Sequence[str]) -> tuple[str, Artifact]:
+            return self._compile(_unit(source, self._who, ("module",), names), source.name_expressions)
+
+        is_old = any(re.fullmatch(_OLD_STANDARD, option) for option in source.compiler_options)  # raw.h needs C++17
+        with advising_nvcc(source):
+            return with_those_that_compile(source, compile, () if is_old else None)
+
+    @property
+    def _facts(self) -> Facts:
+        return self._whole[1].facts
 
     @property
     def _module(self) -> CudaModule:
-        if self._loaded is None:
-            given = self._device, self._source.name_expressions, cupy_headers()
-            try:
-                self._loaded = _whole(self._source, self._who, lambda unit: load_on_device(unit, *given))
-            except CompileError as error:
-                if self._source.backend == "nvcc":
-                    error.add_note(_NOT_NVCC)
-                raise
-        return self._loaded
+        assert not isinstance(self._target, str), "an architecture is only compiled for"
+        return module_of(self._who, *self._whole, self._target)
 
     @property
     def handle(self) -> Any:
         return self._module.handle
 
     def load(self) -> None:
-        _ = self._module
+        _ = self._whole if isinstance(self._target, str) else self._module
 
     def log(self, name: str | None) -> str:
-        return str(self._module.facts.get("log", ""))
+        return str(self._facts["log"])
 
     def find(self, name: str) -> None:
         _symbol(name, self._module.facts)
 
+    def parameters(self, name: str) -> tuple[Parameter, ...]:
+        symbol = _symbol(name, self._facts)
+        return _parameters(self._source, name, self._whole[1], symbol, lambda unit: self._compile(unit)[1])
+
     def kernel(self, name: str) -> tuple[CudaKernel, tuple[Parameter, ...]]:
-        return _load_kernel(self._source, name, self._module)
+        parameters, symbol = self.parameters(name), _symbol(name, self._facts)
+        return _executable(self._module, name, symbol, tuple(each.size for each in parameters)), parameters
+
+    def code(self, name: str) -> tuple[Artifact, str]:
+        symbol = _symbol(name, self._facts)
+        blank = blank_variables_in(self._facts["ptx"], symbol)
+        return Artifact(self._whole[1].binary, {**self._facts, "blank_variables": blank}), symbol
+
+    def symbols(self) -> list[str]:
+        return list(_kernels_in(self._facts))
 
     def variable(self, name: str) -> Any:
         return _variable(self._module, name)
@@ -118,15 +125,6 @@ def _symbol(name: str, facts: Facts) -> str:
             raise MissingKernelError(f"{name}(): the code has no kernel of this name; it has {listed} {NOT_FOUND}")
         symbol = matches[0]
     return symbol
-
-
-def _load_kernel(source: RawSource, name: str, module: CudaModule) -> tuple[CudaKernel, tuple[Parameter, ...]]:
-    def compiled(unit: Unit) -> Artifact:
-        return compile_for_cuda(unit, module.device.arch, (), cupy_headers())[1]
-
-    symbol = _symbol(name, module.facts)
-    parameters = _parameters(source, name, Artifact(module.binary, module.facts), symbol, compiled)
-    return _executable(module, name, symbol, tuple(each.size for each in parameters)), parameters
 
 
 @functools.cache

@@ -45,12 +45,14 @@ def split_report(log: str) -> tuple[str, str]:
 
 
 def usage_in(report: str, symbol: str) -> Usage:
-    """Spills count those of the functions that were not inlined."""
+    """Spills count those of the functions that were not inlined, but not those of other kernels."""
     used = re.search(rf"(?s)entry function '{re.escape(symbol)}'.*?Used (\d+) registers([^\n]*)", report)
     if not used:
         raise RuntimeError(f"{symbol}(): the assembler's report has no figures for it:\n{report}")
     shared = re.search(r"(\d+) bytes smem", used[2])
-    spills = sum(map(int, re.findall(r"(\d+) bytes spill stores", report)))
+    others = set(re.findall(r"entry function '(.*?)'", report)) - {symbol}
+    stores = re.findall(r"Function properties for (\S+)\n.*?(\d+) bytes spill stores", report)
+    spills = sum(int(size) for function, size in stores if function not in others)
     return Usage(int(used[1]), spills, int(shared[1]) if shared else 0)
 
 

@@ -3,6 +3,7 @@
 // One line for each parameter, with tabs between its fields: how it is passed and its type; then the
 // category, size, alignment and type of its element. A pointer's element is what it points to, and a
 // value is its own. A class shaped like CuPy's CArray adds four fields for its items, and four for how they lie.
+// One shaped like torch's accessor adds those four for its items, whether they are const, and the size of its index.
 #ifndef CUBEPACK_RAW_H
 #define CUBEPACK_RAW_H
 
@@ -98,11 +99,27 @@ struct Strided<Array<Item, axes, dense, narrow>> {
     }
 };
 
+template <class Ty> __host__ __device__ Ty& any();
+
+// torch's packed accessors, matched by their members. Each is a pointer, and then its sizes and its strides.
+template <class Ty, class = void> struct Accessor {
+    template <class Out> static CUBEPACK_CONSTANT void describe(Out&) {}
+};
+template <class Ty> struct Accessor<Ty, decltype(void(any<Ty>().stride(0)), void(*any<typename Ty::PtrType>()))> {
+    template <class Out> static CUBEPACK_CONSTANT void describe(Out& text) {
+        using Item = Parameter<decltype(*any<typename Ty::PtrType>())>;
+        describe_element<typename Item::type>(text);
+        text.put_number(Item::constant);
+        text.put_number(sizeof(any<Ty>().stride(0)));
+    }
+};
+
 template <class Ty, class Out> CUBEPACK_CONSTANT void describe(Out& text) {
     text.put_field(Parameter<Ty>::passed());
     text.put_field(spelled<Ty>());
     describe_element<typename Parameter<Ty>::type>(text);
     Strided<Ty>::describe(text);
+    Accessor<Ty>::describe(text);
     text.put('\n');
 }
 
@@ -121,6 +138,34 @@ CUBEPACK_CONSTANT Text<text_room> description(unsigned number, void (*)(Params..
 template <class... Params> CUBEPACK_CONSTANT auto kernel_among(void (*function)(Params...)) {
     return function;
 }
+
+// A Global learns of the fields that its call names from the parameters of this kernel, which never runs.
+template <class... Params> __global__ void fields(Params...) {}
+
+template <long long number> struct Number {};
+template <class Ty> struct Whole {};  // an array, which as a parameter would pass for a pointer
+template <class Ty> struct Field { using type = Ty; };
+template <class Ty> struct Field<const Ty> : Field<Ty> {};
+template <class Ty> struct Field<Ty&> : Field<Ty> {};
+template <class Ty, decltype(sizeof(0)) bound> struct Field<Ty[bound]> { using type = Whole<Ty[bound]>; };
+template <class Ty, decltype(sizeof(0)) bound> struct Field<const Ty[bound]> : Field<Ty[bound]> {};
+template <class Ty> using FieldType = typename Field<Ty>::type;
+
+template <unsigned at, class Function> struct Nth;
+template <class First, class... Rest> struct Nth<0, void (*)(First, Rest...)> { using type = First; };
+template <unsigned at, class First, class... Rest>
+struct Nth<at, void (*)(First, Rest...)> : Nth<at - 1, void (*)(Rest...)> {};
+template <unsigned at, class Function> using ParameterAt = typename Nth<at, Function>::type;
+
+// Whether a struct has default values, and more members than there are `Named`.
+struct Anything {
+    template <class Ty> __host__ __device__ operator Ty() const;
+};
+template <class Ty, class, class... Named> constexpr bool has_more = false;
+template <class Ty, class... Named>
+constexpr bool has_more<Ty, decltype(void(Ty{{Anything()}, {Named()}...})), Named...> = true;
+template <class Ty, class... Named>
+using LosesDefaults = Number<!__is_trivially_constructible(Ty) && has_more<Ty, void, Named...>>;
 
 }  // namespace cubepack::raw
 

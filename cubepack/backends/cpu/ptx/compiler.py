@@ -12,6 +12,7 @@ from ....codegen.headers import INCLUDE_DIR
 from ....errors import BackendError, CompileError, LaunchError
 from ...base import Artifact, Unit
 from ...cache import compiled
+from ...cuda.nvrtc import nvcc_identity
 from ...names import same_name
 from ..compiler import compile_translation, toolchain_identity
 from ..routes import TARGET
@@ -73,6 +74,7 @@ def compile_file(path: str, instrumented_kernel: str | None = None) -> tuple[str
 def compiled_by_nvrtc(unit: Unit, request: Sequence[Any], build: Callable[[], Artifact]) -> tuple[str, Artifact]:
     """`request` is all that `build` depends on besides the unit."""
     toolchain = repr([installed_toolkit(unit.name).identity, _translator(), toolchain_identity(), *request])
+    toolchain += repr(nvcc_identity(unit))
     return compiled(unit, TARGET, toolchain, header_folders(), _naming_lines(build, f"<PTX of {unit.name}>"))
 
 

@@ -11,7 +11,7 @@ from ....codegen.headers import INCLUDE_DIR
 from ....codegen.raw_source import OUR_FILE
 from ....errors import BackendError, CompileError
 from ...base import Unit
-from ...cuda.nvrtc import OWN_HEADERS, nvrtc_options, run_nvrtc
+from ...cuda.nvrtc import OWN_HEADERS, nvcc_after, nvrtc_options, run_nvrtc
 from ...cuda.toolkit import Toolkit, toolkit
 from .lines import Origin
 from .parse import parse
@@ -24,7 +24,10 @@ _INSTALL = "install it with `pip install 'cubepack[nvrtc13]'`, which needs no GP
 # We choose the level of debugging, and the host's processor is no business of NVRTC's.
 _DROPPED = r"\s*(-G|--device-debug|-lineinfo|--generate-line-info|--?dopt[= ].*|-march=.*|-mtune=.*)\s*"
 _OLD_STANDARD = r"\s*--?std[= ]c\+\+(03|11|14)\s*"
-_LIBRARY_FOLDERS = r"/site-packages/(nvidia|cupy|cutlass_library)/|/include/(cute|cutlass)/"
+_LIBRARY_FOLDERS = (
+    r"/site-packages/(nvidia|cupy|cutlass_library|torch)/|/include/(cute|cutlass|cccl|crt|c\+\+)/"
+    r"|/cuda[^/]*/(bin/\.\./)?(targets|include)/"
+)
 
 
 class Ptx(NamedTuple):
@@ -32,6 +35,7 @@ class Ptx(NamedTuple):
     origin: Origin
     symbols: dict[str, str]  # by name expression
     log: str
+    text: str
 
 
 def installed_toolkit(who: str) -> Toolkit:
@@ -55,13 +59,16 @@ def ptx_of(unit: Unit, name_expressions: Sequence[str], debug: bool = False) -> 
         re.sub(r"^(\s*--?(?:gpu-)?arch(?:itecture)?[= ]|)sm_(?=\d+\w?\s*$)", r"\1compute_", each) for each in kept
     ]
     flags = nvrtc_options(unit._replace(options=(*options, "-G" if debug else "-lineinfo")), _TARGET, header_folders())
-    facts = run_nvrtc(_PROLOGUE + unit.source, flags, name_expressions, ptx_only=True).facts
+    try:
+        facts = run_nvrtc(_PROLOGUE + unit.source, flags, name_expressions, ptx_only=True).facts
+    except CompileError as error:
+        facts = nvcc_after(error, unit).compile_to_ptx(unit, _TARGET, debug).facts
     text, name = facts["ptx"], f"<PTX of {unit.name}>"
     try:
         module = parse(text)
     except PtxError as error:
         raise CompileError(_malformed(text, error, name, _Files(unit))) from None
-    return Ptx(module, Origin(name, _Files(unit).users), facts["symbols"], facts["log"])
+    return Ptx(module, Origin(name, _Files(unit).users), facts["symbols"], facts["log"], text)
 
 
 def _malformed(text: str, error: PtxError, name: str, files: "_Files") -> str:

@@ -1,9 +1,10 @@
 """A raw program on the PTX route: one library with all its kernels, which so share its variables."""
 
+import re
 from collections.abc import Sequence
 from typing import Any
 
-from ....codegen.raw_kernels import likely_kernels, with_those_that_compile
+from ....codegen.raw_kernels import kernels_to_describe, with_those_that_compile
 from ....codegen.raw_parameters import HEADER, Parameter, describing, parameters_in, untyped_parameter
 from ....codegen.raw_source import RawSource
 from ....codegen.text import split_capital_macros
@@ -11,17 +12,25 @@ from ....errors import NOT_FOUND, CompileError, MissingKernelError
 from ...base import Artifact, Unit
 from ...diagnostics import short_error
 from ...names import same_name, source_name
+from ...raw_units import blank_variables_in
 from ..routes import TARGET
 from .compiler import compile_file, compiled_by_nvrtc, library_of, symbol_among
 from .emit import kernels_in, translate
 from .nvrtc import Ptx, ptx_of
 
 _DESCRIPTION = "cubepack_parameters_"  # see include/cubepack/raw.h
+_LIBRARIES = r"(cub|thrust|at|c10)::"
 
 
 def gpu_unit(source: RawSource, who: str, described: Sequence[str] = ()) -> Unit:
     macros, options = split_capital_macros(source.compiler_options)
-    return Unit(who, source.text(HEADER * bool(described) + macros, describing(described)), options)
+    return Unit(
+        who,
+        source.text(HEADER * bool(described) + macros, describing(described)),
+        options,
+        raw=source,
+        facts={"described": described},
+    )
 
 
 def compile_raw(source: RawSource, unit: Unit) -> tuple[str, Artifact]:
@@ -34,25 +43,30 @@ def compile_raw(source: RawSource, unit: Unit) -> tuple[str, Artifact]:
         try:
             return ptx_of(gpu_unit(source, unit.name, names), source.name_expressions), names
         except CompileError as error:
-            error.log = str(error)
+            error.log = error.log or str(error)
             raise
 
     def build() -> Artifact:
-        guessed = [*dict.fromkeys([*map(source_name, source.name_expressions), *likely_kernels(source.code)])]
-        ptx, described = with_those_that_compile(guessed, describe)
+        guessed = kernels_to_describe(source)
+        ptx, described = with_those_that_compile(source, describe)
         given = {symbol: source_name(expression) for expression, symbol in ptx.symbols.items()}
         names = {each.name: given.get(each.name) or source_name(each.name) for each in kernels_in(ptx.module)}
-        if missed := [name for symbol, name in names.items() if not _first_named(guessed, symbol, name)]:
-            ptx, described = with_those_that_compile([*described, *missed], describe)
-        translation = translate(ptx.module, ptx.origin, kernels_in(ptx.module))
+        missed = [name for symbol, name in names.items() if not _first_named(guessed, symbol, name)]
+        # Host code instantiates the kernels of libraries too, which nobody launches from here.
+        if missed := [name for name in missed if not (source.wanted or re.match(_LIBRARIES, name))]:
+            ptx, described = with_those_that_compile(source, describe, [*described, *missed])
+        kept = {symbol for symbol, name in names.items() if not (source.wanted or re.match(_LIBRARIES, name))}
+        kernels = [each for each in kernels_in(ptx.module) if each.name in kept or each.name in given]
+        translation = translate(ptx.module, ptx.origin, kernels)
         for symbol, facts in translation.facts["kernels"].items():
             found = _first_named(described, symbol, names[symbol])
             facts["description"] = found and _description(ptx, described.index(found))
+            facts["blank_variables"] = blank_variables_in(ptx.text, symbol)
         translation.facts["symbols"] = ptx.symbols
         return library_of(translation, unit, ptx.log)
 
     processor = [option for option in unit.options if option not in source.compiler_options]
-    return compiled_by_nvrtc(plain, ["raw", source.name_expressions, processor], build)
+    return compiled_by_nvrtc(plain, ["raw", source.name_expressions, bool(source.wanted), processor], build)
 
 
 def _first_named(names: Sequence[str], symbol: str, name: str) -> str | None:
