@@ -1,1 +1,1 @@
-"""The CUDA back end: NVRTC compiles, and CuPy loads."""
+"""The CUDA back end: NVRTC compiles, and the driver loads."""

@@ -12,14 +12,13 @@ from ...codegen.guesses import settling_guesses
 from ...codegen.headers import INCLUDE_DIR
 from ...codegen.promises import without_broken_promise
 from ...errors import BackendError, CompileError
-from ...interop.cupy_package import INSTALL
 from ...lazy_imports import imported
 from .. import bundled
 from ..base import Artifact, Unit
 from ..cache import compiled
 from .byte_order_marks import without_byte_order_marks
 from .targets import TARGET, best_machine_code, best_ptx, narrower_targets
-from .toolkit import toolkit
+from .toolkit import INSTALL, toolkit
 from .usage import VERBOSE, split_report
 
 OWN_HEADERS = (INCLUDE_DIR, INCLUDE_DIR / "cuda_toolkit")
