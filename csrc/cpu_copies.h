@@ -4,6 +4,7 @@
 #include <stdint.h>
 #include <string.h>
 
+#include <algorithm>
 #include <vector>
 
 namespace cubepack::cpu {
@@ -22,7 +23,9 @@ struct Copy {
 // An Item is a Copy, with whatever else its owner must remember.
 template <class Item> class PendingCopies {
 public:
-    void add(const Item& item) { items_.push_back({item, open_group_}); }
+    void add(const Item& item) { items_.push_back({item, open_group_}), ++count_; }
+    // How many it has ever had.
+    uint32_t count() const { return count_; }
     void commit() { ++open_group_; }
     void clear() { items_.clear(); }
 
@@ -33,6 +36,13 @@ public:
         items_.erase(items_.begin(), next);
     }
 
+    // Hands `finish` those that were added before `count()` was `mark`, committed or not.
+    template <class Finish> void complete(uint32_t mark, Finish finish) {
+        const auto end = items_.end() - std::min<size_t>(count_ - mark, items_.size());
+        for (auto next = items_.begin(); next != end; ++next) finish(next->item);
+        items_.erase(items_.begin(), end);
+    }
+
 private:
     struct Grouped {
         Item item;
@@ -41,6 +51,7 @@ private:
 
     std::vector<Grouped> items_;
     uint64_t open_group_ = 0;
+    uint32_t count_ = 0;
 };
 
 }  // namespace cubepack::cpu

@@ -7,7 +7,9 @@
 
 #include <memory>
 #include <new>
+#include <utility>
 
+#include "cpu_gang.h"
 #include "fibers.h"
 
 extern "C" void* __tls_get_addr(const size_t* module_and_offset);
@@ -23,14 +25,15 @@ constexpr int shared_poison = 0xff;  // as in checked_shared.h
 
 thread_local std::unique_ptr<DynamicShared> dynamic_shared_of_thread;
 
-bool reserve_dynamic_shared() {
-    if (!dynamic_shared_of_thread) dynamic_shared_of_thread.reset(new (std::nothrow) DynamicShared);
-    return dynamic_shared_of_thread != nullptr;
+CUBEPACK_MAY_NOT_RETURN unsigned char* dynamic_shared(Host* host) {
+    unsigned char* bytes = own_dynamic_shared();
+    if (!bytes) fail(host, nullptr, nullptr, "out of memory for dynamic shared memory");
+    return bytes;
 }
 
-CUBEPACK_MAY_NOT_RETURN unsigned char* dynamic_shared(Host* host) {
-    if (!reserve_dynamic_shared()) fail(host, nullptr, nullptr, "out of memory for dynamic shared memory");
-    return dynamic_shared_of_thread->bytes;
+CUBEPACK_MAY_NOT_RETURN unsigned char* cluster_shared(Host* host, unsigned rank) {
+    Runner& runner = *static_cast<Runner*>(cluster_host(host, rank));
+    return runner.gang ? runner.gang->shared_of(runner) : dynamic_shared(host);
 }
 
 // A kernel's `__shared__` variables are its library's thread-local storage.
@@ -80,13 +83,18 @@ void append_index(Runner& runner, const char* label, const unsigned* index) {
              index[1], index[2]);
 }
 
-CUBEPACK_MAY_NOT_RETURN void abandon(Runner& runner) {
-    runner.failed = true;
-    void* abandoned;
-    cubepack_switch_context(&abandoned, runner.exit_context);
+}  // namespace
+
+unsigned char* own_dynamic_shared() {
+    if (!dynamic_shared_of_thread) dynamic_shared_of_thread.reset(new (std::nothrow) DynamicShared);
+    return dynamic_shared_of_thread ? dynamic_shared_of_thread->bytes : nullptr;
 }
 
-}  // namespace
+CUBEPACK_MAY_NOT_RETURN void Runner::abandon() {
+    failed = true;
+    void* abandoned;
+    cubepack_switch_context(&abandoned, exit_context);
+}
 
 bool Runner::run_poisoned(long long first, long long last, const CpuJob& job) {
     const CpuSharedVariables& variables = *job.poisoned;
@@ -94,20 +102,24 @@ bool Runner::run_poisoned(long long first, long long last, const CpuJob& job) {
     for (long long index = first; index < last; ++index) {
         for (size_t k = 0; k < variables.count; ++k)
             memset(origin + variables.spans[2 * k], shared_poison, variables.spans[2 * k + 1]);
-        if (job.shared_bytes && reserve_dynamic_shared())
+        if (job.shared_bytes && own_dynamic_shared())
             memset(dynamic_shared_of_thread->bytes, shared_poison, job.shared_bytes);
         if (!run(index, index + 1)) return false;
     }
     return true;
 }
 
+bool Runner::may_go_on() {
+    const ThreadState state = std::exchange(thread_state, {nullptr, false, true});
+    const bool go_on = supervisor->may_go_on(*this);
+    thread_state = state;
+    return go_on;
+}
+
 CUBEPACK_MAY_NOT_RETURN void Runner::check_in() {
-    thread_state = {nullptr, false, true};
-    bool go_on = supervisor->may_go_on(*this);
-    thread_state = {this, true, false};
-    if (go_on) return;
+    if (may_go_on()) return;
     message[0] = 0;
-    abandon(*this);
+    abandon();
 }
 
 const char* Runner::failure() {
@@ -131,12 +143,13 @@ CUBEPACK_MAY_NOT_RETURN void fail(Host* host, const unsigned* block_index, const
     va_end(arguments);
     if (block_index) append_index(runner, ", in block", block_index);
     if (thread_index) append_index(runner, ", thread", thread_index);
-    abandon(runner);
+    runner.abandon();
 }
 
 const Services runtime_services = {
     run_block_as_fibers, block_barrier, warp_barrier, active_mask, dynamic_shared, is_shared, print, fail,
-    yield, keep_step, named_barrier, copy_async, commit_copies, wait_for_copies,
+    yield, keep_step, named_barrier, copy_async, commit_copies, wait_for_copies, mark_copies, complete_copies,
+    poll, arrive_in_cluster, wait_for_cluster, cluster_shared, cluster_host, sync_grid,
 };
 
 }  // namespace cubepack::cpu

@@ -8,6 +8,7 @@
 
 namespace cubepack::cpu {
 
+class Gang;
 class Scheduler;
 
 extern const Services runtime_services;
@@ -19,6 +20,13 @@ public:
     // The sanitizer follows named barriers by these. `warps` is the set of those that waited.
     virtual void warp_arrives(unsigned /* barrier */, unsigned /* warp */, unsigned /* lanes */) {}
     virtual void barrier_opens(unsigned /* barrier */, unsigned /* warps */) {}
+    // And the blocks of a gang by these, each of which is called on the block's own thread while it has the turn.
+    virtual bool joins_gang(Runner&) { return true; }  // once for each thread; false if there is no memory
+    virtual void block_starts(Runner&, long long /* block */) {}
+    virtual void block_resumes(Runner&) {}
+    virtual void block_ends(Runner&) {}
+    // The launch is about to fail, since this thread of that block polls for what never comes.
+    virtual void waits_in_vain(const Runner&, unsigned /* rank */) {}
 
 protected:
     ~Supervisor() = default;
@@ -30,7 +38,7 @@ struct Runner : Host {
                job.params,
                {job.grid[0], job.grid[1], job.grid[2]},
                {job.block[0], job.block[1], job.block[2]},
-               0, 0, job.uses_fibers, 0, 0, job.shared_bytes},
+               0, 0, job.uses_fibers, 0, 0, job.shared_bytes, {}, 0, nullptr, nullptr},
           entry(job.entry) {}
 
     // Returns false if the kernel failed or was stopped. The thread must be ready.
@@ -47,6 +55,10 @@ struct Runner : Host {
     bool run_poisoned(long long first, long long last, const CpuJob& job);
     // Asks the supervisor from inside a block, on the thread's own stack. Does not return if told to stop.
     void check_in();
+    // Only asks. Meanwhile a signal's handler may launch again.
+    bool may_go_on();
+    // Makes `run` return false at once.
+    void abandon();
     // Why `run` returned false.
     const char* failure();
 
@@ -56,6 +68,8 @@ struct Runner : Host {
     void* exit_context;
     Supervisor* supervisor;          // set for a job that uses fibers
     Scheduler* scheduler = nullptr;  // set while a block runs as fibers
+    Gang* gang = nullptr;
+    unsigned member;  // its place in the gang
     bool static_shared_known = false;  // the next two are looked up on first use
     const void* static_shared;
     size_t static_shared_bytes;
@@ -63,6 +77,9 @@ struct Runner : Host {
     Fault fault;
     char message[1024];
 };
+
+// This thread's dynamic shared memory, or null if there is no memory for it.
+unsigned char* own_dynamic_shared();
 
 // Makes the current Runner::run return false. Either index may be null.
 __attribute__((format(printf, 4, 5))) void fail(Host* host, const unsigned* block_index,

@@ -6,8 +6,10 @@
 
 #include <algorithm>
 #include <exception>
+#include <optional>
 #include <thread>
 
+#include "cpu_gang.h"
 #include "cpu_runner.h"
 #include "cpu_stacks.h"
 #include "fibers.h"
@@ -35,6 +37,7 @@ long long now_ns(clockid_t clock = CLOCK_MONOTONIC) {
 }
 
 // A launch that can be shared and stopped. Ranges are claimed in order, so a block may wait for an earlier one.
+// If its blocks run in gangs, then a whole gang counts as one block here.
 class Launch final : public Task, Supervisor {
 public:
     Launch(const CpuJob& job, long long blocks, int (*interrupted)(), char* message, size_t message_size)
@@ -45,6 +48,8 @@ public:
         Runner runner(job_);
         runner.supervisor = this;
         owner_ = &runner;
+        std::optional<Gang> gang;
+        if (job_.gangs) gang.emplace(job_, runner);
         if (blocks_ == 1) return run_blocks(runner, 0, 1), status_;
 
         pool_ = Pool::instance();
@@ -73,7 +78,9 @@ public:
         const Stacks::Hold hold(job_.uses_fibers);
         Runner runner(job_);
         runner.supervisor = this;
-        if (job_.uses_fibers && !reserve_fibers(runner.threads_per_block(), true)) return;
+        if (job_.uses_fibers && !reserve_fibers(runner.threads_per_block(), Stacks::OPTIONAL)) return;
+        std::optional<Gang> gang;
+        if (job_.gangs) gang.emplace(job_, runner);
         Pace pace;
         while (run_range(runner, pace)) {}
     }
@@ -125,8 +132,11 @@ private:
     // A few at a time: the range was sized by earlier blocks, and these may be far slower.
     bool run_blocks(Runner& runner, long long first, long long last) {
         while (first < last) {
-            long long end = std::min(first + blocks_between_checks, last);
-            if (!(job_.poisoned ? runner.run_poisoned(first, end, job_) : runner.run(first, end))) {
+            long long end = std::min(first + (runner.gang ? 1 : blocks_between_checks), last);
+            const bool ran = runner.gang     ? runner.gang->run(first)
+                             : job_.poisoned ? runner.run_poisoned(first, end, job_)
+                                             : runner.run(first, end);
+            if (!ran) {
                 stop(CPU_FAILED, runner.failure());
                 return false;
             }
@@ -188,6 +198,11 @@ __attribute__((noinline)) CpuStatus run_supervised(const CpuJob* job, int (*inte
     if (blocks == 0) return CPU_OK;
     if (thread_state.paused) return run_on_new_thread(job, message, message_size);
     if (!thread_state.ready) prepare_thread();
+    if (job->gangs) {
+        const GangShape shape(*job);
+        if (!shape.check(message, message_size)) return CPU_FAILED;
+        blocks = shape.count;
+    }
     return Launch(*job, blocks, interrupted, message, message_size).run();
 }
 
@@ -198,7 +213,7 @@ CpuStatus cpu_run(const CpuJob* job, int (*interrupted)(), char* message, size_t
     using namespace cubepack::cpu;
     if (!job->block[0] || !job->block[1] || !job->block[2]) return CPU_OK;
     long long blocks = 1LL * job->grid[0] * job->grid[1] * job->grid[2];
-    if (blocks != 1 || job->uses_fibers || job->poisoned || !thread_state.ready)
+    if (blocks != 1 || job->uses_fibers || job->poisoned || job->gangs || !thread_state.ready)
         return run_supervised(job, interrupted, message, message_size);
     Runner runner(*job);
     if (runner.run(0, 1)) return CPU_OK;

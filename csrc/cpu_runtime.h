@@ -11,6 +11,13 @@ struct CpuSharedVariables {
     size_t count;
 };
 
+// Which blocks must be alive at once. Each triple is zeros if there is no such cluster.
+struct CpuGangs {
+    uint32_t cluster[3];           // that the launch asks for
+    uint32_t required_cluster[3];  // by the kernel's __cluster_dims__
+    bool cooperative;
+};
+
 struct CpuJob {
     const void* entry;  // a symbol made by CUBEPACK_EXPORT_THREADS or CUBEPACK_EXPORT_RANGES
     bool uses_fibers;
@@ -18,6 +25,7 @@ struct CpuJob {
     uint32_t grid[3], block[3];
     uint32_t shared_bytes;
     const CpuSharedVariables* poisoned;  // if set, each block starts with these and `shared_bytes` poisoned
+    const CpuGangs* gangs;               // null if each block is on its own
 };
 
 enum CpuStatus { CPU_OK, CPU_INTERRUPTED, CPU_FAILED };

@@ -64,16 +64,20 @@ Stacks::Hold::~Hold() {
     if (stacks_ && !--stacks_->holds_) stacks_->in_use_.store(false, std::memory_order_release);
 }
 
-bool Stacks::replace(unsigned count, bool optional) {
+bool Stacks::replace(unsigned count, Need need) {
     std::unique_lock lock(mutex);
     release();
-    if (!has_room(count, !optional) && optional) return false;
+    count_ = count;
+    if (need == IN_GANG && guard_by_markers()) return true;
+    release();
+    if (!has_room(count, need != OPTIONAL) && need == OPTIONAL) return false;
     for (unsigned waited = 0; stacks_in_process + count > busy_budget && waited < patience_ms; ++waited) {
+        if (need == IN_GANG) return false;
         lock.unlock(), usleep(1000), lock.lock();
         has_room(count, true);
     }
-    stacks_in_process += count_ = count;
-    if (map()) return true;
+    stacks_in_process += charged_ = count_ = count;
+    if (guard_by_protection()) return true;
     release();
     return false;
 }
@@ -87,13 +91,26 @@ bool Stacks::has_room(unsigned count, bool evicts) {
     return stacks_in_process + count <= usual_budget;
 }
 
-bool Stacks::map() {
+bool Stacks::map(int protection) {
     const int flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK;
-    void* mapping = mmap(nullptr, count_ * slot_bytes, PROT_NONE, flags, -1, 0);
-    if (mapping == MAP_FAILED) return false;
-    base_ = static_cast<char*>(mapping);
+    void* mapping = mmap(nullptr, count_ * slot_bytes, protection, flags, -1, 0);
+    if (mapping != MAP_FAILED) base_ = static_cast<char*>(mapping);
+    return base_;
+}
+
+bool Stacks::guard_by_protection() {
+    if (!map(PROT_NONE)) return false;
     for (unsigned i = 0; i < count_; ++i)
         if (mprotect(base_ + i * slot_bytes + guard_bytes, usable_bytes, PROT_READ | PROT_WRITE) != 0) return false;
+    return true;
+}
+
+// From Linux 6.13 on a guard needs no mapping of its own, which is what lets a whole grid be alive at once.
+bool Stacks::guard_by_markers() {
+    constexpr int install_guard = 102;  // MADV_GUARD_INSTALL
+    if (!map(PROT_READ | PROT_WRITE)) return false;
+    for (unsigned i = 0; i < count_; ++i)
+        if (madvise(base_ + i * slot_bytes, guard_bytes, install_guard) != 0) return false;
     return true;
 }
 
@@ -105,9 +122,9 @@ char* Stacks::top(unsigned index) const {
 
 void Stacks::release() {
     if (base_) munmap(base_, count_ * slot_bytes);
-    stacks_in_process -= count_;
+    stacks_in_process -= charged_;
     base_ = nullptr;
-    count_ = 0;
+    count_ = charged_ = 0;
 }
 
 }  // namespace cubepack::cpu

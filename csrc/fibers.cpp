@@ -1,6 +1,7 @@
 #include "fibers.h"
 
 #include <stdio.h>
+#include <string.h>
 
 #include <algorithm>
 #include <memory>
@@ -8,8 +9,8 @@
 #include <utility>
 
 #include "cpu_copies.h"
+#include "cpu_gang.h"
 #include "cpu_runner.h"
-#include "cpu_stacks.h"
 
 namespace cubepack::cpu {
 namespace {
@@ -18,18 +19,25 @@ constexpr unsigned max_threads = 1024, warp_size = 32;
 constexpr int waits_between_check_ins = 16;
 // Lanes that are kept waiting this long may be what the others spin on, so they stop keeping step.
 constexpr unsigned most_steps_behind = 4096;
+// A block that always has more to do lets its polling threads and the rest of its gang run after this many turns.
+constexpr unsigned turns_in_a_slice = 64;
+// A wait can never end once this many polls have been in vain. A round of a gang takes as long as many polls.
+constexpr unsigned most_fruitless_polls = 1 << 20, polls_in_a_round = 1024;
+constexpr unsigned most_waits_named = 4;
 
 struct Fiber {
     void* context;
     Fiber* next;
     unsigned index[3];
     unsigned rank;  // linear, in the block
+    unsigned cluster_arrivals, cluster_waits;
 };
 
 class Queue {
 public:
     void clear() { head_ = nullptr, tail_ = &head_; }
     bool empty() const { return !head_; }
+    const Fiber* first() const { return head_; }
 
     void push(Fiber* fiber) {
         fiber->next = nullptr;
@@ -74,6 +82,25 @@ struct Place {
     }
 };
 
+struct Poll {
+    const unsigned* word;
+    unsigned seen;
+    Describer describe;
+};
+
+void describe_wide_barrier(const unsigned* phase, char* text, unsigned room, const char* format) {
+    const WideBarrier& barrier = *reinterpret_cast<const WideBarrier*>(phase);
+    snprintf(text, room, format, barrier.arrived, barrier.expected);
+}
+
+void describe_cluster(const unsigned* phase, char* text, unsigned room) {
+    describe_wide_barrier(phase, text, room, "the cluster's barrier, where %u of %u threads have arrived");
+}
+
+void describe_grid(const unsigned* phase, char* text, unsigned room) {
+    describe_wide_barrier(phase, text, room, "the grid's barrier, where %u of %u blocks have arrived");
+}
+
 struct NamedBarrier {
     unsigned threads;  // that it waits for, or 0 for all
     unsigned arrivals, votes;
@@ -106,6 +133,7 @@ public:
             // Threads that always have more to do must not hold up the lanes that wait for quiet.
             if (ready_.empty() || ++busy_turns_ % most_steps_behind == 0) wake_those_waiting_for_quiet();
             ready_.take_all(yielded_);
+            if (runner.gang || !polling_.empty()) serve_polls();
             if (ready_.empty()) report_deadlock();
             current_ = ready_.pop();
             cubepack_switch_context(&idle_.context, current_->context);
@@ -185,8 +213,116 @@ public:
 
     PendingCopies<Copy>& own_copies() { return any_copies_ = true, copies_[current_->rank]; }
 
+    unsigned long long mark_copies() { return 1ull * current_->rank << 32 | own_copies().count(); }
+    void complete_copies(unsigned long long mark) {
+        copies_[mark >> 32].complete(uint32_t(mark), [](const Copy& copy) { copy.carry_out(); });
+    }
+
+    CUBEPACK_MAY_NOT_RETURN void poll(const unsigned* word, Describer describe) {
+        polls_[current_->rank] = {word, *word, describe};
+        polling_.push(current_);
+        suspend();
+    }
+
+    void arrive_in_cluster() {
+        WideBarrier& barrier = cluster_barrier();
+        ++current_->cluster_arrivals, ++barrier.arrived, ++runner_->progress;
+        barrier.open_if_all_arrived();
+    }
+
+    CUBEPACK_MAY_NOT_RETURN void wait_for_cluster() {
+        const WideBarrier& barrier = cluster_barrier();
+        for (const unsigned passed = current_->cluster_waits++; barrier.phase <= passed;)
+            poll(&barrier.phase, describe_cluster);
+    }
+
+    CUBEPACK_MAY_NOT_RETURN bool meet_other_blocks() {
+        if (!runner_->grid_workspace)
+            fail(runner_, block_index_, current_->index,
+                 "a grid's sync needs a cooperative launch: cooperative=True, or enable_cooperative_groups=True");
+        if (std::exchange(meeting_, true)) return false;
+        WideBarrier& barrier = runner_->gang->grid_barrier;
+        const unsigned phase = barrier.phase;
+        ++barrier.arrived, ++runner_->progress;
+        barrier.open_if_all_arrived();
+        while (barrier.phase == phase) poll(&barrier.phase, describe_grid);
+        return true;
+    }
+
+    void leave_grid_barrier() { meeting_ = false; }
+
 private:
+    // With no cluster, the block is one.
+    WideBarrier& cluster_barrier() {
+        if (!cluster_barrier_) cluster_barrier_ = &(own_barrier_ = {0, 0, alive_});
+        return *cluster_barrier_;
+    }
+
+    // Polls end at once if their word has changed. The others end last of all, so that work behind them is late.
+    CUBEPACK_MAY_NOT_RETURN void serve_polls() {
+        wake_changed_polls();
+        const bool stuck = ready_.empty();
+        if (stuck ? polling_.empty() : ++slice_turns_ < turns_in_a_slice) return;
+        slice_turns_ = 0;
+        unsigned& fruitless = runner_->gang ? runner_->gang->fruitless_polls : fruitless_polls_;
+        if (std::exchange(progress_seen_, runner_->progress) != runner_->progress || !stuck) fruitless = 0;
+        if (runner_->gang && runner_->gang->pass_turn(*runner_)) {
+            fruitless += std::max<unsigned>(polls_in_a_round / runner_->gang->shape.size, 32);
+            wake_changed_polls();
+            if (stuck && !ready_.empty()) return;
+        }
+        for (const Fiber* fiber = polling_.first(); fiber; fiber = fiber->next) ++fruitless;
+        if (stuck && fruitless > most_fruitless_polls) report_fruitless_polls();
+        ready_.take_all(polling_);
+    }
+
+    void wake_changed_polls() {
+        Queue unchanged;
+        unchanged.clear();
+        while (!polling_.empty()) {
+            Fiber* fiber = polling_.pop();
+            (*polls_[fiber->rank].word == polls_[fiber->rank].seen ? unchanged : ready_).push(fiber);
+        }
+        polling_.take_all(unchanged);
+    }
+
+    // Names one thread for each word, in any block of the gang. Those at a wide barrier mostly just wait for the rest.
+    CUBEPACK_MAY_NOT_RETURN void report_fruitless_polls() {
+        const unsigned* named[most_waits_named];
+        char text[880] = "";
+        unsigned count = 0;
+        for (const bool wide : {false, true}) {
+            for (unsigned member = 0; member < (runner_->gang ? runner_->gang->shape.size : 1); ++member) {
+                const Runner* runner = runner_->gang ? runner_->gang->live_runner(member) : runner_;
+                const Scheduler* block = runner ? runner->scheduler : nullptr;
+                for (const Fiber* fiber = block ? block->polling_.first() : nullptr; fiber; fiber = fiber->next) {
+                    const Poll& poll = block->polls_[fiber->rank];
+                    if (wide != (poll.describe == describe_cluster || poll.describe == describe_grid)) continue;
+                    if (count == most_waits_named || std::find(named, named + count, poll.word) != named + count) continue;
+                    named[count++] = poll.word;
+                    block->describe_poll(*fiber, text, sizeof text);
+                    runner_->supervisor->waits_in_vain(*runner, fiber->rank);
+                }
+            }
+        }
+        runner_->deadlocked = true;
+        fail(runner_, nullptr, nullptr, "a wait can never end:%s", text);
+    }
+
+    void describe_poll(const Fiber& fiber, char* text, size_t room) const {
+        char awaited[256] = "";
+        polls_[fiber.rank].describe(polls_[fiber.rank].word, awaited, sizeof awaited);
+        const size_t used = strlen(text);
+        snprintf(text + used, room - used, "%s thread (%u, %u, %u) of block (%u, %u, %u) waits for %s", used ? ";" : "",
+                 fiber.index[0], fiber.index[1], fiber.index[2], block_index_[0], block_index_[1], block_index_[2],
+                 awaited);
+    }
+
     void create_fibers() {
+        polling_.clear();
+        cluster_barrier_ = runner_->gang ? &runner_->gang->barrier_of_cluster(*runner_) : nullptr;
+        slice_turns_ = fruitless_polls_ = 0;
+        meeting_ = false;
         ready_.clear();
         at_barrier_.clear();
         yielded_.clear();
@@ -199,7 +335,7 @@ private:
             for (unsigned y = 0; y < runner_->block[1]; ++y)
                 for (unsigned x = 0; x < runner_->block[0]; ++x, ++rank) {
                     void* context = make_context(stacks.top(rank), fiber_main, this);
-                    fibers_[rank] = {context, nullptr, {x, y, z}, rank};
+                    fibers_[rank] = {context, nullptr, {x, y, z}, rank, 0, 0};
                     ready_.push(&fibers_[rank]);
                 }
         current_ = fibers_;
@@ -229,6 +365,11 @@ private:
         for (unsigned rest = warp.waiting; rest; rest &= (rest - 1) & warp.waiting)
             complete_if_all_arrived(warp_index, lowest_lane(rest));
         if (--alive_ == arrived_ && arrived_) open_barrier();
+        if (WideBarrier* barrier = cluster_barrier_) {
+            barrier->arrived -= current_->cluster_arrivals > barrier->phase;
+            --barrier->expected, ++runner_->progress;
+            barrier->open_if_all_arrived();
+        }
         if (any_named_ && !warp.alive)
             for (unsigned number = 0; number < named_barrier_count; ++number) open_if_all_arrived(number);
     }
@@ -377,7 +518,11 @@ private:
     }
 
     Fiber* current_;
-    Queue ready_, at_barrier_, yielded_;
+    Queue ready_, at_barrier_, yielded_, polling_;
+    WideBarrier* cluster_barrier_;
+    WideBarrier own_barrier_;
+    unsigned slice_turns_, fruitless_polls_, progress_seen_ = 0;
+    bool meeting_;  // one of its threads is at the grid's barrier for all
     unsigned alive_, arrived_, warp_count_, busy_turns_;
     bool any_named_ = true, any_copies_ = false;  // the last block left something in `named_` or `copies_`
     Fiber idle_{};  // `run`, on the thread's own stack
@@ -388,6 +533,7 @@ private:
     Fiber fibers_[max_threads];
     Warp warps_[max_threads / warp_size];
     NamedBarrier named_[named_barrier_count];
+    Poll polls_[max_threads];
     PendingCopies<Copy> copies_[max_threads];
 };
 
@@ -407,16 +553,16 @@ CUBEPACK_MAY_NOT_RETURN Scheduler& running_scheduler(Host* host) {
 const unsigned* running_block(const Scheduler& scheduler) { return scheduler.block_index(); }
 const unsigned* running_thread(const Scheduler& scheduler) { return scheduler.thread_index(); }
 
-bool reserve_fibers(unsigned threads_per_block, bool optional) {
+bool reserve_fibers(unsigned threads_per_block, Stacks::Need need) {
     if (!scheduler_of_thread) scheduler_of_thread.reset(new (std::nothrow) Scheduler);
-    return scheduler_of_thread && scheduler_of_thread->stacks.reserve(threads_per_block, optional);
+    return scheduler_of_thread && scheduler_of_thread->stacks.reserve(threads_per_block, need);
 }
 
 CUBEPACK_MAY_NOT_RETURN void run_block_as_fibers(Host* host, ThreadMain thread_main,
                                                  const unsigned* block_index) {
     Runner& runner = *static_cast<Runner*>(host);
     unsigned threads = runner.threads_per_block();
-    if (!reserve_fibers(threads, false))
+    if (!reserve_fibers(threads, Stacks::NEEDED))
         fail(host, nullptr, nullptr, "out of memory for the stacks of a block of %u threads", threads);
     scheduler_of_thread->run(runner, thread_main, block_index);
 }
@@ -426,9 +572,33 @@ void find_fiber_stacks(unsigned threads_per_block, const char** start, const cha
     *stop = scheduler_of_thread->stacks.top(threads_per_block - 1);
 }
 
-// In plain loops there is no other thread to give way to.
+// In plain loops there is no other thread to give way to, but there may be other blocks.
 CUBEPACK_MAY_NOT_RETURN void yield(Host* host) {
-    if (Scheduler* scheduler = static_cast<Runner*>(host)->scheduler) scheduler->yield();
+    Runner& runner = *static_cast<Runner*>(host);
+    if (runner.scheduler) runner.scheduler->yield();
+    else if (runner.gang) runner.gang->pass_turn(runner), runner.check_in();
+}
+
+unsigned long long mark_copies(Host* host) { return running_scheduler(host).mark_copies(); }
+
+CUBEPACK_MAY_NOT_RETURN void complete_copies(Host* host, unsigned long long mark, const void*) {
+    running_scheduler(host).complete_copies(mark);
+}
+
+CUBEPACK_MAY_NOT_RETURN void poll(Host* host, const unsigned* word, Describer describe) {
+    running_scheduler(host).poll(word, describe);
+}
+
+CUBEPACK_MAY_NOT_RETURN void arrive_in_cluster(Host* host) { running_scheduler(host).arrive_in_cluster(); }
+CUBEPACK_MAY_NOT_RETURN void wait_for_cluster(Host* host) { running_scheduler(host).wait_for_cluster(); }
+CUBEPACK_MAY_NOT_RETURN bool meet_other_blocks(Host* host) { return running_scheduler(host).meet_other_blocks(); }
+void leave_grid_barrier(Host* host) { running_scheduler(host).leave_grid_barrier(); }
+
+CUBEPACK_MAY_NOT_RETURN void sync_grid(Host* host) {
+    block_barrier(host);
+    meet_other_blocks(host);
+    block_barrier(host);
+    leave_grid_barrier(host);
 }
 
 CUBEPACK_MAY_NOT_RETURN unsigned keep_step(Host* host, const unsigned long long* place, unsigned length) {

@@ -2,11 +2,12 @@
 #pragma once
 
 #include "../cubepack/include/cubepack/cpu/abi.h"
+#include "cpu_stacks.h"
 
 namespace cubepack::cpu {
 
-// Whether this thread has, or can get, stacks for a block. See Stacks::reserve for `optional`.
-bool reserve_fibers(unsigned threads_per_block, bool optional);
+// Whether this thread has, or can get, stacks for a block.
+bool reserve_fibers(unsigned threads_per_block, Stacks::Need need);
 
 class Scheduler;
 
@@ -31,5 +32,17 @@ unsigned named_barrier(Host* host, unsigned number, unsigned threads, bool waits
 void copy_async(Host* host, void* to, const void* from, unsigned bytes, unsigned bytes_read);
 void commit_copies(Host* host);
 void wait_for_copies(Host* host, unsigned groups_left);
+unsigned long long mark_copies(Host* host);
+void complete_copies(Host* host, unsigned long long mark, const void* mbarrier);
+void poll(Host* host, const unsigned* word, Describer describe);
+void arrive_in_cluster(Host* host);
+void wait_for_cluster(Host* host);
+void sync_grid(Host* host);
+
+// The part of `sync_grid` that one thread does for its block, between two of that block's barriers. The others return
+// false at once.
+bool meet_other_blocks(Host* host);
+// That is over, and the next can be chosen.
+void leave_grid_barrier(Host* host);
 
 }  // namespace cubepack::cpu

@@ -348,11 +348,11 @@ def test_special_launches_are_refused_where_they_are_lacking(recorder, option, v
 
 
 @pytest.mark.parametrize(("option", "value"), [("cluster", 2), ("cooperative", True)])
-def test_special_launches_are_refused_on_the_cpu(option, value):
-    out = np.zeros(4, i32)
-    with pytest.raises(ValueError, match=rf"number\(\): {option} launches need a GPU"):
-        number.using(**{option: value})(out)
-    assert not out.any()
+def test_special_launches_run_on_the_cpu(option, value):
+    out, plain = np.zeros((2, 4), i32)
+    number.using(**{option: value})(out)
+    number(plain)
+    assert out.any() and out.tolist() == plain.tolist()
 
 
 def test_special_launches_past_their_limits_are_refused(cuda):

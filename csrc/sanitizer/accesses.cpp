@@ -13,32 +13,15 @@ constexpr uint32_t reads_that_make_a_poll = 8;
 constexpr size_t most_polled_addresses = 256;
 constexpr uint32_t turns_before_a_flag = 64;  // that the other threads get, to show that they poll
 
-// Returns the event, which has no size if it is private or must not happen.
-template <Plane plane>
-inline INLINE Event announce(Launch& launch, const void* pointer, size_t size, const void* caller, bool uses_value) {
-    Sites::Recent& place = launch.sites.at(caller, launch.thread->calls);
-    Event event{plane, uses_value, reinterpret_cast<size_t>(pointer), size, launch.order.thread(), place.site,
-                place.region};
-    if (event.writes()) launch.races.settle();
-    const bool allowed = launch.bounds.see(event);
-    if (event.region != place.region) place.region = event.region, place.size = 0;
-    if (!allowed) launch.stopped = true;
-    if (!allowed || event.region->space == PRIVATE) return {};
-    if (event.writes()) event.region->written = true;
-    launch.races.see<plane>(event);
-    if (launch.profiling) launch.profile.see(event);
-    return event;
-}
-
 __attribute__((noinline)) void any_read(const void* address, size_t size, const void* caller) {
     with_launch([&](Launch& launch) INLINE {
-        if (const Event event = announce<READS>(launch, address, size, caller, true); event.size)
+        if (const Event event = launch.announce<READS>(address, size, caller, true); event.size)
             launch.thread->read_address = event.address, launch.thread->read_site = event.site;
     });
 }
 
 __attribute__((noinline)) void any_write(const void* address, size_t size, const void* caller) {
-    with_launch([&](Launch& launch) INLINE { announce<WRITES>(launch, address, size, caller, false); });
+    with_launch([&](Launch& launch) INLINE { launch.announce<WRITES>(address, size, caller, false); });
 }
 
 // These two take the usual cases with no call, and so with few registers to save.
@@ -114,8 +97,8 @@ void atomic(const void* pointer, size_t size, const void* caller, Atomic kind) {
         const bool profiling = std::exchange(launch.profiling, launch.profiling && kind != Atomic::comparison);
         const bool uses_value = kind != Atomic::store && kind != Atomic::exchange;
         const Event event = thread.last_atomic = is_load || kind == Atomic::comparison
-                                                     ? announce<ATOMIC_READS>(launch, pointer, size, caller, true)
-                                                     : announce<ATOMIC_WRITES>(launch, pointer, size, caller, uses_value);
+                                                     ? launch.announce<ATOMIC_READS>(pointer, size, caller, true)
+                                                     : launch.announce<ATOMIC_WRITES>(pointer, size, caller, uses_value);
         launch.profiling = profiling;
         if (!event.size) return;
         if (event.writes()) launch.order.release(address, event.region->space == SHARED);
@@ -234,6 +217,21 @@ void leave_early(const void* caller) {
     });
 }
 
+void leave_kernel(const void* caller) {
+    with_launch([&](Launch& launch) { launch.block->exit = launch.witness(caller, "exit"); });
+}
+
+void read_part(const void* address, size_t size, const void* caller) {
+    with_launch([&](Launch& launch) { launch.announce<READS>(address, size, caller, false); });
+}
+
+void report_race(const char* text, const void* earlier, const void* caller) {
+    with_launch([&](Launch& launch) {
+        Problem* problem = launch.findings.add("race", {launch.witness(earlier, "wgmma"), launch.witness(caller, "use")});
+        if (problem) problem->text = text;
+    });
+}
+
 void name_barrier(int number) {
     if (running) running->thread->barrier_number = number;
 }
@@ -242,40 +240,15 @@ void declare_shared(const char* name, const void* pointer, size_t size, size_t i
     with_launch([&](Launch& launch) {
         const size_t start = reinterpret_cast<size_t>(pointer);
         if (!size || launch.shadow.find(start)) return;
-        launch.shadow.add({start, size, 0, SHARED, true});
+        launch.shadow.add({start, size, 0, SHARED, true}, launch.member());
         launch.outcome.shared_arrays.push_back({name, start, size, item_size});
     });
 }
 
 }  // namespace
 
-const Hooks hooks = {read,      write,     volatile_write, atomic,       fence,       enter_function, leave_function,
-                     undefined, allocated, keeps,          enter_thread, leave_early, name_barrier,   declare_shared,
-                     bad_index, refuse,    observe};
-
-// It is carried out at once, so that what it stores can be compared. Until its wait, nothing may tell.
-void copy_async(cpu::Host*, void* to, const void* from, unsigned bytes, unsigned bytes_read) {
-    const void* caller = __builtin_return_address(0);
-    WatchedCopy copy{};
-    with_launch([&](Launch& launch) {
-        if (bytes_read) copy.read = announce<READS>(launch, from, bytes_read, caller, true);
-    });
-    with_launch([&](Launch& launch) { copy.write = announce<WRITES>(launch, to, bytes, caller, false); });
-    cpu::Copy{to, from, bytes, bytes_read}.carry_out();
-    with_launch([&](Launch& launch) {
-        launch.races.settle();
-        launch.races.begin_copy(copy.read), launch.races.begin_copy(copy.write);
-        launch.thread->copies.add(copy);
-    });
-}
-
-void commit_copies(cpu::Host*) { running->thread->copies.commit(); }
-
-void wait_for_copies(cpu::Host*, unsigned groups_left) {
-    Races& races = running->races;
-    running->thread->copies.wait(groups_left, [&](const WatchedCopy& copy) {
-        races.end_copy(copy.read), races.end_copy(copy.write);
-    });
-}
+const Hooks hooks = {read, write, volatile_write, atomic, fence, enter_function, leave_function, undefined, allocated,
+                     keeps, enter_thread, leave_early, name_barrier, declare_shared, bad_index, refuse, observe,
+                     mbarrier, async_access, async_done, proxy_fence, report_race, leave_kernel, read_part};
 
 }  // namespace cubepack::sanitizer

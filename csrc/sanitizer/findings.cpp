@@ -1,19 +1,11 @@
 #include "findings.h"
 
 namespace cubepack::sanitizer {
-namespace {
 
 const char* action_of(Plane plane) { return plane == WRITES ? "write" : plane == ATOMIC_WRITES ? "atomic" : "read"; }
 
-Witness witness_of(const Access& access, Plane plane) {
-    return {access.thread & ~Access::copying, access.site(), access.is_copy() ? "copy" : action_of(plane)};
-}
-
-}  // namespace
-
-Problem* Findings::add(const char* kind, std::initializer_list<Witness> witnesses,
-                       const std::vector<uint32_t>& returns) {
-    auto [low, high] = std::minmax(witnesses.begin()->site, std::prev(witnesses.end())->site);
+Problem* Findings::add(const char* kind, const std::vector<Witness>& witnesses, const std::vector<uint32_t>& returns) {
+    auto [low, high] = std::minmax(witnesses.front().site, witnesses.back().site);
     if (!seen_.insert({kind, low, high, returns}).second) return nullptr;
     Entry& entry = entries_.emplace_back();
     entry.witnesses = witnesses;
@@ -27,11 +19,10 @@ void Findings::add_access(const char* kind, Event event) {
         problem->address = event.address, problem->size = event.size;
 }
 
-void Findings::add_race(const Access& earlier, Plane its, const Access& later, Plane ours, size_t address, size_t size,
+void Findings::add_race(Witness writer, Plane its, Witness other, Plane ours, size_t address, size_t size,
                         const char* missing) {
-    Witness writer = witness_of(earlier, its), other = witness_of(later, ours);
     if (its == READS || its == ATOMIC_READS) std::swap(writer, other), std::swap(its, ours);
-    if (ours == ATOMIC_READS) writer.action = action_of(WRITES);  // plain or volatile, since no atomic races with it
+    if (its == ATOMIC_WRITES && ours == ATOMIC_READS) writer.action = action_of(WRITES);  // a volatile one
     Problem* problem = add("race", {writer, other});
     if (!problem) return;
     problem->address = address, problem->size = size, problem->text = missing;
@@ -42,7 +33,7 @@ std::vector<Problem> Findings::list(const Sites& sites) const {
     std::set<uint32_t> racing;
     for (const Entry& entry : entries_) {
         if (entry.problem.kind == "race" && !excused_.count(entry.read_against_atomic))
-            racing.insert({entry.witnesses[0].site, entry.witnesses[1].site});
+            racing.insert({entry.witnesses.front().site, entry.witnesses.back().site});
     }
     std::vector<Problem> problems;
     for (const Entry& entry : entries_) {

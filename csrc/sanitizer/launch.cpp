@@ -51,44 +51,91 @@ void forget_abandoned_frames([[maybe_unused]] const Extent& stack) {
 Launch::Launch(const CpuJob& job, const Request& request, int (*interrupted)(), Outcome& outcome)
     : hold(job.uses_fibers), request(request), outcome(outcome),
       block_size(job.block[0] * job.block[1] * job.block[2]), order(block_size), shadow(request.shadow_limit),
-      bounds(shadow, findings, request.any_address), races(shadow, order, findings, block_size), profile(block_size),
-      threads(block_size), profiling(request.profiles), interrupted(interrupted), services(watched_services()),
-      runner(job) {
-    runner.services = &services;
-    runner.supervisor = this;
+      bounds(shadow, findings, request.any_address), races(shadow, order, streams, findings, block_size),
+      profile(block_size), profiling(request.profiles), interrupted(interrupted), services(watched_services()),
+      first_runner(job), gang(job, first_runner) {
+    first_runner.supervisor = this;
     for (const Extent& extent : request.extents)
         if (extent.size) shadow.add(extent);
-    shadow.add(private_memory(this, sizeof *this));
-    if (job.uses_fibers) {
-        if (!cpu::reserve_fibers(block_size, false)) throw std::bad_alloc();
-        const char *start, *stop;
-        cpu::find_fiber_stacks(block_size, &start, &stop);
-        shadow.add(stacks = private_memory(start, stop - start));
-    }
+    // The grid's workspace lies in this object, and is the kernel's to use.
+    const char *start = reinterpret_cast<const char*>(this), *workspace = reinterpret_cast<char*>(gang.grid_workspace);
+    shadow.add(private_memory(start, workspace - start));
+    shadow.add({reinterpret_cast<size_t>(workspace), sizeof gang.grid_workspace, 0, GLOBAL, false});
+    if (gang.shape.size > 1) order.use_clocks();
 }
 
 void Launch::run() {
-    const Extent own = shadow.add(own_stack(__builtin_frame_address(0)));
-    if (!runner.uses_fibers) stacks = own;
-    const long long blocks = 1LL * runner.grid[0] * runner.grid[1] * runner.grid[2];
-    for (long long block = 0; block < blocks && !runner.failed && may_go_on(runner); ++block) {
-        order.start_block(block);
-        shadow.reset_shared();
-        std::fill_n(threads.begin(), runner.uses_fibers ? block_size : 1, Thread{});
-        switch_to(0);
-        running = this;
-        runner.run(block, block + 1);
-        running = nullptr;
-        if (!runner.failed) races.settle();
-        if (profiling) profile.close_requests();
+    if (!gang.shape.check(first_runner.message, sizeof first_runner.message)) {
+        outcome.failure = first_runner.message;
+        return;
     }
-    if (runner.failed) forget_abandoned_frames(own), forget_abandoned_frames(stacks);
-    outcome.cut_short = runner.failed;
-    if (runner.deadlocked) report_deadlock();
-    else if (runner.failed && !stopped) outcome.failure = runner.failure();
+    first_frame = __builtin_frame_address(0);
+    for (long long number = 0; number < gang.shape.count && may_go_on(first_runner); ++number) {
+        shadow.reset_shared();
+        streams.close_all(), mbarriers.clear(), cluster_arrivals.clear();
+        if (!gang.run(number)) break;
+    }
+    outcome.cut_short = first_runner.failed;
+    if (first_runner.failed && !stopped) outcome.failure = first_runner.failure();
 }
 
-bool Launch::may_go_on(const cpu::Runner&) {
+bool Launch::joins_gang(cpu::Runner& runner) try {
+    Block& own = blocks.emplace_back();
+    own.runner = &runner;
+    own.threads.resize(block_size);
+    runner.services = &services;
+    // Another thread's runner lies on its stack, above all of the kernel's frames.
+    own.stacks = own.own_stack = shadow.add(own_stack(runner.member ? &runner + 1 : first_frame));
+    if (runner.uses_fibers) {
+        const char *start, *stop;
+        cpu::find_fiber_stacks(block_size, &start, &stop);
+        shadow.add(own.stacks = private_memory(start, stop - start));
+    }
+    const size_t origin = request.thread_origin ? reinterpret_cast<size_t (*)()>(request.thread_origin)() : 0;
+    if (!runner.member) first_origin = origin;
+    const size_t shift = origin - first_origin;
+    own.thread_index = request.thread_index ? request.thread_index + shift : 0;
+    if (shift) outcome.thread_shifts.push_back(shift);
+    for (Extent extent : request.extents)
+        if (shift && extent.per_thread && extent.size) extent.start += shift, shadow.add(extent, runner.member);
+    return true;
+} catch (const std::exception&) {
+    return false;
+}
+
+void Launch::block_starts(cpu::Runner& runner, long long index) {
+    Block& own = blocks[runner.member];
+    std::fill_n(own.threads.begin(), runner.uses_fibers ? block_size : 1, Thread{});
+    own.first_thread = index * block_size, own.grid_syncs = 0;
+    own.exit = {own.first_thread, Sites::root, "exit"};
+    order.start_block(runner.member, index);
+    block_resumes(runner);
+}
+
+void Launch::block_resumes(cpu::Runner& runner) {
+    if (profiling) profile.close_requests();
+    block = &blocks[runner.member];
+    stacks = block->stacks;
+    order.resume_block(runner.member);
+    switch_to(0);
+    running = this;
+}
+
+void Launch::block_ends(cpu::Runner& runner) try {
+    running = nullptr;
+    if (runner.failed) {
+        forget_abandoned_frames(block->own_stack), forget_abandoned_frames(stacks);
+        if (runner.deadlocked) report_deadlock();
+        return;
+    }
+    races.settle();
+    if (any_async_work || gang.shape.cluster_size > 1) races.see_exit(runner.member, block->exit);
+} catch (const std::exception&) {
+    runner.failed = stopped = outcome.too_large = true;
+}
+
+bool Launch::may_go_on(const cpu::Runner& asking) {
+    if (&asking != &first_runner || was_interrupted) return !was_interrupted;
     long long time = std::chrono::nanoseconds(std::chrono::steady_clock::now().time_since_epoch()).count();
     if (time - polled_ns < poll_every_ns) return true;
     polled_ns = time;
@@ -106,7 +153,7 @@ bool Launch::may_go_on(const cpu::Runner&) {
 }
 
 void Launch::stop() {
-    cpu::fail(&runner, nullptr, nullptr, "stopped");
+    cpu::fail(block->runner, nullptr, nullptr, "stopped");
     __builtin_unreachable();
 }
 

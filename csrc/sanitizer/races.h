@@ -5,19 +5,21 @@
 #include "findings.h"
 #include "order.h"
 #include "shadow.h"
+#include "streams.h"
 
 namespace cubepack::sanitizer {
 
 class Races {
 public:
-    Races(Shadow& shadow, Order& order, Findings& findings, unsigned block_size)
-        : shadow_(shadow), order_(order), findings_(findings), block_size_(block_size) {}
+    Races(Shadow& shadow, Order& order, const Streams& streams, Findings& findings, unsigned block_size)
+        : shadow_(shadow), order_(order), streams_(streams), findings_(findings), block_size_(block_size) {}
 
     template <Plane plane> INLINE void see(const Event& event) {
         const size_t address = event.address, size = event.size;
         const unsigned shift = __builtin_ctzl(address | size | 8);
         const Access access{event.thread, order_.now(), event.site};
         Region& region = *event.region;
+        if (region.exit.action) report_use_after_exit(event, access);
         bool all_written = true, some_written = false;
         size_t at = address;
         do {
@@ -45,6 +47,13 @@ public:
         return true;
     }
 
+    // As `see`, for an access that asynchronous work makes at some time from now until it is done.
+    void see_async(const Event& event, Access agent);
+    // The running block has ended, so nobody may still be using its shared memory.
+    void see_exit(unsigned member, Witness exit);
+    // From now on a race on these bytes is put in an mbarrier's terms.
+    void note_mbarrier(size_t address) { mbarriers_.insert(address); }
+
     // These say more about an event that `see` has had.
 
     // The read was a volatile one.
@@ -57,7 +66,8 @@ public:
     void observe(const Event& atomic);
     // The access is an asynchronous copy's, and goes on from now until `end_copy`.
     void begin_copy(const Event& half);
-    void end_copy(const Event& half);
+    // From then on it counts as done by `finisher`, at that one's time.
+    void end_copy(const Event& half, Access finisher);
 
     // A write is announced before it happens. This looks at what the last one stored.
     INLINE void settle() {
@@ -102,14 +112,20 @@ private:
     template <class Work> void for_each_cell(const Event& event, Work work);
     void conflict(const Access& earlier, Plane its, const Access& later, Plane ours, size_t address, size_t size);
     void report(const Access& earlier, Plane its, const Access& later, Plane ours, size_t address, size_t size);
+    Witness witness_of(const Access& access, Plane plane) const;
+    const char* what_is_missing(const Access& earlier, Plane its, const Access& later, Plane ours, size_t address) const;
+    bool uses_async_proxy(const Access& access) const;
+    void report_use_after_exit(Event event, Access access);
     void watch(const Access& earlier, const Access& later, size_t address, size_t size);
     void compare_overwrites();
 
     Shadow& shadow_;
     Order& order_;
+    const Streams& streams_;
     Findings& findings_;
     const unsigned block_size_;
     std::vector<Overwrite> overwrites_;
+    std::set<size_t> mbarriers_;
 };
 
 }  // namespace cubepack::sanitizer

@@ -1,4 +1,4 @@
-// Runs an instrumented kernel on the calling thread, and says what was wrong with it.
+// Runs an instrumented kernel one block at a time, and says what was wrong with it.
 #pragma once
 
 #include <string>
@@ -16,12 +16,14 @@ struct Extent {
     size_t mask;  // 0, or the address of a byte for each of these, which is 0 in the gaps of a strided view
     int space;
     bool unwritten;  // it may not be read before it is written
+    bool per_thread;  // it is thread-local, so each block of a gang has its own
 };
 
 struct Request {
     std::vector<Extent> extents;
     size_t hooks, thread_index;  // the addresses of the library's `cubepack_hooks` and, or else 0, `threadIdx`
-    size_t dynamic_shared;
+    size_t thread_origin;        // of the function that finds its thread-local storage, or 0
+    size_t dynamic_shared, shared_stride;  // the first block's of a gang, and how much further each next one's is
     size_t shadow_limit;  // in bytes
     bool any_address;     // memory outside the extents is allowed
     bool any_exit;        // no `return` announces itself, so any thread may have taken one
@@ -64,6 +66,7 @@ struct Outcome {
     std::vector<Problem> problems;
     std::vector<Traffic> traffic;
     std::vector<SharedArray> shared_arrays;  // those of `shared=`
+    std::vector<long long> thread_shifts;    // from the per-thread extents to those of a gang's other blocks
     std::vector<size_t> written;             // the starts of such extents
 };
 

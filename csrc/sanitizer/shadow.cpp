@@ -27,11 +27,12 @@ Shadow::~Shadow() {
     }
 }
 
-Region& Shadow::add(const Extent& extent) {
+Region& Shadow::add(const Extent& extent, unsigned member) {
     auto [place, is_new] = regions_.try_emplace(extent.start);
     Region& region = place->second;
     if (!is_new) return region;
     static_cast<Extent&>(region) = extent;
+    region.member = member;
     if (extent.space != PRIVATE) region.pages = zeroed<Page*>(extent.size / Page::bytes + 2);
     if (extent.space == SHARED) {
         shared_.push_back(&region);
@@ -57,6 +58,7 @@ Region& Shadow::adopt(size_t address) {
 
 void Shadow::reset_shared() {
     for (Region* region : shared_) {
+        region->exit = {};
         if (region->written) memset(reinterpret_cast<void*>(region->start), poison, region->size);
         for (Page* page : region->used)
             for (Cell* plane : page->planes)

@@ -46,10 +46,18 @@ struct Page {
     size_t cell_count() const { return bytes >> shift; }
 };
 
+// Who did something, and where.
+struct Witness {
+    uint32_t thread, site;
+    const char* action;
+};
+
 struct Region : Extent {
     Page** pages = nullptr;
     std::vector<Page*> used;
     bool written = false;
+    unsigned member = 0;  // of shared memory: the block of the gang that has it
+    Witness exit{};       // of that block, if it has ended
 
     Page*& page_at(size_t address) const { return pages[address / Page::bytes - start / Page::bytes]; }
     bool holds(size_t address, size_t bytes) const { return address - start < size && bytes <= start + size - address; }
@@ -62,11 +70,12 @@ public:
     Shadow(const Shadow&) = delete;
     ~Shadow();
 
-    Region& add(const Extent& extent);
+    Region& add(const Extent& extent, unsigned member = 0);
     Region* find(size_t address);
     // A new region of global memory around an address that is in none.
     Region& adopt(size_t address);
     const std::map<size_t, Region>& regions() const { return regions_; }
+    const std::vector<Region*>& shared() const { return shared_; }
     // Poisons shared memory, and forgets who touched it.
     void reset_shared();
 

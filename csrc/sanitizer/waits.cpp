@@ -11,7 +11,7 @@ namespace cubepack::sanitizer {
 namespace {
 
 Witness waiting(const Launch& launch, unsigned rank) {
-    return {launch.order.first_thread() + rank, launch.threads[rank].wait_site, "waits"};
+    return {launch.order.first_thread() + rank, launch.block->threads[rank].wait_site, "waits"};
 }
 
 std::string formatted(const char* format, unsigned first, unsigned second) {
@@ -45,7 +45,7 @@ void open_barrier(Launch& launch) {
     const Thread& first = *launch.thread;
     const Thread* absent = nullptr;  // the last one reported, since its neighbours mostly went the same way
     for (unsigned rank = 0; rank < launch.block_size; ++rank) {
-        Thread& other = launch.threads[rank];
+        Thread& other = launch.block->threads[rank];
         if (other.state == Thread::ENDED && !(absent && absent->returns == other.returns)) {
             report_absent(launch, launch.rank(), *(absent = &other),
                           "only part of a block reaches a barrier: its thread number %u goes around it", rank);
@@ -64,8 +64,7 @@ void open_barrier(Launch& launch) {
     if (launch.profiling) launch.profile.close_requests();
 }
 
-void block_barrier(cpu::Host* host) {
-    const void* caller = __builtin_return_address(0);
+void block_barrier_at(cpu::Host* host, const void* caller) {
     const unsigned rank = running->rank();
     with_launch([&](Launch& launch) { begin_wait(launch, Thread::AT_BARRIER, caller); });
     cpu::block_barrier(host);
@@ -75,15 +74,64 @@ void block_barrier(cpu::Host* host) {
     });
 }
 
+void block_barrier(cpu::Host* host) { block_barrier_at(host, __builtin_return_address(0)); }
+
+void poll(cpu::Host* host, const unsigned* word, cpu::Describer describe) {
+    const void* caller = __builtin_return_address(0);
+    const unsigned rank = running->rank();
+    with_launch([&](Launch& launch) { begin_wait(launch, Thread::RUNNING, caller); });
+    cpu::poll(host, word, describe);
+    running->resume(rank);
+}
+
+// No thread can be two phases ahead of another, so two records will do.
+void arrive_in_cluster(cpu::Host* host) {
+    with_launch([](Launch& launch) {
+        launch.races.settle();
+        const bool is_odd = launch.thread->cluster_arrivals++ % 2;
+        launch.cluster_arrivals[{launch.cluster_start(), is_odd}].join(launch.order.own_past());
+    });
+    cpu::arrive_in_cluster(host);
+}
+
+void wait_for_cluster(cpu::Host* host) {
+    const void* caller = __builtin_return_address(0);
+    const unsigned rank = running->rank();
+    with_launch([&](Launch& launch) { begin_wait(launch, Thread::RUNNING, caller); });
+    cpu::wait_for_cluster(host);
+    with_launch([&](Launch& launch) {
+        launch.resume(rank);
+        launch.order.learn(launch.cluster_arrivals[{launch.cluster_start(), launch.thread->cluster_waits++ % 2}]);
+    });
+}
+
+// The first thread through the block's barrier is the one that meets the other blocks.
+void sync_grid(cpu::Host* host) {
+    const void* caller = __builtin_return_address(0);
+    const unsigned rank = running->rank(), phase = running->block->grid_syncs;
+    block_barrier_at(host, caller);
+    with_launch([&](Launch& launch) {
+        if (launch.block->grid_syncs != phase) return;
+        launch.grid_arrivals[launch.block->grid_syncs++ % 2].join(launch.order.own_past());
+    });
+    const bool has_met = cpu::meet_other_blocks(host);
+    with_launch([&](Launch& launch) {
+        launch.resume(rank);
+        if (has_met) launch.order.learn(launch.grid_arrivals[phase % 2]);
+    });
+    block_barrier_at(host, caller);
+    cpu::leave_grid_barrier(host);
+}
+
 // Each record is a Thread.
 void resolve(void* const* waiters, unsigned lanes) {
     Launch& launch = *running;
     Thread& leader = *static_cast<Thread*>(waiters[__builtin_ctz(lanes)]);
-    const unsigned current = launch.rank(), rank = &leader - launch.threads.data(), warp = rank / warp_size;
+    const unsigned current = launch.rank(), rank = &leader - launch.block->threads.data(), warp = rank / warp_size;
     void* records[warp_size];
     with_launch([&](Launch&) {
         for (unsigned lane = 0; lane < warp_size && warp * warp_size + lane < launch.block_size; ++lane) {
-            Thread& other = launch.threads[warp * warp_size + lane];
+            Thread& other = launch.block->threads[warp * warp_size + lane];
             if (leader.mask >> lane & 1 && other.state == Thread::ENDED)
                 report_absent(launch, rank, other, "the mask 0x%08x names lane %u, which never comes", leader.mask,
                               lane);
@@ -138,7 +186,7 @@ unsigned keep_step(cpu::Host* host, const unsigned long long* place, unsigned le
     const unsigned rank = running->rank();
     with_launch([](Launch& launch) { launch.races.settle(); });
     const unsigned lanes = cpu::keep_step(host, place, length);
-    if (running->runner.scheduler) running->resume(rank);
+    if (running->block->runner->scheduler) running->resume(rank);
     return lanes;
 }
 
@@ -169,7 +217,13 @@ void run_block(cpu::Host* host, cpu::ThreadMain kernel, const unsigned* block_in
     running->thread->calls = calls;
 }
 
-unsigned char* dynamic_shared(cpu::Host*) { return reinterpret_cast<unsigned char*>(running->request.dynamic_shared); }
+unsigned char* dynamic_shared(cpu::Host* host) {
+    const Request& request = running->request;
+    const unsigned member = static_cast<cpu::Runner*>(host)->member;
+    return reinterpret_cast<unsigned char*>(request.dynamic_shared + member * request.shared_stride);
+}
+
+unsigned char* cluster_shared(cpu::Host* host, unsigned rank) { return dynamic_shared(cpu::cluster_host(host, rank)); }
 
 bool is_shared(cpu::Host*, const void* pointer) {
     const Region* region = running->shadow.find(reinterpret_cast<size_t>(pointer));
@@ -181,7 +235,8 @@ bool is_shared(cpu::Host*, const void* pointer) {
 cpu::Services watched_services() {
     const cpu::Services& plain = cpu::runtime_services;
     return {run_block, block_barrier, warp_barrier, active_mask, dynamic_shared, is_shared, plain.print, plain.fail,
-            yield, keep_step, named_barrier, copy_async, commit_copies, wait_for_copies};
+            yield, keep_step, named_barrier, copy_async, commit_copies, wait_for_copies, mark_copies, complete_copies,
+            poll, arrive_in_cluster, wait_for_cluster, cluster_shared, cpu::cluster_host, sync_grid};
 }
 
 void Launch::warp_arrives(unsigned barrier, unsigned warp, unsigned lanes) {
@@ -197,21 +252,34 @@ void Launch::barrier_opens(unsigned barrier, unsigned warps) {
 
 void Launch::yield() {
     with_launch([](Launch& launch) { launch.races.settle(); });
-    if (!runner.scheduler) return runner.check_in();
-    const unsigned own = rank();
-    cpu::yield(&runner);
-    resume(own);
+    const unsigned own = rank(), thread_number = order.thread();
+    cpu::yield(block->runner);
+    if (block->runner->scheduler) resume(own);
+    else if (gang.shape.size > 1) order.switch_to(thread_number - order.first_thread());
 }
 
 void Launch::resume(unsigned rank) {
     switch_to(rank);
-    if (request.thread_index)
-        memcpy(reinterpret_cast<void*>(request.thread_index), cpu::running_thread(*runner.scheduler),
+    if (block->thread_index)
+        memcpy(reinterpret_cast<void*>(block->thread_index), cpu::running_thread(*block->runner->scheduler),
                3 * sizeof(unsigned));
 }
 
-// Some thread is in a warp operation, and a lane of its mask waits for something else. Or one is at a named barrier.
+void Launch::waits_in_vain(const cpu::Runner& runner, unsigned rank) {
+    const Block& own = blocks[runner.member];
+    with_launch([&](Launch&) {
+        waiting_in_vain.push_back({own.first_thread + rank, own.threads[rank].wait_site, "waits"});
+    });
+}
+
+// Some thread polls in vain, or is in a warp operation whose other lanes wait elsewhere, or is at a named barrier.
 void Launch::report_deadlock() {
+    const std::vector<Thread>& threads = block->threads;
+    const auto report_as_failed = [&](const std::vector<Witness>& witnesses) {
+        if (Problem* problem = findings.add("barrier", witnesses)) problem->text = block->runner->failure();
+        stopped = true;
+    };
+    if (!waiting_in_vain.empty()) return report_as_failed(waiting_in_vain);
     for (unsigned rank = 0; rank < block_size; ++rank) {
         const Thread& own = threads[rank];
         for (unsigned lane = 0; own.state == Thread::IN_WARP_OPERATION && lane < warp_size; ++lane) {
@@ -220,15 +288,11 @@ void Launch::report_deadlock() {
             if (threads[other].state == own.state && threads[other].mask == own.mask) continue;
             report(*this, {waiting(*this, rank), waiting(*this, other)},
                    "the mask 0x%08x names lane %u, which never comes, since it waits elsewhere", own.mask, lane);
-            return;
+            return void(stopped = true);
         }
     }
-    for (unsigned rank = 0; rank < block_size; ++rank) {
-        if (threads[rank].state != Thread::AT_NAMED_BARRIER) continue;
-        if (Problem* problem = findings.add("barrier", {waiting(*this, rank)})) problem->text = runner.failure();
-        return;
-    }
-    outcome.failure = runner.failure();
+    for (unsigned rank = 0; rank < block_size; ++rank)
+        if (threads[rank].state == Thread::AT_NAMED_BARRIER) return report_as_failed({waiting(*this, rank)});
 }
 
 }  // namespace cubepack::sanitizer

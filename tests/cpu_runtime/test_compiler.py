@@ -76,7 +76,6 @@ def test_nvrtc_options_are_translated(tmp_path):
         ("*out = absent();", "__device__ float absent();", (), "absent"),
         ("atomicAdd((long long*)out, 1ll);", "", (), "atomicAdd"),
         ("volatile float big[200000]; big[threadIdx.x] = 1; *out = big[0];", "", (), "frame"),
-        ("cooperative_groups::this_grid().sync();", "#include <cooperative_groups.h>", (), "two launches"),
     ],
 )
 def test_what_cannot_run_is_a_compile_error(body, preamble, options, message):

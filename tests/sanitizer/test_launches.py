@@ -108,16 +108,13 @@ def test_what_cannot_be_mirrored_is_refused_by_name(cuda):
     import cupy
 
     x = cuda.array(np.ones(4, f32))
-    with cubepack.sanitize():
-        with pytest.raises(ValueError, match=r"add\(\): a cooperative"):
-            add.using(cooperative=True)(x, x)
-        with cupy.cuda.Stream(non_blocking=True) as stream:
-            stream.begin_capture()
-            try:
-                with pytest.raises(ValueError, match=r"add\(\).*cannot be captured"):
-                    add(x, x)
-            finally:
-                stream.end_capture()
+    with cubepack.sanitize(), cupy.cuda.Stream(non_blocking=True) as stream:
+        stream.begin_capture()
+        try:
+            with pytest.raises(ValueError, match=r"add\(\).*cannot be captured"):
+                add(x, x)
+        finally:
+            stream.end_capture()
     assert cuda.numpy(x).tolist() == [1] * 4
 
 

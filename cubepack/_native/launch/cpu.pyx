@@ -5,7 +5,7 @@ from libcpp.string cimport string
 from libcpp.vector cimport vector
 
 from ..arrays.group cimport Arrays
-from .executable cimport Executable, Launch
+from .executable cimport Executable, Launch, is_special
 
 from ...errors import LaunchError
 
@@ -18,6 +18,11 @@ cdef extern from "cpu_runtime.h" nogil:
         const int64_t* spans
         size_t count
 
+    cdef struct CpuGangs:
+        uint32_t cluster[3]
+        uint32_t required_cluster[3]
+        bint cooperative
+
     cdef struct CpuJob:
         const void* entry
         bint uses_fibers
@@ -26,6 +31,7 @@ cdef extern from "cpu_runtime.h" nogil:
         uint32_t block[3]
         uint32_t shared_bytes
         const CpuSharedVariables* poisoned
+        const CpuGangs* gangs
 
     cdef enum CpuStatus:
         CPU_OK
@@ -39,11 +45,11 @@ cdef extern from "sanitizer/sanitizer.h" namespace "cubepack::sanitizer" nogil:
     cdef struct Extent:
         size_t start, size, mask
         int space
-        bint unwritten
+        bint unwritten, per_thread
 
     cdef struct Request:
         vector[Extent] extents
-        size_t hooks, thread_index, dynamic_shared, shadow_limit
+        size_t hooks, thread_index, thread_origin, dynamic_shared, shared_stride, shadow_limit
         bint any_address, any_exit, profiles
 
     cdef struct Party:
@@ -75,6 +81,7 @@ cdef extern from "sanitizer/sanitizer.h" namespace "cubepack::sanitizer" nogil:
         vector[Problem] problems
         vector[Traffic] traffic
         vector[SharedArray] shared_arrays
+        vector[long long] thread_shifts
         vector[size_t] written
 
     bint run(const CpuJob& job, const Request& request, int (*interrupted)() noexcept nogil, Outcome& outcome) except +
@@ -108,11 +115,12 @@ cdef class CpuExecutable(Executable):
     cdef const CpuSharedVariables* poisoned
     cdef CpuSharedVariables variables
     cdef bytes spans
+    cdef uint32_t cluster[3]  # its __cluster_dims__, or zeros
 
     def __init__(self, str name, size_t entry, bint uses_fibers):
         self.name = name
         self.entry = <const void*>entry
-        self.synchronizes = uses_fibers
+        self.synchronizes, self.syncs_grid = uses_fibers, True
         cpu_catch_faults()
 
     def poison_shared(self, size_t origin, bytes spans not None):
@@ -121,6 +129,9 @@ cdef class CpuExecutable(Executable):
         self.variables.origin, self.variables.spans = <Origin>origin, <const int64_t*><const char*>spans
         self.variables.count = len(spans) // (2 * sizeof(int64_t))
         self.poisoned = &self.variables
+
+    def require_cluster(self, cluster):
+        self.cluster = cluster
 
     def detached_entry(self):
         """The address of a function that launches this with no GIL, for xla.pyx."""
@@ -136,8 +147,15 @@ cdef int run_watched(CpuExecutable executable, const Launch* launch) except -1:
     return 0
 
 
-cdef inline void describe_job(CpuJob* job, CpuExecutable executable, const Launch* launch) noexcept nogil:
+cdef inline void describe_job(
+    CpuJob* job, CpuGangs* gangs, CpuExecutable executable, const Launch* launch
+) noexcept nogil:
     cdef int d
+    job.gangs = NULL
+    if is_special(launch) or executable.cluster[0]:
+        job.gangs, gangs.cooperative = gangs, launch.cooperative
+        for d in range(3):
+            gangs.cluster[d], gangs.required_cluster[d] = launch.cluster[d], executable.cluster[d]
     job.entry, job.uses_fibers, job.poisoned = executable.entry, executable.synchronizes, executable.poisoned
     job.params, job.shared_bytes = launch.params, launch.shared_bytes
     for d in range(3):  # word by word, as they were just written: a wider load would wait for those stores
@@ -148,7 +166,8 @@ cdef int run_detached(
     CpuExecutable executable, const Launch* launch, void* stream, char* message, size_t size
 ) noexcept nogil:
     cdef CpuJob job
-    describe_job(&job, executable, launch)
+    cdef CpuGangs gangs
+    describe_job(&job, &gangs, executable, launch)
     return cpu_run(&job, NULL, message, size)
 
 
@@ -156,7 +175,8 @@ cdef inline int run_job(CpuExecutable executable, const Launch* launch) except -
     cdef CpuJob job
     cdef CpuStatus status
     cdef char message[1024]
-    describe_job(&job, executable, launch)
+    cdef CpuGangs gangs
+    describe_job(&job, &gangs, executable, launch)
     if job.grid[0] | job.grid[1] | job.grid[2] == 1 and is_only_thread():
         # Handing over the GIL would cost more than a small kernel, and nobody is there to take it.
         status = cpu_run(&job, interrupted, message, sizeof(message))
@@ -175,14 +195,18 @@ cdef int raise_failure(CpuExecutable executable, const char* message) except -1:
     raise LaunchError(f"{executable.name}(): {message.decode(errors='replace')}")
 
 
-def run_instrumented(dict asked, *, size_t entry, size_t params, grid, block, uint32_t shared_bytes, bint per_thread):
-    """Runs a grid on this thread. `asked` and the result are sanitizer.h's Request and Outcome, as dicts."""
+def run_instrumented(
+    dict asked, *, size_t entry, size_t params, grid, block, uint32_t shared_bytes, bint per_thread, CpuGangs gangs
+):
+    """`asked`, `gangs` and the result are the runtime's Request, CpuGangs and Outcome, as dicts."""
     cdef CpuJob job
     cdef Request request = asked
     cdef Outcome outcome
     cdef bint finished
     job.entry, job.params, job.uses_fibers = <const void*>entry, <void**>params, per_thread
     job.grid, job.block, job.shared_bytes = grid, block, shared_bytes
+    job.poisoned = NULL
+    job.gangs = &gangs
     cpu_catch_faults()
     with nogil:
         finished = run(job, request, interrupted, outcome)

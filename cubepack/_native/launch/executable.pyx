@@ -61,7 +61,8 @@ cdef class InterceptedLaunch:
     cdef readonly size_t params  # the address of one pointer to each parameter's bytes
     cdef readonly tuple grid, block
     cdef readonly int64_t shared_bytes
-    cdef readonly bint is_special  # cooperative, or in clusters
+    cdef readonly tuple cluster  # zeros if there is none
+    cdef readonly bint cooperative
     cdef readonly list arrays  # a dict for each, with the fields of the sanitizer's `Argument`
     cdef readonly set streams
 
@@ -123,7 +124,8 @@ cdef int submit_with_care(Executable executable, const Launch* launch, const Arr
     described.executable, described.params = executable, <size_t>launch.params
     described.grid = launch.grid[0], launch.grid[1], launch.grid[2]
     described.block = launch.block[0], launch.block[1], launch.block[2]
-    described.shared_bytes, described.is_special = launch.shared_bytes, is_special(launch)
+    described.cluster = tuple([launch.cluster[d] if launch.cluster[0] else 0 for d in range(3)])
+    described.shared_bytes, described.cooperative = launch.shared_bytes, launch.cooperative
     described.arrays, described.streams = described_views(arrays), streams_of(arrays)
     (<Arrays*>arrays).unwritten = 0
     interceptor(described)

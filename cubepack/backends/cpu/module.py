@@ -119,6 +119,7 @@ class CpuKernel(CpuExecutable):
         super().__init__(name, module.address(symbol), facts["synchronizes"])
         self._checked = is_on("CUBEPACK_CHECKED") if checked is None else checked
         self.route, self.facts = module.route, facts
+        self.require_cluster(facts.get("cluster") or (0, 0, 0))
         if self._checked and self.route == "source":  # translated PTX always poisons its shared memory
             spans = np.array(shared_spans(module.binary), np.int64)
             self.poison_shared(module.address("cubepack_thread_origin"), spans.tobytes())
@@ -146,9 +147,6 @@ class CpuKernel(CpuExecutable):
 
     def allow(self, threads: int, shared_bytes: int, cluster: bool, cooperative: bool) -> None:
         check_shared_memory(self.name, shared_bytes, self.static_shared_bytes, H100_SHARED_BYTES)
-        if cluster or cooperative:
-            option = "cluster" if cluster else "cooperative"
-            raise ValueError(f"{self.name}(): {option} launches need a GPU; the CPU runs blocks independently")
         # Each is passed over only once its warning is out, so that a warning that is an error stays one.
         if self._variable_length_arrays:
             places = " and ".join(self._variable_length_arrays)

@@ -25,6 +25,8 @@ MAX_ARRAY_BYTES = 256 << 20
 MAX_SPAN = 1 << 36  # from the lowest byte of a strided view to the highest
 MAX_SHADOW_BYTES = 4 << 30
 
+_MOST_LIVE_BLOCKS = 132 * 32  # as in csrc/cpu_gang.cpp
+_SHARED_STEP = 256 << 10
 _PARAMETER_ALIGNMENT = 128
 _TRY_SMALLER = "races and bad accesses show on small inputs too, so try one"
 
@@ -43,12 +45,9 @@ class SanitizedLaunch:
         executable = launch.executable
         self._name, self._on_device = executable.name, isinstance(executable, CudaExecutable)
         self._groups = grouped([Argument(**array).measured() for array in launch.arrays])
-        if launch.is_special:
-            raise ValueError(
-                f"{self._name}(): a cooperative or cluster launch cannot be sanitized, since blocks run one by one"
-            )
         _refuse_large(self._name, math.prod(launch.grid) * math.prod(launch.block), self._groups, self._on_device)
         self._subject, self._library, self._lines = instrumented(executable, totals is not None, ptx)
+        self._required_cluster = self._library.facts.get("cluster") or (0, 0, 0)
         sizes = self._subject.parameter_sizes
         places = bytes_at(launch.params, 8 * len(sizes)).view(np.uint64).tolist()
         self._given = [bytes_at(place, size) for place, size in zip(places, sizes, strict=True)]
@@ -83,7 +82,7 @@ class SanitizedLaunch:
         shared_bytes = self._launch.shared_bytes + subject.shared_gaps
         parameter_bytes = sum(map(_padded, [8 * len(self._given), *subject.parameter_sizes]))
         copies = [group.size for group in copied for _ in range(2 - group.is_dense)]  # and the masks of those with gaps
-        arena = Arena([parameter_bytes, library.room_for_shared(shared_bytes), *copies])
+        arena = Arena([parameter_bytes, self._shared_stride(shared_bytes) * self._live_blocks(), *copies])
         with mirror, arena as room, _variables(subject, library, mirror) as written:
             table, dynamic_shared = next(room), next(room)
             areas = [Area("", table, parameter_bytes, PRIVATE), *library.areas(subject, dynamic_shared, shared_bytes)]
@@ -106,6 +105,20 @@ class SanitizedLaunch:
                     mirror.store(group)
         return areas, outcome
 
+    def _live_blocks(self) -> int:
+        """How many are alive at once, or more. The runtime refuses a launch that needs too many."""
+        launch = self._launch
+        counts = (
+            math.prod(launch.grid) * launch.cooperative,
+            math.prod(launch.cluster),
+            math.prod(self._required_cluster),
+        )
+        return min(max(1, *counts), _MOST_LIVE_BLOCKS)
+
+    def _shared_stride(self, shared_bytes: int) -> int:
+        """From one live block's shared memory to the next one's, with a wide gap between."""
+        return (self._library.room_for_shared(shared_bytes) // _SHARED_STEP + 2) * _SHARED_STEP
+
     def _execute(
         self, table: int, areas: Sequence[Area], dynamic_shared: int, shared_bytes: int, any_address: bool
     ) -> dict[str, Any]:
@@ -113,10 +126,12 @@ class SanitizedLaunch:
             "extents": [area._asdict() for area in areas],
             "hooks": self._library.hooks,
             "thread_index": self._library.thread_index(),
+            "thread_origin": self._library.thread_origin(),
             "dynamic_shared": dynamic_shared,
+            "shared_stride": self._shared_stride(shared_bytes),
             "shadow_limit": MAX_SHADOW_BYTES,
             "any_address": any_address,
-            "any_exit": not (self._library.marks_returns and self._subject.text),
+            "any_exit": not (self._library.marks_returns and self._subject.marks_returns),
             "profiles": self._totals is not None,
         }
         outcome = run_instrumented(
@@ -127,6 +142,11 @@ class SanitizedLaunch:
             block=self._launch.block,
             shared_bytes=shared_bytes,
             per_thread=self._subject.per_thread,
+            gangs={
+                "cluster": self._launch.cluster,
+                "required_cluster": self._required_cluster,
+                "cooperative": self._launch.cooperative,
+            },
         )
         if outcome["too_large"]:
             raise ValueError(

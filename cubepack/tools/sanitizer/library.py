@@ -13,13 +13,13 @@ from ...backends.base import Artifact
 from ...backends.cpu.elf import constant_spans, read_symbols
 from ...backends.cpu.instrumented import frames_at
 from ...backends.cpu.module import CpuModule
-from ...backends.cpu.routes import always_ptx, by_either_route
+from ...backends.cpu.routes import always_ptx
 from ...backends.cpu.survey import is_users_variable
 from ...backends.names import source_name
 from .lines import Frames, Lines
 from .memory import GLOBAL, PRIVATE, SHARED, Area, bytes_at
 from .results import Route
-from .subjects import Subject, subject_of, users_code
+from .subjects import Subject, on_its_route, subject_of
 
 _ORIGIN, _THREAD_INDEX = "cubepack_state_origin", "cubepack_state_thread_index"
 _EXTERN_SHARED, _HOOKS = "cubepack_state_extern_shared", "cubepack_hooks"
@@ -45,13 +45,8 @@ def instrumented(executable: Executable, profiles: bool, ptx: bool) -> tuple[Sub
 
     built: dict[object, tuple[Subject, Library, Lines]] = vars(executable).setdefault("_instrumented", {})
     if (request := (profiles, ptx or always_ptx())) not in built:
-        code, route = users_code(name, origin), getattr(executable, "route", None)
-        if request[1] or code is None:
-            built[request] = build("ptx")
-        elif route:
-            built[request] = build(route)
-        else:  # it was compiled for a GPU, so its route is not known yet
-            built[request] = by_either_route(code, lambda: build("source"), lambda: build("ptx"))
+        route: Route | None = "ptx" if request[1] else getattr(executable, "route", None)
+        built[request] = on_its_route(name, origin, route, build)
     return built[request]
 
 
@@ -82,6 +77,10 @@ class Library(CpuModule, ABC):
     @abstractmethod
     def frames_at(self, addresses: Sequence[int]) -> Sequence[Frames]:
         """The lines of each of the places that its hooks were called from."""
+
+    def thread_origin(self) -> int:
+        """The address of a function that finds its thread-local storage, or 0 if none of that matters."""
+        return 0
 
     def thread_index(self) -> int:
         """The address of a `threadIdx` that the sanitizer must restore after a wait, or 0."""
@@ -125,7 +124,7 @@ class SourceLibrary(Library):
         self.base = self.hooks - next(symbol.offset for symbol in symbols if symbol.name == _HOOKS)
         self._end = self.base + max(symbol.offset + symbol.size for symbol in symbols)
         self._thread_locals = {symbol.name: symbol for symbol in symbols if symbol.thread_local}
-        self._origin = ctypes.CFUNCTYPE(ctypes.c_size_t)(self.address("cubepack_thread_origin"))
+        self._origin = ctypes.CFUNCTYPE(ctypes.c_size_t)(self.thread_origin())
         constants = constant_spans(self.binary)
         self._fixed = [Area("", self.base + start, size, PRIVATE) for start, size in constants]
         for symbol in symbols:
@@ -141,6 +140,9 @@ class SourceLibrary(Library):
     def room_for_shared(self, dynamic_bytes: int) -> int:
         return dynamic_bytes
 
+    def thread_origin(self) -> int:
+        return self.address("cubepack_thread_origin")
+
     def thread_index(self) -> int:
         return self._thread_address(_THREAD_INDEX) if _THREAD_INDEX in self._thread_locals else 0
 
@@ -151,11 +153,11 @@ class SourceLibrary(Library):
         for name, symbol in self._thread_locals.items():
             start = self._thread_address(name)
             if name == _EXTERN_SHARED:
-                yield Area("the extern __shared__ array", start, dynamic_bytes, SHARED, unwritten=True)
+                yield Area("the extern __shared__ array", start, dynamic_bytes, SHARED, unwritten=True, per_thread=True)
             elif name.startswith(_NOT_SHARED):
-                yield Area("", start, symbol.size, PRIVATE)
+                yield Area("", start, symbol.size, PRIVATE, per_thread=True)
             else:
-                yield Area(_short_name(name), start, symbol.size, SHARED, unwritten=True)
+                yield Area(_short_name(name), start, symbol.size, SHARED, unwritten=True, per_thread=True)
 
     def frames_at(self, addresses: Sequence[int]) -> Sequence[Frames]:
         """A return address is just past its call."""

@@ -76,6 +76,7 @@ class Area(NamedTuple):
     mask: int = 0
     item_size: int = 0  # if it is known
     arguments: tuple[Argument, ...] = ()  # where the kernel finds them
+    per_thread: bool = False  # it is thread-local, so each live block has its own
 
 
 class Group:

@@ -37,6 +37,8 @@ class Report:
             Area(_text(each["name"]), each["start"], each["size"], SHARED, item_size=each["item_size"])
             for each in outcome["shared_arrays"]
         ]
+        own = [area for area in self._areas if area.per_thread]
+        self._areas += [area._replace(start=area.start + shift) for shift in outcome["thread_shifts"] for area in own]
 
     def raise_if_wrong(self, ignore: Callable[[Finding], object] | None) -> None:
         stacks = [party["calls"] for problem in self._problems for party in problem["parties"]]

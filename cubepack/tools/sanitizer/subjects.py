@@ -3,11 +3,12 @@
 import functools
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from ...backends.base import Artifact, RawProgram, Unit
 from ...backends.cpu.instrumented import compile_instrumented
 from ...backends.cpu.raw import unit_for
+from ...backends.cpu.routes import by_either_route
 from ...codegen.compute_kernel import ComputeKernel, outline_of
 from ...codegen.dialect import Dialect
 from ...codegen.parts import Body, Item, SharedMemory
@@ -22,6 +23,8 @@ from .results import Route
 
 SHARED_GAP = 4096  # bytes between the arrays of `shared=`; it leaves each in its banks
 
+_Result = TypeVar("_Result")
+
 
 class Subject(NamedTuple):
     route: Route
@@ -35,16 +38,22 @@ class Subject(NamedTuple):
     shared_gaps: int = 0  # the bytes that setting the arrays of `shared=` apart has added
     pointers: tuple[tuple[int, Parameter], ...] = ()  # a raw kernel's, with their positions
     variable: Callable[[str], Any] | None = None  # finds a raw program's own copy of one
+    marks_returns: bool = True
 
 
-def users_code(name: str, origin: Any) -> str | None:
-    """None for a file of PTX."""
+def on_its_route(name: str, origin: Any, route: Route | None, build: Callable[[Route], _Result]) -> _Result:
+    """The route of code that was compiled for a GPU is not known yet, and is found as the CPU would."""
     if origin is None:
         raise BackendError(f"{name}() cannot be sanitized, since its source is not known")
+    if route:
+        return build(route)
+    routes = functools.partial(build, "source"), functools.partial(build, "ptx")
     if isinstance(origin, ComputeKernel):
-        return origin.body.preamble + origin.body.code
+        return by_either_route(origin.body.preamble + origin.body.code, *routes)
     source: RawSource = origin[1]
-    return source.code if source.path is None else None
+    if source.path is not None:
+        return build("ptx")
+    return by_either_route(source.code, *routes, has_host_code=source.backend == "nvcc")
 
 
 def subject_of(name: str, origin: Any, route: Route, profiles: bool) -> Subject:
@@ -97,10 +106,12 @@ def _raw(
         text,
         True,
         [each.size for each in parameters],
-        Origin(source.path or "kernel.cu", 1),
+        Origin(source.path, 1) if source.path else source.origin,
         "cubepack_entry_0",
         pointers=tuple((position, each) for position, each in enumerate(parameters) if each.is_pointer),
         variable=program.variable,
+        # nvcc compiles a text of its own.
+        marks_returns=source.path is None and (route, source.backend) != ("ptx", "nvcc"),
     )
 
 

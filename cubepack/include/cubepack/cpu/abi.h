@@ -16,6 +16,9 @@ using ThreadMain = void (*)(Host*, unsigned x, unsigned y, unsigned z);
 // Completes a warp operation, once, for all of `lanes`. `records[lane]` is what that lane passed.
 using Resolver = void (*)(void* const* records, unsigned lanes);
 
+// Says what a poll of `word` waits for, to follow "waits for".
+using Describer = void (*)(const unsigned* word, char* text, unsigned room);
+
 struct Services {
     void (*run_block_as_fibers)(Host*, ThreadMain, const unsigned* block_index);
     void (*block_barrier)(Host*);
@@ -43,6 +46,21 @@ struct Services {
     void (*commit_copies)(Host*);
     // Completes all of the thread's groups but the latest `groups_left`.
     void (*wait_for_copies)(Host*, unsigned groups_left);
+    // Names the thread's copies so far. Any thread of its block may complete them, for the mbarrier that tracks them.
+    unsigned long long (*mark_copies)(Host*);
+    void (*complete_copies)(Host*, unsigned long long mark, const void* mbarrier);
+    // For a wait that has just failed. Returns once `*word` changes, or else when no other thread has anything to do.
+    // If waits go on failing and `Host::progress` stands still, it ends the launch with what `describe` says of them.
+    void (*poll)(Host*, const unsigned* word, Describer describe);
+    // The two halves of a cluster's barrier. Threads that have returned are not waited for.
+    void (*arrive_in_cluster)(Host*);
+    void (*wait_for_cluster)(Host*);
+    // As `dynamic_shared`, for the block of this rank in the cluster.
+    unsigned char* (*cluster_shared)(Host*, unsigned rank);
+    // That block's own, which lives until the whole cluster has ended.
+    Host* (*cluster_host)(Host*, unsigned rank);
+    // A barrier for all the threads of a cooperative launch.
+    void (*sync_grid)(Host*);
 };
 
 // One operating-system thread's part in one launch.
@@ -55,6 +73,10 @@ struct Host {
     unsigned pending_votes;  // true predicates brought to the block barrier now filling
     unsigned votes;          // the same, for the barrier that completed last
     unsigned shared_bytes;   // of dynamic shared memory
+    unsigned cluster[3];     // in blocks; zeros if the launch has none
+    unsigned progress;       // the kernel adds 1 whenever it changes what a poll may be waiting for
+    unsigned* grid_workspace;  // a few zeroed words that all blocks share; null unless the launch is cooperative
+    void* block_state;         // the kernel's own; null when a launch starts
 };
 
 }  // namespace cubepack::cpu

@@ -6,14 +6,32 @@
 
 namespace cubepack::cpu {
 
+// A thread that keeps finding one value at one address is waiting for another, which must then get to run.
+struct Polling {
+    const void* address;
+    unsigned long long bits;
+    unsigned repeats;
+};
+static __thread Polling polling asm("cubepack_state_polling");
+
+[[gnu::noinline, gnu::cold, maybe_unused]] static void give_way() {
+    const uint3 own = threadIdx;
+    host->services->yield(host);
+    threadIdx = own;
+}
+
 // An atomic orders nothing unless its thread uses the result. Every atomic is inlined and returns through this, so
 // that the sanitizer's call is dropped together with an unused result.
 template <class Ty> __forceinline__ Ty result_of([[maybe_unused]] const void* address, Ty old) {
-#ifdef CUBEPACK_SANITIZED
     unsigned long long bits = 0;
     __builtin_memcpy(&bits, &old, sizeof old);
+#if defined(CUBEPACK_SANITIZED)
     return cubepack_observe(address, sizeof old, bits) ? old : Ty();
+#elif defined(CUBEPACK_LOCKSTEP)  // its hooks give way
+    return old;
 #else
+    if (address != polling.address || bits != polling.bits) polling = {address, bits, 0};
+    else if (++polling.repeats % 256 == 0) give_way();
     return old;
 #endif
 }

@@ -1,4 +1,4 @@
-// cooperative_groups.h for the CPU: the block, its tiles of up to a warp, and the grid's ranks.
+// cooperative_groups.h for the CPU: the block, its tiles of up to a warp, and the grid.
 #ifndef CUBEPACK_CPU_COOPERATIVE_GROUPS_H
 #define CUBEPACK_CPU_COOPERATIVE_GROUPS_H
 
@@ -116,10 +116,11 @@ struct grid_group {
     static dim3 group_dim() { return gridDim; }
     static dim3 dim_blocks() { return gridDim; }
 
-    template <bool all_blocks_run_at_once = false> void sync() const {
-        static_assert(all_blocks_run_at_once,
-                      "a grid cannot be synchronized on the CPU, where its blocks do not all run at once; "
-                      "split the kernel into two launches");
+    static bool is_valid() { return cubepack::cpu::host->grid_workspace; }
+
+    static void sync() {
+        cubepack::cpu::Suspension suspension;
+        cubepack::cpu::host->services->sync_grid(cubepack::cpu::host);
     }
 };
 

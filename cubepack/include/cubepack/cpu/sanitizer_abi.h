@@ -12,6 +12,27 @@ enum class Atomic { load, store, exchange, update, comparison, swap, volatile_lo
 // The checks of -fsanitize=undefined that are turned on.
 enum class Undefined { alignment, subscript, shift, division, float_cast };
 
+// What a thread does to an mbarrier. `flip` follows whatever has completed a phase, and `pass` is a wait that succeeds.
+enum class Mbarrier { initialize, touch, arrive, flip, pass };
+
+// Work that goes on behind its thread's back. The operations of one kind and stream complete in order.
+struct AsyncWork {
+    enum Kind {
+        bulk_load,     // any bulk or tensor copy that completes on an mbarrier
+        store_source,  // the reads of one that completes in a group
+        store_target,  // its writes
+        wgmma,
+        remote_store,  // st.async or red.async
+        tracked_copy,  // the sanitizer's own, for a cp.async that an mbarrier tracks
+    };
+    enum Use { reads, writes, reduces };
+
+    Kind kind;
+    unsigned block;  // the rank in the cluster of the one that started it
+    size_t stream;   // any number, such as a thread's, a warpgroup's or an mbarrier's address
+    unsigned number; // in its stream, from 1
+};
+
 // Accesses are announced before they happen. No call returns if the access must not.
 struct Hooks {
     void (*read)(const void* address, size_t size, const void* caller);
@@ -33,6 +54,17 @@ struct Hooks {
     void (*refuse)(const char* kind, const char* text, const void* caller);  // a finding that ends the launch
     // The thread uses the value that its last atomic read. Only now does it learn what the writers had done.
     void (*observe)(const void* address, size_t size);
+    void (*mbarrier)(const void* address, Mbarrier, const void* caller);
+    // Announced when the work starts, by the thread that starts it. The bytes are the work's until it is done.
+    void (*async_access)(const AsyncWork&, const void* address, size_t size, AsyncWork::Use, const void* caller);
+    // The running thread has waited for it. Or, with an mbarrier, whoever passes that one's open phase will have.
+    void (*async_done)(const AsyncWork&, const void* mbarrier);
+    void (*proxy_fence)();
+    // A race that the code itself has found, as on registers. `earlier` is a caller in the same function.
+    void (*report_race)(const char* text, const void* earlier, const void* caller);
+    void (*leave_kernel)(const void* caller);
+    // A read of one part of a struct that is being copied. It may be padding, which nothing need have written.
+    void (*read_part)(const void* address, size_t size, const void* caller);
 };
 
 }  // namespace cubepack::sanitizer
