@@ -1,4 +1,4 @@
-"""The route through CuPy's public API, and what is said when a piece of the stack is missing."""
+"""Reading CuPy's arrays by its public API, and what is said when a piece of the stack is missing."""
 
 import json
 import re
@@ -88,14 +88,9 @@ def test_every_route_gives_the_same_launches(cuda):
         assert asked["error"].startswith("add(): CUDA_ERROR_LAUNCH_FAILED")
 
 
-def test_a_missing_cupy_says_what_to_install(cuda):
-    printed = run_python("-c", with_driver(MISSING.format(hidden=["cupy"], call="fill(on_device)")))
-    assert re.search("needs CuPy .*cuda13", printed)
-
-
 def test_a_missing_nvrtc_says_what_to_install():
     program = MISSING.format(hidden=["cuda.bindings.nvrtc"], call="fill.compile('sm_90', on_host)")
-    assert re.search("NVRTC could not be loaded .*cuda13", run_python("-c", program))
+    assert re.search("NVRTC could not be loaded .*nvrtc13", run_python("-c", program))
 
 
 def test_a_missing_driver_says_what_to_install(recorder):

@@ -6,7 +6,7 @@ from libc.string cimport memcpy, memset
 
 from ..arrays.group cimport Arrays
 from ..arrays.readers cimport Reader
-from .driver cimport LaunchAttribute, LaunchConfig, check, driver, enter_context, is_capturing, leave_context
+from .driver cimport LaunchAttribute, LaunchConfig, check, driver, enter_context, leave_context
 from .executable cimport Replay, block_size, is_ready, is_special
 from .graph cimport graph_for
 from .streams cimport StreamOrder, default_stream
@@ -25,10 +25,6 @@ cdef class CudaExecutable(Executable):
         self.name, self.syncs_grid = name, True
         self.context = context
         self.function = <void*>function
-
-    @staticmethod
-    def is_capturing(size_t stream):
-        return is_capturing(<void*>stream)
 
     def detached_entry(self):
         """The address of a function that launches this on a given stream with no GIL, for xla.pyx."""

@@ -3,13 +3,13 @@
 import os
 import re
 from collections.abc import Sequence
-from importlib.util import find_spec
 from pathlib import Path
 from typing import NamedTuple
 
 from ....codegen.headers import INCLUDE_DIR
 from ....codegen.raw_source import OUR_FILE
 from ....errors import BackendError, CompileError
+from ....interop.cupy_package import cupy_headers
 from ...base import Unit
 from ...cuda.nvrtc import OWN_HEADERS, nvcc_after, nvrtc_options, run_nvrtc
 from ...cuda.toolkit import Toolkit, toolkit
@@ -47,9 +47,8 @@ def installed_toolkit(who: str) -> Toolkit:
 
 
 def header_folders() -> tuple[Path, ...]:
-    """CuPy's come first if it is there, as on a GPU. It need not be imported for that."""
-    cupy = find_spec("cupy")
-    return (*([Path(cupy.origin).parent / "_core" / "include"] if cupy and cupy.origin else []), *OWN_HEADERS)
+    """CuPy's come first if it is there, as on a GPU."""
+    return (*cupy_headers(), *OWN_HEADERS)
 
 
 def ptx_of(unit: Unit, name_expressions: Sequence[str], debug: bool = False) -> Ptx:
