@@ -129,13 +129,16 @@ void Gang::serve(unsigned member) {
     }
 }
 
+bool Gang::start() {
+    if (start_threads()) return true;
+    snprintf(first_.message, sizeof first_.message,
+             "out of memory, mappings or threads for %lld blocks of %u threads that are alive at once", shape.size,
+             first_.threads_per_block());
+    first_.failed = true;
+    return false;
+}
+
 bool Gang::run(long long gang) {
-    if (members_.empty() && !start_threads()) {
-        snprintf(first_.message, sizeof first_.message,
-                 "out of memory or threads for %lld blocks of %u threads that are alive at once", shape.size,
-                 first_.threads_per_block());
-        return !(first_.failed = true);
-    }
     gang_ = gang;
     for (Member& member : members_) member.live = true, member.runner->block_state = nullptr;
     for (WideBarrier& barrier : cluster_barriers_) barrier = {0, 0, shape.cluster_size * first_.threads_per_block()};

@@ -42,11 +42,13 @@ struct GangShape {
 
 class Gang {
 public:
-    // `first` is the calling thread's, and has its supervisor. The other threads start with the first `run`.
+    // `first` is the calling thread's, and has its supervisor.
     Gang(const CpuJob& job, Runner& first);
     Gang(const Gang&) = delete;
     ~Gang();
 
+    // Starts the other threads. Returns false if there is no room for them. Then the first runner says so.
+    bool start();
     // Returns false if a block failed or was stopped. Then the first runner says why.
     bool run(long long gang);
 

@@ -49,7 +49,7 @@ public:
         runner.supervisor = this;
         owner_ = &runner;
         std::optional<Gang> gang;
-        if (job_.gangs) gang.emplace(job_, runner);
+        if (job_.gangs && !gang.emplace(job_, runner).start()) return stop(CPU_FAILED, runner.failure()), status_;
         if (blocks_ == 1) return run_blocks(runner, 0, 1), status_;
 
         pool_ = Pool::instance();
@@ -80,7 +80,7 @@ public:
         runner.supervisor = this;
         if (job_.uses_fibers && !reserve_fibers(runner.threads_per_block(), Stacks::OPTIONAL)) return;
         std::optional<Gang> gang;
-        if (job_.gangs) gang.emplace(job_, runner);
+        if (job_.gangs && !gang.emplace(job_, runner).start()) return;
         Pace pace;
         while (run_range(runner, pace)) {}
     }

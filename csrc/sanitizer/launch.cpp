@@ -70,7 +70,8 @@ void Launch::run() {
         return;
     }
     first_frame = __builtin_frame_address(0);
-    for (long long number = 0; number < gang.shape.count && may_go_on(first_runner); ++number) {
+    const long long count = gang.start() ? gang.shape.count : 0;
+    for (long long number = 0; number < count && may_go_on(first_runner); ++number) {
         shadow.reset_shared();
         streams.close_all(), mbarriers.clear(), cluster_arrivals.clear();
         if (!gang.run(number)) break;
