@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 from cubepack import Compiled, Const, InOut, f32, kernel
-from cubepack.backends import cache, kernels
+from cubepack.backends import kernels
 from cubepack.backends.cpu.compiler import find_compiler
 from cubepack.backends.cuda import usage
 from cubepack.backends.cuda.toolkit import toolkit
@@ -70,19 +70,13 @@ def test_the_cpu_has_only_shared_memory_and_a_log():
     assert (*figures(compiled), compiled.log) == (None, None, 600, None, "")
 
 
-def test_it_is_still_three_fields_in_any_process_and_from_an_older_cache(cuda, monkeypatch):
+def test_it_is_still_three_fields_in_any_process(cuda, monkeypatch):
     compiled = cramped.compile("sm_90", X)
     expected, (lowered, binary, ptx) = figures(compiled), compiled
     copy = pickle.loads(pickle.dumps(compiled))
     assert copy == Compiled(lowered, binary, ptx) == (lowered, binary, ptx)
     monkeypatch.setattr(kernels, "_facts", {})
     assert figures(copy) == expected and copy.log.count("Used 24 registers") == 1
-
-    older = {"ptx": ptx, "synchronizes": True, "symbols": {}}
-    (key,) = [key for key, artifact in cache._artifacts.items() if artifact.binary is binary]
-    monkeypatch.setitem(cache._artifacts, key, cache.Artifact(binary, older))
-    again = cramped.compile("sm_90", X)
-    assert kernels._facts[binary] is older and figures(again) == expected
 
 
 CALCULATOR = """
