@@ -317,7 +317,7 @@ cupy.cuda.Device().synchronize()
     ("body", "culprit"),
     [
         ("out(0) = tex1Dfetch<int>(0, 0);", "tex1Dfetch"),
-        ('asm volatile("barrier.cluster.arrive;");', "barrier.cluster.arrive"),
+        ('asm volatile("tcgen05.wait::st.sync.aligned;");', "tcgen05.wait"),
     ],
 )
 def test_what_the_cpu_lacks_is_a_compile_error(body, culprit):

@@ -47,11 +47,14 @@ SAMPLE = (
     shfl.sync.bfly.b32 %f3|%p1, %f2, 0, 0x1f, -1;
     cvt.rn.f16x2.f32 %r3, %f3, %f3;
     atom.global.exch.b32 %r3, [%rd1], %f3;
+    @%p0 mbarrier.arrive.expect_tx.shared.b64 _, [tile], 16;
+    @%p0 cp.async.bulk.tensor.1d.shared::cluster.global.mbarrier::complete_tx::bytes [tile], [%rd0, {%r0}], [%r2];
+    @%p0 wgmma.mma_async.sync.aligned.m64n8k16.f16.f16.f16 {%r0, %r1}, %rd0, %rd1, 1, 1, 1, 0, 0;
 END:
     ret;
 }
 
-.entry needs_hopper() { .shared .b64 gate; mbarrier.init.shared.b64 [gate], 1; }
+.entry needs_blackwell() { .shared .b64 gate; mbarrier.init.shared.b64 [gate], 1; tcgen05.wait::ld.sync.aligned; }
 """
 )
 
@@ -82,8 +85,10 @@ def test_a_file_runs_on_numpy_arrays_and_shares_its_variables(module_of, text, s
 
 def test_an_unsupported_instruction_blocks_only_the_kernels_that_reach_it(module_of):
     line = SAMPLE.count("\n")
-    with pytest.raises(CompileError, match=rf"k\.ptx:{line}: error: the CPU cannot run `mbarrier.init.shared.b64`"):
-        module_of(SAMPLE).get_function("needs_hopper")((1,), (1,), (), device="cpu")
+    with pytest.raises(
+        CompileError, match=rf"k\.ptx:{line}: error: the CPU cannot run `tcgen05.wait::ld.sync.aligned`"
+    ):
+        module_of(SAMPLE).get_function("needs_blackwell")((1,), (1,), (), device="cpu")
 
 
 def kernel_with(body):
@@ -112,14 +117,12 @@ BAD = {
     "few operands": (kernel_with("add.u32 %r0, 1;"), 6, "it has 2 operands"),
     "the host's function": (kernel_with("call system, ();"), 6, "`system` is not defined"),
     "code as a name": (kernel_with('mov.u32 %r0, "); abort(); //";'), 6, "expected a number"),
-    "cluster": (HEADER + ".entry k() .explicitcluster { ret; }", 4, "a cluster launch"),
+    "cluster": (HEADER + ".entry k() .reqnctapercluster 4, 8 { ret; }", 4, "a cluster of 32 blocks"),
     **{
         name: (kernel_with(f"{name} {operands};"), 6, f"cannot run `{name}`")
         for name, operands in {
-            "wgmma.fence.sync.aligned": "",
-            "cp.async.bulk.commit_group": "",
-            "barrier.cluster.arrive": "",
-            "ld.shared::cluster.u32": "%r0, [%r1]",
+            "multimem.st.u32": "[%rd0], %r0",
+            "tensormap.replace.tile.rank.b1024.b32": "[%rd0], 1",
             "tex.1d.v4.s32.s32": "{%r0, %r1, %r2, %r3}, [%rd0, {%r0}]",
             "tcgen05.fence::before_thread_sync": "",
         }.items()
@@ -180,5 +183,6 @@ def test_fuzzed_ptx_is_refused_at_a_line_or_becomes_code_that_compiles():
     bodies = (re.sub(r"cubepack_(entry|variables)", rf"\g<0>{k}x", each) for k, each in enumerate(sources))
     joined = "".join(f"namespace cubepack::ptx::mutant{k} {{{body}" for k, body in enumerate(bodies))
     assert compile_translation(
-        f'#define CUBEPACK_PTX_CHECKED 1\n#include "cubepack/ptx/runtime.h"\n{joined}', ["-O0", "-w"]
+        f'#define CUBEPACK_PTX_CHECKED 1\n#include "cubepack/ptx/runtime.h"\n#include "cubepack/ptx/wgmma.h"\n{joined}',
+        ["-O0", "-w"],
     )

@@ -52,7 +52,10 @@ def test_what_the_host_compiler_refuses_takes_the_ptx_route(body):
         ("#ifdef CUBEPACK_CPU\nout(0) = mistake;\n#endif", "k>:2: error: .*mistake"),
         ('\nasm("mov.u32 }");', r"k>:2: error: in PTX, expected"),
         ("\nout(0) = tex2D<float>(out(1), 1, 1);", r"k>:2: error: the CPU cannot run `tex\.2d"),
-        ('\nasm volatile("wgmma.fence.sync.aligned;");', r"k>:2: error: the CPU cannot run `wgmma.fence.*\n +asm"),
+        (
+            '\nasm volatile("tcgen05.wait::ld.sync.aligned;");',
+            r"k>:2: error: the CPU cannot run `tcgen05.wait.*\n +asm",
+        ),
     ],
 )
 def test_an_error_names_the_users_line(body, message):
@@ -77,7 +80,7 @@ MODULE = r"""
 __device__ int counter = 5;
 __global__ void count() { ++counter; }
 __global__ void fetch(int* out) { asm("mov.u32 %0, %1;" : "=r"(*out) : "r"(counter)); }
-__global__ void hopper() { asm volatile("barrier.cluster.arrive;"); }
+__global__ void blackwell() { asm volatile("tcgen05.wait::st.sync.aligned;"); }
 """
 
 
@@ -87,8 +90,8 @@ def test_a_modules_kernels_take_one_route_and_share_its_variables():
     module.get_function("count")((1,), (1,), (), device="cpu")
     module.get_function("fetch")((1,), (1,), (out,))
     assert out[0] == 11
-    with pytest.raises(CompileError, match=r"kernel\.cu:5: error: the CPU cannot run `barrier\.cluster\.arrive`"):
-        module.get_function("hopper")((1,), (1,), (), device="cpu")
+    with pytest.raises(CompileError, match=r"kernel\.cu:5: error: the CPU cannot run `tcgen05"):
+        module.get_function("blackwell")((1,), (1,), (), device="cpu")
     with pytest.raises(TypeError, match="must be an array of int32"):
         module.get_function("fetch")((1,), (1,), (np.zeros(1, f32),))
 

@@ -22,6 +22,7 @@ from .nvrtc import Ptx, header_folders, installed_toolkit, ptx_of
 from .parse import parse
 from .syntax import Function, Module, PtxError
 from .tokens import MAX_BYTES
+from .traits import traits_of
 
 # In instructions. `-G` shows the sanitizer every access, but makes a template library's code fifty times as long.
 _MOST_TO_TRY_DEBUG, _MOST_IN_DEBUG = 1500, 12_000
@@ -45,8 +46,9 @@ def compile_ptx(
     def build() -> Artifact:
         ptx = ptx_of(unit, name_expressions)
         translation = translated(ptx, optimized=True)
+        multiplies = instrumented and traits_of(ptx.module).multiplies  # `-G` would hide its registers
         uses_cute = any(re.search(r"/(cute|cutlass)/", file) for file in ptx.module.files.values())
-        if instrumented and translation.instructions <= _MOST_TO_TRY_DEBUG and not uses_cute:
+        if instrumented and translation.instructions <= _MOST_TO_TRY_DEBUG and not (uses_cute or multiplies):
             # It keeps code that never runs, which may be too long or not supported.
             with contextlib.suppress(CompileError):
                 debug = translated(ptx_of(unit, name_expressions, debug=True), optimized=False)
@@ -138,5 +140,5 @@ def _text_of(path: str) -> str:
 def _translator() -> str:
     """A digest of this package and of the headers that its output includes."""
     headers = INCLUDE_DIR / "cubepack"
-    files = [*Path(__file__).parent.rglob("*.py"), *headers.glob("ptx/*.h"), *headers.glob("cpu/*abi.h")]
+    files = [*Path(__file__).parent.rglob("*.py"), *headers.glob("ptx/*.h"), *headers.rglob("*abi.h")]
     return hashlib.sha256(b"".join(file.read_bytes() for file in sorted(files))).hexdigest()

@@ -1,5 +1,6 @@
 """What can be read off a function's body before it is translated: who sets and uses each register, and the loops."""
 
+import functools
 from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -51,6 +52,7 @@ class Flow:
         self.setters: defaultdict[Variable, list[int]] = defaultdict(list)
         self.users: defaultdict[Variable, list[int]] = defaultdict(list)
         self.floats: set[Variable] = set()  # kept as floats, so that the host keeps them in its vector registers
+        self._loads: defaultdict[object, list[Operand]] = defaultdict(list)  # the destinations, by what is loaded
         self.targets: set[Label] = set()
         labels: dict[Label, int] = {}
         loops: dict[Label, Loop] = {}
@@ -73,6 +75,10 @@ class Flow:
             self.setters[register].append(index)
             if computes_float and register.size in (4, 8):
                 self.floats.add(register)
+        results *= name_of(instruction) != "wgmma"  # it adds to them
+        if name_of(instruction) == "ld":
+            for name in names_in(instruction.operands[-1] if instruction.operands else None):
+                self._loads[name.target].append(instruction.operands[0])
         for register in registers_in(instruction.guard, *instruction.operands[results:]):
             self.users[register].append(index)
 
@@ -83,6 +89,23 @@ class Flow:
 
     def is_used(self, operand: Operand) -> bool:
         return any(self.users[register] for register in registers_in(operand))
+
+    @functools.cached_property
+    def piecewise_copies(self) -> set[int]:
+        """The loads that copy a struct word by word, padding and all: each only feeds stores, and has such siblings."""
+        by_place: defaultdict[int, list[int]] = defaultdict(list)
+        for index, item in enumerate(self.body):
+            if isinstance(item, Instruction) and name_of(item) == "ld" and ".param" not in item.opcode and item.place:
+                uses = [
+                    (each, self.instruction(k)) for each in registers_in(*item.operands[:1]) for k in self.users[each]
+                ]
+                if all(name_of(user) == "st" and each not in registers_in(user.operands[0]) for each, user in uses):
+                    by_place[id(item.place)].append(index)
+        return {index for loads in by_place.values() if len(loads) > 1 for index in loads}
+
+    def is_result_used(self, result: Variable) -> bool:
+        """Of a call."""
+        return any(map(self.is_used, self._loads[result]))
 
     def variable_behind(self, address: Operand) -> Variable | None:
         """The variable that an address is a constant distance from, if that is plain to see."""

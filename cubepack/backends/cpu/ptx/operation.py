@@ -4,17 +4,13 @@ No text of the PTX is ever copied into the C++. A name becomes a number of ours,
 modifier only chooses among our own words.
 """
 
-import math
 import re
-import struct
 from collections.abc import Callable, Iterable
-from typing import TYPE_CHECKING
 
-from .syntax import BITS, Group, Instruction, Name, Operand, Real, Variable
+from .constants import constant_bits
+from .function_context import FunctionContext
+from .syntax import BITS, Group, Instruction, Name, Operand, UnsupportedError, Variable
 from .tokens import shown
-
-if TYPE_CHECKING:
-    from .functions import FunctionCode
 
 Handler = Callable[["Op"], str]
 
@@ -25,10 +21,7 @@ FLOATS = f"f32 f64 {HALVES}"
 ANY = "*"
 
 _handlers: dict[tuple[str, str], Handler] = {}
-
-
-class UnsupportedError(Exception):
-    """An instruction that cannot be translated, with the reason if its name is not enough."""
+_long_names: set[str] = set()
 
 
 def handles(names: str, types: str = ANY) -> Callable[[Handler], Handler]:
@@ -36,6 +29,7 @@ def handles(names: str, types: str = ANY) -> Callable[[Handler], Handler]:
 
     def register(handler: Handler) -> Handler:
         _handlers.update({(name, kind): handler for name in names.split() for kind in types.split()})
+        _long_names.update(name for name in names.split() if "." in name)
         return handler
 
     return register
@@ -50,25 +44,13 @@ def items_of(operand: Operand) -> tuple[Operand, ...]:
     return operand.items if isinstance(operand, Group) and operand.bracket in "{(" else (operand,)
 
 
-def constant_bits(value: int | Real, kind: str) -> int:
-    """Of a constant that is used as this type."""
-    if isinstance(value, Real) and (kind not in ("f32", "f64") or value.size == BITS[kind]):
-        return value.bits
-    if isinstance(value, int) and kind not in ("f32", "f64"):
-        return int(value != 0) if kind == "pred" else value % 2**64
-    if isinstance(value, Real):
-        (real,) = struct.unpack("<f" if value.size == 32 else "<d", value.bits.to_bytes(value.size // 8, "little"))
-    else:
-        real = float(value)
-    if kind == "f32" and abs(real) >= 2.0**128 - 2.0**103:
-        real = math.copysign(math.inf, real)
-    return int.from_bytes(struct.pack("<f" if kind == "f32" else "<d", real), "little")
-
-
 class Op:
-    def __init__(self, instruction: Instruction, index: int, function: "FunctionCode") -> None:
+    def __init__(self, instruction: Instruction, index: int, function: FunctionContext) -> None:
         self.instruction, self.index, self.function = instruction, index, function
-        self.name, *words = instruction.opcode.split(".")
+        words = instruction.opcode.split(".")
+        # Some names have several words, such as `cp.async.bulk`.
+        length = next((k for k in (4, 3, 2) if ".".join(words[:k]) in _long_names), 1)
+        self.name, words = ".".join(words[:length]), words[length:]
         self.types = [word for word in words if word in BITS]
         self.modifiers = [word for word in words if word not in BITS]
         self.type = self.types[0] if self.types else ""

@@ -19,6 +19,10 @@ class PtxError(Exception):
         self.line, self.problem = line, problem
 
 
+class UnsupportedError(Exception):
+    """An instruction that cannot be translated, with the reason if its name is not enough."""
+
+
 class Place(NamedTuple):
     """In the source that the PTX was made from, as `.loc` says."""
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 
-from .operation import constant_bits
+from .constants import constant_bits
 from .parse import MAX_ALIGNMENT, MAX_VARIABLE_BYTES
 from .syntax import BITS, AddressPart, Function, PtxError, Variable
 from .tokens import shown

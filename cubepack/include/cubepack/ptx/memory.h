@@ -14,10 +14,11 @@ CUBEPACK_PTX_INLINE bool is_on_stack(const Thread& t, u64 address) { return t.st
 
 inline bool lies_in(u64 address, u64 start, u64 size) { return address - start < size; }
 
-inline bool is_shared(const Thread& t, u64 address) {
-    const u32 size = checked ? shared_end - shared_start : cpu::max_dynamic_shared_bytes;
-    return lies_in(address, t.window + shared_start, size);
+inline bool is_in_window(u64 window, u64 address) {
+    return lies_in(address, window + shared_start, checked ? shared_end - shared_start : cpu::max_dynamic_shared_bytes);
 }
+
+inline bool is_shared(const Thread& t, u64 address) { return is_in_window(t.window, address); }
 
 CUBEPACK_PTX_APART bool is_local(const Thread& t, u64 address) {
     return address >= reinterpret_cast<u64>(__builtin_frame_address(0)) && address < t.stack_top;
@@ -50,6 +51,13 @@ CUBEPACK_PTX_INLINE void before_write(const Thread& t, u64 address, u32 size, u3
     if constexpr (checked) announce_write(t, address, size, site);
 }
 
+// Of a piece of a struct, which may be padding that nothing has written.
+inline void before_partial_read(const Thread& t, u64 address, u32 size, u32 site) {
+    if (is_on_stack(t, address)) return;
+    check_alignment(address, size, site);
+    cubepack_hooks->read_part(pointer_to(address), size, caller_at(site));
+}
+
 // See speculation.py.
 struct HeldRead {
     u64 address;
@@ -77,6 +85,7 @@ inline void before_volatile_write(u64 address, u32 size, u32 site) {
 
 // The thread has learned a value from others, and may be spinning until it changes.
 inline void after_poll(Thread& t, u64 address, u32 size) {
+    if (t.drops_result) return;
     ++t.waits;
     if constexpr (checked) cubepack_hooks->observe(pointer_to(address), size);
     else if (++t.polls % polls_between_yields == 0) yield(t);  // the sanitizer does so itself
@@ -87,6 +96,11 @@ inline void fence(Thread& t, bool whole_device) {
     if constexpr (checked) cubepack_hooks->fence(whole_device);
     else if (whole_device) __atomic_thread_fence(__ATOMIC_SEQ_CST);
     else __atomic_signal_fence(__ATOMIC_SEQ_CST);  // a block's threads share one of the host's
+}
+
+inline void proxy_fence(Thread& t) {
+    ++t.waits;
+    if constexpr (checked) cubepack_hooks->proxy_fence();
 }
 
 inline void acquire_fence() { __atomic_thread_fence(__ATOMIC_ACQUIRE); }

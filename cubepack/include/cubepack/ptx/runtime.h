@@ -1,7 +1,9 @@
-// All that translated PTX calls. The translation defines CUBEPACK_PTX_CHECKED first.
+// What translated PTX calls, but for the work that needs a backlog, which wgmma.h adds.
+// The translation defines CUBEPACK_PTX_CHECKED first.
 #ifndef CUBEPACK_PTX_RUNTIME_H
 #define CUBEPACK_PTX_RUNTIME_H
 
+#include "cubepack/ptx/clusters.h"
 #include "cubepack/ptx/copies.h"
 #include "cubepack/ptx/floats.h"
 #include "cubepack/ptx/integers.h"

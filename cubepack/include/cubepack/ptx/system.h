@@ -105,6 +105,10 @@ inline void note_return(Thread&, u32 site) {
     if constexpr (checked) cubepack_hooks->leave_early(caller_at(site));
 }
 
+inline void leave_kernel(u32 site) {
+    if constexpr (checked) cubepack_hooks->leave_kernel(caller_at(site));
+}
+
 inline void declare_shared(Thread&, u32, u64 name, u64 start, u64 size, u64 item_size) {
     if constexpr (checked) cubepack_hooks->declare_shared(text_at(name), pointer_to(start), size, item_size);
 }

@@ -41,6 +41,11 @@ struct Thread {
     u32 waits = 0;  // how often it has done something that orders its accesses
     u32 polls = 0;
     bool carry = false, exited = false;
+    bool drops_result = false;  // of the atomic function that it is in
+    u32 bulk_groups = 0, product_groups = 0;  // that it has committed
+    // Of wgmma: the last group that is complete, the last that has an instruction, and how many it has started.
+    u32 products_done = 0, last_product_group = 0, products_started = 0;
+    bool has_fenced_products = false;
     // How far it has come, in each of the calls that it is in.
     u32 depth = 0;
     u64 position[longest_position];
@@ -83,7 +88,14 @@ template <void (*code)(Thread&)> void run_thread(Host* host, u32 x, u32 y, u32 z
     code(t);
 }
 
-template <void (*code)(Thread&), bool waits> void run_blocks(Host* host, const Kernel& kernel) {
+// For a kernel that needs no Backlog.
+struct NoBacklog {
+    void start_block(Host*) {}
+    void end_block() {}
+};
+
+template <void (*code)(Thread&), bool waits, class State> void run_blocks(Host* host, const Kernel& kernel) {
+    State state;
     const u64 window = reinterpret_cast<u64>(host->services->dynamic_shared(host)) - shared_start;
     for (u64 linear = host->first_block; linear < u64(host->last_block); ++linear) {
         const u64 row = linear / host->grid[0];
@@ -92,7 +104,9 @@ template <void (*code)(Thread&), bool waits> void run_blocks(Host* host, const K
         prepare_shared(*host, block);
         running_block = &block;
         if (waits || checked) {
+            state.start_block(host);
             host->services->run_block_as_fibers(host, run_thread<code>, block.index);
+            state.end_block();
             continue;
         }
         for (u32 z = 0; z < host->block[2]; ++z)

@@ -2,6 +2,8 @@
 
 from . import (  # noqa: F401
     atomics,
+    bulk,
+    clusters,
     comparison,
     control,
     conversion,
@@ -9,7 +11,9 @@ from . import (  # noqa: F401
     floating,
     integer,
     matrices,
+    mbarriers,
     memory,
     synchronization,
     video,
+    wgmma,
 )

@@ -1,7 +1,7 @@
 """`atom`, `red` and fences. Every scope is the whole process."""
 
-from ..operation import FLOATS, INTEGERS, WORDS, Op, UnsupportedError, c_type, handles, items_of
-from ..syntax import BITS, Name
+from ..operation import FLOATS, INTEGERS, WORDS, Op, c_type, handles, items_of
+from ..syntax import BITS, Name, UnsupportedError
 from .floating import packed, unpacked
 from .memory import host_address, take_fence, take_hints, take_space, take_vector
 
@@ -41,7 +41,7 @@ def _atomic(op: Op) -> str:
             code += f"old = compare_and_swap<{kind}>(at, {op.get(part)}, {op.get(swapped_in[0])}, {op.site});"
         else:
             if is_float:
-                flush = op.type == "f32" and space != "shared"
+                flush = op.type == "f32" and space not in ("shared", "cluster")
                 lanes = zip(unpacked("old", op.type, flush), unpacked(op.get(part), op.type, flush), strict=True)
                 value = packed([_FLOAT_UPDATES[action].format(*lane) for lane in lanes], op.type, flush)
             else:
@@ -54,9 +54,11 @@ def _atomic(op: Op) -> str:
 
 @handles("membar fence")
 def _fence(op: Op) -> str:
-    if op.take("proxy"):  # there is only the generic one
-        op.ignore(r"alias|async|global|shared::cta")
-        return ""
+    if op.take("proxy"):
+        is_async = op.need("async alias tensormap::generic async::generic").startswith("async")
+        op.ignore(r"global|shared::\w+|acquire|release|cta|cluster|gpu|sys|sync_restrict::.*")
+        return "proxy_fence(t);" if is_async else ""
+    op.ignore("mbarrier_init|sync_restrict::.*")
     acquires_only = op.take("sc acq_rel release acquire") == "acquire"
     whole_device = op.need("cta cluster gl gpu sys") != "cta"
     return "acquire_fence();" if acquires_only else f"fence(t, {int(whole_device)});"

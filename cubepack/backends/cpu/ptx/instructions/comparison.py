@@ -1,6 +1,7 @@
 """Comparisons and selections."""
 
-from ..operation import FLOATS, INTEGERS, WORDS, Op, UnsupportedError, handles
+from ..operation import FLOATS, INTEGERS, WORDS, Op, handles
+from ..syntax import UnsupportedError
 from .floating import packed, values_of
 
 ORDERS = {

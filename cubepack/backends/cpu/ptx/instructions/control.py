@@ -1,9 +1,12 @@
 """Branches and calls. include/cubepack/ptx/system.h has the functions that the driver would supply."""
 
-from ..operation import Op, UnsupportedError, handles
-from ..syntax import Function, Group, Label, Name, Operand, Variable
+import re
+
+from ..operation import Op, handles
+from ..syntax import Function, Group, Label, Name, Operand, UnsupportedError, Variable
 from ..tokens import shown
 
+_ATOMIC_FUNCTION = r"_ZL?\d+atomic(Add|Sub|Exch|Min|Max|Inc|Dec|CAS|And|Or|Xor)"
 # By name: our function, and the sizes of the results and of the parameters.
 _SUPPLIED = {
     "vprintf": ("print", [4], [8, 8]),
@@ -25,26 +28,29 @@ def _label(operand: Operand) -> Label:
 @handles("bra")
 def _branch(op: Op) -> str:
     op.take("uni")
-    return op.function.jump(op, _label(op.operands(1)[0]))
+    return op.function.jump(op.index, _label(op.operands(1)[0]))
 
 
 @handles("brx")
 def _indexed_branch(op: Op) -> str:
     op.ignore("idx|uni")
     index, table = op.operands(2)
-    cases = "".join(f"case {k}: {op.function.jump(op, _label(each))}" for k, each in enumerate(_label(table).targets))
+    cases = "".join(
+        f"case {k}: {op.function.jump(op.index, _label(each))}" for k, each in enumerate(_label(table).targets)
+    )
     return f'switch ({op.get(index, "u32")}) {{{cases}}} fail(t, "an indexed branch has no such target");'
 
 
 @handles("ret")
 def _return(op: Op) -> str:
     op.take("uni")
-    return "goto done;"
+    leaves = op.function.checked and op.function.function.is_kernel
+    return f"leave_kernel({op.site}); goto done;" if leaves else "goto done;"
 
 
 @handles("exit")
 def _exit(op: Op) -> str:
-    return f"note_return(t, {op.site}); t.exited = true; goto done;"
+    return f"note_return(t, {op.site}); leave_kernel({op.site}); t.exited = true; goto done;"
 
 
 @handles("trap brkpt")
@@ -88,13 +94,15 @@ def _call(op: Op) -> str:
         return code
 
     if isinstance(callee.target, Variable):
-        cases = {function.module.function_address(each): calling_own(each) for each in function.module.addressed}
+        cases = {function.module.function_address(each): calling_own(each) for each in function.module.traits.addressed}
         listed = "".join(f"case {address}: {code} break;" for address, code in cases.items() if code)
         fallback = 'default: fail(t, "a call through a pointer that leads to no such function");'
-        return function.around_call(op, f"switch ({op.get(callee, 'u64')}) {{{listed} {fallback}}}")
+        return function.around_call(op.index, f"switch ({op.get(callee, 'u64')}) {{{listed} {fallback}}}")
     if isinstance(callee.target, Function) and callee.target.body is not None:
         code = calling_own(callee.target)
-        code = code and function.around_call(op, code)
+        if code and function.checked and _drops_atomics_result(op, callee, results):
+            code = f"t.drops_result = true; {code} t.drops_result = false;"
+        code = code and function.around_call(op.index, code)
     elif callee.text in _SUPPLIED:
         name, *sizes = _SUPPLIED[callee.text]
         code = calling(f"{name}(t, {op.site}", *sizes)
@@ -103,6 +111,12 @@ def _call(op: Op) -> str:
     if not code:
         raise UnsupportedError(f"its arguments do not fit {shown(callee.text)}")
     return code
+
+
+def _drops_atomics_result(op: Op, callee: Name, results: tuple[Operand, ...]) -> bool:
+    """With `-G`, `atomicAdd` and its kin are calls, inside which the result always looks used."""
+    result = _parameter(results[0]) if results and re.match(_ATOMIC_FUNCTION, callee.text) else None
+    return result is not None and not op.function.flow.is_result_used(result)
 
 
 def _arguments(operand: Operand) -> tuple[Operand, ...]:

@@ -1,7 +1,7 @@
 """`cvt`."""
 
-from ..operation import FLOATS, INTEGERS, Op, UnsupportedError, c_type, handles
-from ..syntax import BITS
+from ..operation import FLOATS, INTEGERS, Op, c_type, handles
+from ..syntax import BITS, UnsupportedError
 from .floating import put_values, values_of
 from .integer import clamped
 

@@ -1,15 +1,19 @@
 """`cp.async` and its groups. The runtime makes each copy at the wait that covers it."""
 
-from ..operation import Op, UnsupportedError, handles
-from ..syntax import Name, Variable
+from ..operation import Op, handles
+from ..syntax import Name, UnsupportedError, Variable
 from .memory import CACHE_HINTS, host_address, take_space
 
 
-@handles("cp")
+@handles("cp.async.mbarrier.arrive", "b64")
+def _arrive_after_copies(op: Op) -> str:
+    op.function.needs.use_backlog()
+    address = host_address(op, op.operands(1)[0], take_space(op))
+    return f"arrive_after_copies(t, {address}, {int(not op.take('noinc'))}, {op.site});"
+
+
+@handles("cp.async")
 def _copy(op: Op) -> str:
-    op.need("async")
-    if "bulk" in op.modifiers or "mbarrier" in op.modifiers:
-        raise UnsupportedError
     op.function.needs.fibers = True
     if op.take("commit_group"):
         return f"commit_copies(t, {op.site});"

@@ -1,7 +1,7 @@
 """Integer and bit instructions. include/cubepack/ptx/integers.h has the functions that they call."""
 
-from ..operation import INTEGERS, WORDS, Op, UnsupportedError, c_type, handles
-from ..syntax import BITS
+from ..operation import INTEGERS, WORDS, Op, c_type, handles
+from ..syntax import BITS, UnsupportedError
 
 # The number of operands, and the expression.
 _SIMPLE = {

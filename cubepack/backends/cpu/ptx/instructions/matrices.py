@@ -2,8 +2,8 @@
 
 import re
 
-from ..operation import Op, UnsupportedError, handles, items_of
-from ..syntax import BITS, Operand
+from ..operation import Op, handles, items_of
+from ..syntax import BITS, Operand, UnsupportedError
 from .memory import host_address, take_space
 
 _ELEMENT_BITS = {"e4m3": 8, "e5m2": 8, "s4": 4, "u4": 4}

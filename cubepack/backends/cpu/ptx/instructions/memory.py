@@ -4,18 +4,28 @@ An address is the host's own, except in the shared space, where it is an offset 
 """
 
 from ..flow import is_volatile
-from ..operation import Op, UnsupportedError, c_type, handles, items_of
-from ..syntax import BITS, Group, Name, Operand, Variable
+from ..operation import Op, c_type, handles, items_of
+from ..syntax import BITS, Group, Name, Operand, UnsupportedError, Variable
 from ..tokens import shown
 
 EVERY_TYPE = " ".join(BITS)
 CACHE_HINTS = r"nc|ca|cg|cs|lu|cv|wb|wt|L[12]::\w+"
 
-_SPACES = ("global", "const", "local", "shared", "shared::cta", "param", "param::entry", "param::func")
+_SPACES = (
+    "global",
+    "const",
+    "local",
+    "shared",
+    "shared::cta",
+    "shared::cluster",
+    "param",
+    "param::entry",
+    "param::func",
+)
 
 
 def take_space(op: Op) -> str:
-    return op.take(_SPACES).partition("::")[0] or "generic"
+    return op.take(_SPACES).replace("shared::cluster", "cluster").partition("::")[0] or "generic"
 
 
 def host_address(op: Op, operand: Operand, space: str) -> str:
@@ -23,6 +33,8 @@ def host_address(op: Op, operand: Operand, space: str) -> str:
         raise UnsupportedError("an address must be in brackets")
     (inside,) = operand.items
     variable = inside.target if isinstance(inside, Name) else None
+    if space == "cluster":
+        return f"from_cluster_address(t, {op.get(inside, 'u32')})"
     if space == "shared" or (isinstance(variable, Variable) and variable.space == "shared"):
         return f"(window + {op.get(inside, 'u32')})"
     return op.get(inside, "u64")
@@ -94,7 +106,7 @@ class _Access:
 
     def kept_in_step(self, code: str) -> str:
         """Warp code that relies on `volatile` needs each lane to make one access before any makes the next."""
-        step = "" if self.op.function.checked else self.op.function.step(self.op)
+        step = "" if self.op.function.checked else self.op.function.step(self.op.index)
         return step + code
 
 
@@ -124,6 +136,8 @@ def _announce_read(op: Op, access: _Access) -> str:
     function, size, step = op.function, access.size, access.item_size
     if not function.checked:
         return ""
+    if function.held is None and op.index in function.flow.piecewise_copies:
+        return f"before_partial_read(t, at, {size}, {op.site});"
     if function.held is None:
         return f"before_read(t, at, {size}, {op.site});"
     # The optimizer also widens a load to take in what nothing asked for.
@@ -160,19 +174,21 @@ def _store(op: Op) -> str:
 @handles("cvta", "u32 u64")
 def _convert_address(op: Op) -> str:
     to_space, space, (address,) = op.take("to"), take_space(op), op.sources(1)
-    if space != "shared":
+    if space not in ("shared", "cluster"):
         return op.result(address)
+    if op.function.module.traits.maps_addresses:  # then any pointer may lead to another block
+        return op.result(f"{'to' if to_space else 'from'}_cluster_address(t, {address})")
     return op.result(f"{address} - window" if to_space else f"window + (u32){address}")
 
 
 @handles("isspacep")
 def _is_in_space(op: Op) -> str:
     (address,), space = op.sources(1, "u64"), take_space(op)
-    is_constant = f"lies_in({address}, {op.function.module.constant_span()})"
+    is_constant = f"lies_in({address}, {op.function.module.variables.constant_span()})"
     tests = {
-        **{each: f"is_{each}(t, {address})" for each in ("shared", "local", "param")},
+        **{each: f"is_{each}(t, {address})" for each in ("shared", "cluster", "local", "param")},
         "const": is_constant,
-        "global": f"!is_shared(t, {address}) && !is_local(t, {address}) && !{is_constant}",
+        "global": f"!is_cluster(t, {address}) && !is_local(t, {address}) && !{is_constant}",
     }
     if space not in tests:
         raise UnsupportedError

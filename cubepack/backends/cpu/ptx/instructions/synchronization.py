@@ -1,6 +1,6 @@
 """Barriers and warp operations. include/cubepack/ptx/warps.h has the functions that they call."""
 
-from ..operation import Op, UnsupportedError, handles
+from ..operation import Op, handles
 
 _VOTES = {"ballot": "yes", "all": "yes == vote.present", "any": "yes != 0", "uni": "vote.same == vote.present"}
 
@@ -10,7 +10,9 @@ def _barrier(op: Op) -> str:
     op.function.needs.fibers = True
     op.ignore("cta|aligned")
     if op.take("cluster"):
-        raise UnsupportedError
+        op.ignore("release|acquire|relaxed")
+        op.function.needs.barrier = True
+        return f"{'arrive_in' if op.need('arrive wait') == 'arrive' else 'wait_for'}_cluster(t, {op.site});"
     if op.take("warp"):
         op.need("sync")
         return f"sync_warp(t, {op.get(op.operands(1)[0], 'u32')}, {op.site});"
@@ -69,7 +71,7 @@ def _elect(op: Op) -> str:
 
 @handles("activemask", "b32")
 def _active_mask(op: Op) -> str:
-    return f"u32 lanes = {op.function.step(op)}" + op.put(op.operands(1)[0], "lanes")
+    return f"u32 lanes = {op.function.step(op.index)}" + op.put(op.operands(1)[0], "lanes")
 
 
 @handles("nanosleep", "u32")

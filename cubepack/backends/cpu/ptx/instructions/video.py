@@ -1,6 +1,7 @@
 """The video instructions, on whole words or on their halves or bytes, with no selectors."""
 
-from ..operation import Op, UnsupportedError, handles
+from ..operation import Op, handles
+from ..syntax import UnsupportedError
 from .comparison import ORDERS
 from .integer import clamped
 
