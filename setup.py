@@ -12,7 +12,7 @@ from setuptools.command.build_ext import build_ext
 DRIVER = ["csrc/driver.cpp"]
 CPU_RUNTIME = sorted(str(path) for path in Path("csrc").rglob("*.cpp") if str(path) not in DRIVER)
 HOST_SOURCES = {"driver": DRIVER, "cpu": CPU_RUNTIME}
-HEADERS = [*map(str, [*Path("csrc").rglob("*.h"), *Path("cubepack/include/cubepack/cpu").glob("*abi.h")])]
+HEADERS = [*map(str, [*Path("csrc").rglob("*.h"), *Path("cubepack/include/cubepack").rglob("*abi.h")])]
 # Loops here run over a few axes or arguments, where vector code costs more to set up than it saves.
 FLAGS = ["-std=c++17", "-O3", "-fno-tree-vectorize", "-g0", "-fvisibility=hidden", "-fno-plt"]
 # `cdef inline` marks the hot path, and nothing else is inlined into it.

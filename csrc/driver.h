@@ -71,6 +71,8 @@ struct MemsetNode {
     X(cuStreamWaitEvent, void*, void*, unsigned)                                                         \
     X(cuStreamIsCapturing, void*, int*)                                                                  \
     X(cuThreadExchangeStreamCaptureMode, int*)                                                           \
+    X(cuTensorMapEncodeTiled, void*, int, unsigned, size_t, const void*, const void*, const uint32_t*,   \
+      const uint32_t*, int, int, int, int)                                                               \
     X(cuGraphCreate, void**, unsigned)                                                                   \
     X(cuGraphDestroy, void*)                                                                             \
     X(cuGraphAddKernelNode_v2, void**, void*, void**, size_t, const KernelNode*)                         \

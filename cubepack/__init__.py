@@ -20,6 +20,7 @@ from .backends.kernels import Compiled
 from .codegen.compute_kernel import ComputeKernel
 from .codegen.dialect import Dialect
 from .codegen.parts import Binding, Body, CubeDim, Item, SharedMemory
+from .codegen.tensor_map import TensorMap
 from .elements import bool_, c64, c128, f16, f32, f64, i8, i16, i32, i64, u8, u16, u32, u64
 from .errors import BackendError, CompileError, CompileWarning, LaunchError
 from .kernels import launch_target as _launch_target  # noqa: F401  (and this how to load a ComputeKernel)
@@ -53,7 +54,7 @@ __all__ = [
     "FastDivmod", "FastDivmodArgs", "Finding", "In", "InOut", "Info", "InfoBuilder", "Item", "Kernel",
     "KernelLauncher", "LaunchError", "Layout", "LayoutArgs", "Linear", "Metadata", "Out", "Permuted", "Plain",
     "Profile", "RawKernel", "RawModule", "SanitizerError", "Scalar", "ScalarKernelArg", "SharedMemory",
-    "SizedInfoField", "Strided", "TensorMeta", "TunedKernel", "Vector", "bf16", "bool_", "c64", "c128", "e4m3", "e5m2",
-    "elementwise", "export", "f16", "f32", "f64", "i8", "i16", "i32", "i64", "kernel", "load", "reduction", "sanitize",
-    "struct", "u8", "u16", "u32", "u64",
+    "SizedInfoField", "Strided", "TensorMap", "TensorMeta", "TunedKernel", "Vector", "bf16", "bool_", "c64", "c128",
+    "e4m3", "e5m2", "elementwise", "export", "f16", "f32", "f64", "i8", "i16", "i32", "i64", "kernel", "load",
+    "reduction", "sanitize", "struct", "u8", "u16", "u32", "u64",
 ]  # fmt: skip

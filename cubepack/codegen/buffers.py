@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from .._native.values.info import Info
 from ..elements import name_of
+from .headers import with_headers_inlined
 from .parts import Binding
 
 
@@ -20,6 +21,10 @@ class Buffer(NamedTuple):
     @property
     def pointer(self) -> str:
         return f"cubepack_buffer_{self.binding.position}"
+
+    @property
+    def map(self) -> str:
+        return f"cubepack_map_{self.binding.position}"
 
 
 class Places(NamedTuple):
@@ -51,4 +56,16 @@ def tensor_code(buffer: Buffer, places: Places, lead: int = -1) -> tuple[str, st
     # Only for bool, where it saves a read: an `Out` and an `InOut` are otherwise of one type.
     fresh = ", true, true" if binding.exclusive and binding.item.elem.kind == "b" else ""
     kind = f"::cubepack::Tensor<{buffer.element}, {binding.rank}, {width}, {lead}{fresh}>"
-    return kind, f"{kind}({start}, {places.shape}, {places.strides})"
+    tensor = f"{kind}({start}, {places.shape}, {places.strides})"
+    if binding.tensor_map is None:
+        return kind, tensor
+    return f"::cubepack::Mapped<{kind}>", f"::cubepack::Mapped<{kind}>({tensor}, &{buffer.map})"
+
+
+def mapped(buffers: Sequence[Buffer]) -> list[Buffer]:
+    """Those whose tensor maps follow Info among the parameters."""
+    return [buffer for buffer in buffers if buffer.binding.tensor_map is not None]
+
+
+def mapped_header() -> str:
+    return with_headers_inlined('#include "cubepack/mapped_tensor.h"')

@@ -8,12 +8,13 @@ from .._native.launch.geometry import launch_bound_for
 from .._native.values.dtypes import type_code
 from .._native.values.info import AddressType, Info, Metadata
 from ..elements import dtype_named, name_of
-from .buffers import Buffer
+from .buffers import Buffer, mapped
 from .dialect import Dialect
 from .implicit import implicit_declarations
 from .parts import Binding, Body, CubeDim, Item
 from .records import types_within
 from .source import translation_unit
+from .tensor_map import MAP_BYTES
 from .text import Origin, check_identifier, compiler_options, include_folders, split_capital_macros, symbol_for
 
 
@@ -102,7 +103,7 @@ class ComputeKernel:
     def _parameter_sizes(self) -> list[int]:
         ranks = [buffer.binding.rank or 0 for buffer in self._buffers()]
         info = self.info.dynamic_meta_offset + 2 * sum(ranks) * (8 if self.info.address_type is AddressType.U64 else 4)
-        return [8] * len(ranks) + [info] * bool(info)
+        return [8] * len(ranks) + [info] * bool(info) + [MAP_BYTES] * len(mapped(self._buffers()))
 
     def _check_consistent(self, buffers: list[Buffer]) -> None:
         who = f"ComputeKernel {self.kernel_name}"
@@ -125,7 +126,7 @@ class Outline(NamedTuple):
     """What back ends and tools need to know of a ComputeKernel, and users do not."""
 
     buffers: list[Buffer]  # in registration order
-    parameter_sizes: list[int]  # in bytes: each buffer's pointer, then Info
+    parameter_sizes: list[int]  # in bytes: each buffer's pointer, Info, and each tensor map
     is_generated: bool  # by a decorated kernel, and so for its own dialect alone
     loops: bool  # its body runs once for each element, not once for each thread
     origin: Origin  # where its body starts

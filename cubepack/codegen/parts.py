@@ -9,6 +9,7 @@ import numpy as np
 
 from ..elements import dtype_named, is_record, name_of
 from .records import alignment_of
+from .tensor_map import TensorMap, check_for_array
 from .text import Origin, check_identifier
 
 MAX_VECTOR = 16
@@ -48,6 +49,7 @@ class Binding:
     """A buffer parameter. `position` is its place in registration order; a plain array has no `rank`.
 
     An `exclusive` output may overlap no other buffer. A `row_alignment`, in bytes, asks for contiguous rows.
+    One with a `tensor_map` is registered by `register_tensor_map`, and has `.map()` in the body.
 
         Binding(0, Item(f32), rank=2, name="x")
     """
@@ -59,12 +61,18 @@ class Binding:
     _: KW_ONLY
     exclusive: bool = False
     row_alignment: int = 0
+    tensor_map: TensorMap | None = None
 
     def __post_init__(self) -> None:
         if not isinstance(self.item, Item):
             raise TypeError(f"a Binding's item must be an Item, not {type(self.item).__name__}")
         if self.rank is not None and not 0 <= operator.index(self.rank) <= 64:
             raise ValueError(f"a Binding's rank is {self.rank}, but must be from 0 to the limit of 64")
+        if self.tensor_map is not None:
+            if not isinstance(self.tensor_map, TensorMap):
+                raise TypeError(f"a Binding's tensor_map must be a TensorMap, not {type(self.tensor_map).__name__}")
+            label = f"the Binding {self.name or self.position}"
+            check_for_array(self.tensor_map, label, name_of(self.item.elem), self.rank or 0)
 
 
 class CubeDim(NamedTuple):
@@ -95,7 +103,7 @@ class SharedMemory:
         object.__setattr__(self, "alignment", max(self.alignment, least))
         if not self.shape or self.shape[0] < 0 or min(self.shape[1:], default=1) < 1:
             raise ValueError(f"the shared array {self.name} cannot have shape {self.shape}")
-        if self.alignment > 128 or self.alignment & (self.alignment - 1):
+        if self.alignment > 1024 or self.alignment & (self.alignment - 1):
             raise ValueError(f"the shared array {self.name} cannot be aligned to {self.alignment} bytes")
 
     @property

@@ -92,7 +92,8 @@ def _parameter(line: str, label: str) -> Parameter:
             element, lane, item_size, alignment = _element(*fields[4:8])
             strided = rank, bool(dense), bool(narrow)
             return Parameter(spelling, False, not constant, element, size, alignment, item_size, lane, strided)
-    return Parameter(spelling, False, False, element, size, alignment, 0, lane)
+    # A CUtensorMap needs no more than 64, though CUDA 13 declares it with 128.
+    return Parameter(spelling, False, False, element, size, min(alignment, 64), 0, lane)
 
 
 def _element(category: str, size_text: str, alignment: str, function: str) -> tuple[str | None, str | None, int, int]:

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence, Set
 
 from .._native.values.info import Info
 from ..elements import name_of
-from .buffers import Buffer, places_of, tensor_code
+from .buffers import Buffer, mapped, mapped_header, places_of, tensor_code
 from .dialect import SPELLINGS, Dialect, Spellings
 from .headers import with_headers_inlined
 from .parts import Body, Item, Scaffold
@@ -29,9 +29,11 @@ def translation_unit(
     scaffold = body._scaffold or _default_scaffold(name, info, buffers)
     prologue = prologue_lines(spellings, info, body, items, [*features, *(["loops"] if scaffold.loop else [])])
     parameters = [f"{buffer.element}* {buffer.pointer}" for buffer in buffers]
+    parameters += [f"const cubepack::MapBytes& {buffer.map}" for buffer in mapped(buffers)]
     generated = line_directive(Origin(f"<generated for {name}>", 1))
     lines = [
         *info_struct(info, buffers),
+        *([mapped_header()] if mapped(buffers) else []),
         macros,
         *(f"#undef {macro}" for macro in scaffold.names),
         *scaffold.declarations,
@@ -99,10 +101,11 @@ def _entry(
     blocks = spellings.block_range if loop else ()
     signature = [f"long long {block}" for block in blocks]
     signature += [f"{each.element}* {'' if each.written else 'CUBEPACK_INPUT '}{each.pointer}" for each in buffers]
-    arguments = [buffer.pointer for buffer in buffers]
+    arguments = [*(buffer.pointer for buffer in buffers), *(buffer.map for buffer in mapped(buffers))]
     if info.has_info():
         signature.append(spellings.info_parameter)
         arguments.append("cubepack_info")
+    signature += [f"const __grid_constant__ cubepack::MapBytes {buffer.map}" for buffer in mapped(buffers)]
     export = spellings.export_loop if loop else spellings.export_threads
     # The CPU exports its own entry point, and C linkage would clash with the C library there.
     linkage = "static" if export else 'extern "C"'

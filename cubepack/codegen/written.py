@@ -4,6 +4,7 @@ The result is part of the bundle format, so it must not change. scripts/migrate-
 release that wrote format 1, and so it imports nothing of cubepack's.
 """
 
+import dataclasses
 import hashlib
 import json
 import operator
@@ -69,6 +70,9 @@ def written_compute_kernel(kernel: Any) -> tuple[str, tuple[str, ...], tuple[str
         "checked": body.checked,
         "lowered": body._scaffold and (*body._scaffold[:4], body._scaffold.knows_block),
     }
+    for each, name, _ in kernel._buffers():
+        if spec := getattr(each, "tensor_map", None):  # only then, so that the others' keys stay as they are
+            about[f"tensor map {name}"] = dataclasses.astuple(spec)
     return f"{body.preamble}\n{body.code}", kernel.options, kernel.include_dirs, _Plain(lambda hint: hint)(about)
 
 

@@ -10,12 +10,13 @@ from ..backends.limits import MAX_ARGUMENTS
 from ..codegen.expressions import Formula
 from ..codegen.text import check_identifier
 from ..elements import accumulator
+from .maps import TensorMaps
 from .names import Names, listed
 from .params import parse_param
 from .params.planning import Planning
 from .params.slot import ElementType, Site, element_type
 from .params.tensor import Tensor
-from .source import Source as Source
+from .source import Source
 from .walks.grid import Walk
 
 
@@ -67,6 +68,7 @@ class Definition:
         self.leaves = [*self.leaves, *self.walk.leaves]
         self.computed_axes = self.names.computed_axes(source.axes)
         self.requirements = [self.names.formula(term, "require") for term in listed(source.require)]
+        self.tensor_maps = TensorMaps(self.leaves, self.names, self.walk.has_barriers)
         self.shared = [self._parse_shared(array, spec) for array, spec in source.shared.items()]
 
     def _drop_needless_keys(self) -> None:

@@ -7,6 +7,7 @@ from ..codegen.guesses import guess
 from ..codegen.implicit import features_in
 from ..codegen.parts import INDEX, Body, CubeDim, Item, Scaffold, SharedMemory
 from ..codegen.promises import CONSTANT_INPUTS, ONE_AXIS
+from ..codegen.tensor_map import shared_alignment
 from ..codegen.text import option_folders
 from ..codegen.user_code import UserCode
 from ..elements import dtype_named
@@ -38,12 +39,14 @@ class Generator:
             ty for leaf in definition.leaves if leaf.is_walked(planning) and (ty := leaf.packed_type(planning))
         ]
         self.lanes = definition.walk.lanes(self.walked_types, backend.vector_bytes)
+        self.tensor_maps = definition.tensor_maps.planned(planning)
+        alignment = _WMMA_ALIGNMENT if code.matching("wmma|nvcuda") or not code.is_whole else _VECTOR_ALIGNMENT
         self.shared = [
             SharedMemory(
                 array.name,
                 Item(dtype_named(array.type_in(planning))),
                 tuple(definition.names.constant(extent, planning) for extent in array.extents),
-                _WMMA_ALIGNMENT if code.matching("wmma|nvcuda") or not code.is_whole else _VECTOR_ALIGNMENT,
+                max(map(shared_alignment, self.tensor_maps.values()), default=alignment),
             )
             for array in definition.shared
         ]
@@ -51,7 +54,7 @@ class Generator:
     def generate(self, form: Form) -> tuple[ComputeKernel, Lowering]:
         """Its `cube_dim`, a bound, and the rows of shared arrays that vary are not yet those of any call."""
         definition, source = self.definition, self.definition.source
-        lowering = Lowering(self.planning, form, self.lanes)
+        lowering = Lowering(self.planning, form, self.lanes, self.tensor_maps)
         for leaf in definition.leaves:
             leaf.place(lowering)
         definition.walk.place(lowering)

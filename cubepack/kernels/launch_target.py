@@ -5,6 +5,7 @@ from .._native.launch.executable import Executable
 from ..backends import backend_for, default_device
 from ..backends.kernels import load_kernel, unit_of
 from ..codegen.compute_kernel import ComputeKernel, outline_of
+from ..codegen.parts import Binding
 from ..codegen.promises import without_promises
 
 
@@ -12,7 +13,7 @@ class _Target(LaunchTarget):
     def __init__(self, kernel: ComputeKernel) -> None:
         outline = outline_of(kernel)
         bindings = [
-            (name, each.item, each.rank, each.row_alignment, "Out" if each.exclusive else "InOut" if written else "In")
+            (name, each.item, each.rank, each.row_alignment, _access(each, written), each.tensor_map)
             for each, name, written in outline.buffers
         ]
         block, size = tuple(kernel.cube_dim), sum(outline.parameter_sizes)
@@ -27,6 +28,10 @@ class _Target(LaunchTarget):
     def build(self, device: int | None) -> Executable:
         backend = backend_for(default_device(self.kernel.dialect) if device is None else device)
         return load_kernel(backend, self.kernel, unit_of(self.kernel, self.kernel.kernel_name, "first launch"))
+
+
+def _access(binding: Binding, written: bool) -> str:
+    return "Out" if binding.exclusive else "InOut" if written else "In"
 
 
 def _attach_target(kernel: object) -> LaunchTarget:

@@ -1,5 +1,7 @@
 """A kernel as plain data. It names no class of cubepack's, so that later releases can always read it."""
 
+import dataclasses
+import functools
 import inspect
 import pickle
 import types
@@ -12,13 +14,14 @@ import numpy as np
 from .. import annotations
 from .._native.values.info import AddressType
 from ..backends.limits import DEFAULT_BLOCK
+from ..codegen.tensor_map import TensorMap
 from ..codegen.text import Origin
 from ..elements import dtype_named, is_record, name_of
 from ..layouts.base import LayoutArgs
 from ..layouts.linear import Linear, Permuted, Plain, Strided
 from ..lazy_imports import imported
-from .definition import Source
 from .params.tensor import NO_AXES, is_empty_shape
+from .source import Source
 from .walks.elementwise import ElementWalk
 from .walks.grid import Walk
 from .walks.over import OverWalk
@@ -102,7 +105,7 @@ def encode(annotation: Any) -> tuple[Any, ...]:
     if origin is Annotated and annotations.Marker.CONST in arguments[1:]:
         return "const", encode(arguments[0])
     if origin is Annotated:
-        return "order", encode(arguments[0]), arguments[1]
+        return functools.reduce(_annotated, arguments[1:], encode(arguments[0]))
     if origin in (typing.Union, types.UnionType):
         return "optional", encode(arguments[arguments[0] is types.NoneType])
     if any(origin is getattr(annotations, name) for name in _GENERICS):
@@ -114,6 +117,10 @@ def encode(annotation: Any) -> tuple[Any, ...]:
     if annotation in _LAYOUTS.values():
         return "layout", annotation.__name__
     return "object", origin or annotation  # a built-in, or the user's struct, enum or layout
+
+
+def _annotated(inner: tuple[Any, ...], note: str | TensorMap) -> tuple[Any, ...]:
+    return ("tensor map", inner, *dataclasses.astuple(note)) if isinstance(note, TensorMap) else ("order", inner, note)
 
 
 def decode(encoded: tuple[Any, ...]) -> Any:
@@ -133,6 +140,8 @@ def decode(encoded: tuple[Any, ...]) -> Any:
             return Annotated[decode(inner), annotations.Marker.CONST]
         case ("order", inner, order):
             return Annotated[decode(inner), order]
+        case ("tensor map", inner, *fields):
+            return Annotated[decode(inner), TensorMap(*fields)]
         case ("optional", inner):
             return decode(inner) | None
         case ("element", name):

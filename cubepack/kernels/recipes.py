@@ -162,7 +162,8 @@ class KernelVariant(Variant):
         # Only a GPU's code has launch bounds.
         self.part = part if recipe.backend.dialect is Dialect.CUDA else part._replace(threads=None)
         self.kernel, self.lowering = recipe.generator.generate(self.form)
-        super().__init__(self.name, self._blank(), part.wide, list(self._buffer_steps()), self._number_steps())
+        maps = [(leaf.slot, spec) for leaf, spec in self.lowering.tensor_maps.items()]
+        super().__init__(self.name, self._blank(), part.wide, list(self._buffer_steps()), self._number_steps(), maps)
 
     def _blank(self) -> bytes:
         builder = InfoBuilder(self.kernel.info.address_type)

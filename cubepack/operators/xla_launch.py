@@ -8,13 +8,14 @@ from typing import Any, NamedTuple
 from .._native.arrays.readers import Loan
 from .._native.launch.executable import launches_are_intercepted
 from .._native.operators.xla import attribute_of, workspace_words
+from ..codegen.tensor_map import address_alignment
 from ..elements import dtype_named
 from ..kernels.params.base import Leaf
 from ..kernels.params.lowering import Lowering
 from .parameters import Parameters
 from .shapes import Array
 
-_ATTRIBUTE_FORMAT = 1  # of xla.pyx's structs. It enters the digest, so what another release stored finds no code
+_ATTRIBUTE_FORMAT = 2  # of xla.pyx's structs. It enters the digest, so what another release stored finds no code
 _ALIGNMENT = 256  # of the stand-ins; the handler checks as much of it as the chosen variant counts on
 
 
@@ -52,13 +53,16 @@ def xla_launch(parameters: Parameters, values: Sequence[Any], indices: Mapping[i
         # One with no words is never followed, so any buffer will do.
         return (0, words, 4) if words else binding(next(iter(variant.lowering.buffers)))
 
-    return XlaLaunch(attribute_of(prepared, digest, list(map(binding, variant.lowering.buffers)), info), words)
+    buffers = variant.lowering.buffers
+    mapped = [buffers[leaf].binding.position for leaf in variant.lowering.tensor_maps]
+    return XlaLaunch(attribute_of(prepared, digest, list(map(binding, buffers)), info, mapped), words)
 
 
 def _alignment(leaf: Leaf, lowering: Lowering) -> int:
     in_vectors = lowering.form.vectorized and leaf.is_walked(lowering.planning)
     binding = lowering.buffers[leaf].binding
-    return max(binding.item.size * max(lowering.lanes * in_vectors, 1), binding.row_alignment)
+    for_map = address_alignment(binding.tensor_map) if binding.tensor_map else 1
+    return max(binding.item.size * max(lowering.lanes * in_vectors, 1), binding.row_alignment, for_map)
 
 
 def _with_stand_ins(parameters: Parameters, values: Sequence[Any], device: int) -> Iterator[Any]:

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from .._native.launch.tensor_maps import MappedArray
 from .._native.raw.kernel import device_number
 from ..backends import HOST, device_getter
 
@@ -28,7 +29,7 @@ def gpu_in_use() -> int | None:
 def likely_device(args: Iterable[Any]) -> int:
     """A guess from before the parameters are known. A wrong one costs only a compilation."""
     on_host = False
-    for argument in args:
+    for argument in (each.array if isinstance(each, MappedArray) else each for each in args):
         if isinstance(argument, np.ndarray):
             on_host |= argument.dtype.kind != "V" or argument.size != 1  # else probably a struct, by value
         elif hasattr(argument, "device_id") and hasattr(argument, "ptr"):

@@ -16,14 +16,17 @@ from .records import (
     take_launches,
     take_stream_events,
 )
+from .tensor_maps import EncodedMap, decoded_map
 
 __all__ = [
     "Counters",
+    "EncodedMap",
     "Launch",
     "Memset",
     "StreamEvent",
     "busy",
     "counters",
+    "decoded_map",
     "device_answers",
     "fail_next_launch",
     "install",

@@ -18,6 +18,7 @@ class Counters:
     synchronizations: int = 0  # counting copies that block the host
     module_loads: int = 0
     frees: int = 0  # by the driver's own call, which waits for the device
+    map_encodings: int = 0
 
     def __sub__(self, earlier: "Counters") -> "Counters":
         return Counters(*(now - then for now, then in zip(astuple(self), astuple(earlier), strict=True)))

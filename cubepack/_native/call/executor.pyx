@@ -6,12 +6,12 @@ Each argument is read once, since reading may run the user's code. Uncommon work
 
 from cpython.object cimport PyObject
 from libc.stdint cimport INT64_MAX, int64_t, uint32_t, uint64_t
-from libc.string cimport memcpy
+from libc.string cimport memcpy, memset
 
 from ..arrays.group cimport allocate
 from ..arrays.overlap cimport check_overlap
 from ..arrays.view cimport AHEAD, HOST, NO_DEVICE, SMALL, View
-from ..launch.executable cimport Launch, block_size
+from ..launch.executable cimport Launch, block_size, is_empty
 from ..launch.expression cimport Expression, Value, axis_value, extent_of
 from ..launch.geometry cimport (
     BOUND_STEP,
@@ -24,6 +24,7 @@ from ..launch.geometry cimport (
     threads_fit_u32,
 )
 from ..launch.observer cimport observer
+from ..launch.tensor_maps cimport MapSpec, MapWriter, PackedMap, write_map
 from ..values.arithmetic cimport add_overflows, alloca, likely, mul_overflows, unlikely
 from ..values.dtypes cimport F32, U64
 from ..values.layout_values cimport LayoutValues, write_layout
@@ -37,6 +38,7 @@ from .recipe cimport (
     AS_DIVISOR,
     AS_IT_IS,
     AS_LAYOUT,
+    AS_MAPS,
     AS_SCALAR,
     AS_WALKED,
     BOUND_SHIFT,
@@ -48,6 +50,7 @@ from .recipe cimport (
     BufferStep,
     ComputedAxis,
     ExtentRun,
+    MapStep,
     NumberStep,
     Recipe,
     SharedArray,
@@ -307,7 +310,23 @@ cdef inline int pack_scalar(
     return 0
 
 
-cdef inline int pack_numbers(const Call* call, Signature signature, Variant variant, char* info) except -1:
+cdef int pack_maps(Call* call, Signature signature, Variant variant) except -1:
+    cdef PackedMap* packed = <PackedMap*>(<char*>call + signature.frame.maps)
+    cdef const MapStep* step
+    cdef const View* view
+    cdef size_t k
+    for k in range(variant.maps.size()):
+        step = &variant.maps[k]
+        view = call.values[step.slot].view
+        call.launch.params[variant.buffer_count + 1 + k] = packed + k
+        if unlikely(view.size == 0) and is_empty(&call.launch):  # no map can be empty, but nothing will read this one
+            memset(packed + k, 0, sizeof(PackedMap))
+        else:
+            write_map(<MapWriter>step.writer, <MapSpec>step.spec, view, call.arrays.device, packed + k)
+    return 0
+
+
+cdef inline int pack_numbers(Call* call, Signature signature, Variant variant, char* info) except -1:
     cdef const NumberStep* step = variant.numbers.data()
     cdef const NumberStep* end = step + variant.numbers.size()
     cdef PyObject* label
@@ -320,6 +339,8 @@ cdef inline int pack_numbers(const Call* call, Signature signature, Variant vari
                 pack_scalar(call, signature, step, step.code, info)
         elif step.form == AS_LAYOUT:
             write_layout(info + step.at, info + step.shift_at, <LayoutValues>call.leaves[step.slot], variant.wide)
+        elif step.form == AS_MAPS:
+            pack_maps(call, signature, variant)
         else:
             if step.form == AS_DIVISOR:
                 label = signature.slots[step.slot].label

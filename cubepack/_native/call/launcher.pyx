@@ -30,10 +30,11 @@ from ..launch.geometry cimport (
     thread_count,
     threads_fit_u32,
 )
+from ..launch.tensor_maps cimport MapSpec, MapWriter, PackedMap, write_map
 from ..values.info cimport Info, SizedInfoField, is_wide
 from ..arrays.overlap cimport check_overlap
 from ..values.packer cimport InfoLayout, Packer, pack_buffer, start_packing
-from ..arrays.view cimport NO_DEVICE, READS, UPDATES, WRITES, Role, View, words_of
+from ..arrays.view cimport HOST, NO_DEVICE, READS, UPDATES, WRITES, Role, View, words_of
 
 import numpy as np
 
@@ -67,6 +68,7 @@ cdef class LaunchTarget:
     cdef uint32_t counts[GROUP_COUNT]
     cdef vector[Expected] buffers
     cdef list labels
+    cdef list maps  # (the buffer's position, its spec, a MapWriter)
     cdef Launch launch
     cdef dict executables
 
@@ -78,8 +80,10 @@ cdef class LaunchTarget:
         self.wide = is_wide(info.address_type)
         for field in info.fields:
             self.counts[field.code] = field.size
-        self.labels = []
-        for label, item, rank, row_alignment, access in bindings:
+        self.labels, self.maps = [], []
+        for label, item, rank, row_alignment, access, spec in bindings:
+            if spec is not None:
+                self.maps.append((len(self.labels), <MapSpec?>spec, MapWriter()))
             self.labels.append(f"{name}(): {label}")
             self.buffers.push_back(Expected(
                 type_code(item.elem), item.vectorization, -1 if rank is None else rank, row_alignment,
@@ -106,11 +110,12 @@ cdef class KernelLauncher:
     cdef list sources
     cdef vector[Buffer] buffers
     cdef uint64_t tensors
+    cdef tuple maps  # (the buffer's position, its spec)
 
     def __cinit__(self, address_type):
         self.scalars = InfoBuilder.__new__(InfoBuilder)
         self.scalars.wide = is_wide(address_type)
-        self.sources = []
+        self.sources, self.maps = [], ()
 
     @property
     def address_type(self):
@@ -130,6 +135,10 @@ cdef class KernelLauncher:
     def register_tensor(self, array, int vectorization=1):
         self.add_buffer(array, Buffer(vectorization, True), "register_tensor(): array")
 
+    def register_tensor_map(self, array, MapSpec spec not None, int vectorization=1):
+        """A tensor that also has a tensor map, for a `Binding` with the same `tensor_map`."""
+        self.add_buffer(array, Buffer(vectorization, True), "register_tensor_map(): array", spec)
+
     def register(self, argument):
         """Anything with a `register(launcher)` method. If that fails, nothing of it stays registered."""
         if not hasattr(argument, "register"):
@@ -148,7 +157,8 @@ cdef class KernelLauncher:
     def cupy_args(self):
         """The arguments with which a `cupy.RawKernel` runs `str(compute_kernel)`."""
         pointers, info = self.use(None, None)
-        return (*map(np.uint64, pointers), *([np.frombuffer(info, f"V{len(info)}")] if info else []))
+        values = [info] * bool(info) + [bytes(spec.of(self.sources[k], read_only=True)) for k, spec in self.maps]
+        return (*map(np.uint64, pointers), *[np.frombuffer(value, f"V{len(value)}") for value in values])
 
     def launch(self, compute_kernel, cube_count):
         """`cube_count` is the grid: an int, or one to three."""
@@ -163,25 +173,31 @@ cdef class KernelLauncher:
     def __eq__(self, other):
         if not isinstance(other, KernelLauncher):
             return NotImplemented
-        return self.info == other.info and self.use(None, None) == (<KernelLauncher>other).use(None, None)
+        cdef KernelLauncher twin = <KernelLauncher>other
+        return self.info == twin.info and self.maps == twin.maps and self.use(None, None) == twin.use(None, None)
 
     def __repr__(self):
         return f"<KernelLauncher of {self.info!r}>"
 
     cdef int take(self, KernelLauncher other) except -1:
         self.scalars, self.sources = other.scalars.__copy__(), other.sources.copy()
-        self.buffers, self.tensors = other.buffers, other.tensors
+        self.buffers, self.tensors, self.maps = other.buffers, other.tensors, other.maps
         return 0
 
-    cdef int add_buffer(self, source, Buffer buffer, label) except -1:
+    cdef int add_buffer(self, source, Buffer buffer, label, MapSpec spec=None) except -1:
         cdef Arrays arrays
+        cdef PackedMap checked
         if buffer.width < 1 or buffer.width & (buffer.width - 1):
             raise ValueError(f"{label} has a vectorization of {buffer.width}, which is not a power of two")
         start_arrays(&arrays, alloca(storage_for(1)), 1)
         try:
             read_buffer(&arrays, source, buffer, self.scalars.wide, label, READS)
+            if spec is not None and arrays.views.size:
+                write_map(MapWriter(), spec, arrays.views, HOST, &checked)
         finally:
             release_arrays(&arrays)
+        if spec is not None:
+            self.maps += ((len(self.sources), spec),)
         self.sources.append(source)
         self.buffers.push_back(buffer)
         self.tensors += buffer.is_tensor
@@ -227,6 +243,16 @@ cdef class KernelLauncher:
             raise TypeError(f"{target.name}() takes {target.info!r}, but the launcher holds {self.info!r}")
         return 0
 
+    cdef int check_maps(self, LaunchTarget target) except -1:
+        if self.maps == tuple([entry[:2] for entry in target.maps]):
+            return 0
+        given, expected = dict(self.maps), dict([entry[:2] for entry in target.maps])
+        k = min([k for k in {*given, *expected} if given.get(k) != expected.get(k)])
+        raise TypeError(
+            f"{target.labels[k]} must be registered with {expected.get(k, 'no tensor map')}, "
+            f"not with {given.get(k, 'none')}"
+        )
+
     cdef void lay_out(self, InfoLayout* layout, const Arrays* arrays) noexcept:
         cdef uint64_t axes = 0
         cdef int k
@@ -267,6 +293,8 @@ cdef class KernelLauncher:
         for k in range(arrays.count):
             check_binding(&arrays.views[k], self.buffers[k], &target.buffers[k])
             longest = max(longest, arrays.views[k].size)
+        if self.maps or target.maps:
+            self.check_maps(target)
         check_overlap(arrays)
         if not target.wide and not threads_fit_u32(&launch, longest):
             raise OverflowError(
@@ -282,13 +310,20 @@ cdef class KernelLauncher:
             executable = target.build(None if arrays.device == NO_DEVICE else arrays.device)
             if arrays.device != NO_DEVICE:  # else it follows the current device
                 executable = target.executables.setdefault(arrays.device, executable)
+        cdef size_t count = arrays.count + 1 + len(target.maps)
+        cdef PackedMap* packed = <PackedMap*>alloca(len(target.maps) * sizeof(PackedMap))
+        for k in range(len(target.maps)):
+            position, spec, writer = <tuple>target.maps[k]
+            write_map(<MapWriter>writer, <MapSpec>spec, &arrays.views[<int>position], arrays.device, packed + k)
         self.check_unchanged(sources, arrays.count)  # Python has run since, and with it other threads
         self.check_counts(target)
         self.lay_out(&layout, arrays)
-        launch.params = <void**>alloca((arrays.count + 1) * sizeof(void*) + layout.size)
+        launch.params = <void**>alloca(count * sizeof(void*) + layout.size)
         for k in range(arrays.count):
             launch.params[k] = &arrays.views[k].pointer
-        launch.params[arrays.count] = launch.params + arrays.count + 1
+        launch.params[arrays.count] = launch.params + count
+        for k in range(len(target.maps)):
+            launch.params[arrays.count + 1 + k] = packed + k
         self.write(&layout, arrays, <char*>launch.params[arrays.count])
         submit(<Executable?>executable, &launch, arrays)
 

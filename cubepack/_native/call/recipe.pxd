@@ -51,12 +51,19 @@ cdef enum NumberForm:
     AS_SCALAR
     AS_DIVISOR
     AS_LAYOUT
+    AS_MAPS  # all of the variant's
     AS_WALKED_AXIS  # a divisor, with an axis of the walk's shape in place of the slot
 
 cdef struct NumberStep:
     NumberForm form
     int slot, code
     uint32_t at, shift_at  # in bytes: its first value, and its first u32
+
+# A tensor map. They follow Info among the parameters.
+cdef struct MapStep:
+    int slot
+    PyObject* spec
+    PyObject* writer
 
 
 cdef enum:
@@ -69,6 +76,8 @@ cdef class Variant:
     cdef bint wide
     cdef vector[BufferStep] buffers
     cdef vector[NumberStep] numbers
+    cdef vector[MapStep] maps
+    cdef list kept  # what those point to
     cdef Executable executable
     cdef list retired
 

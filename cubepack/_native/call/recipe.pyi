@@ -5,6 +5,7 @@ import numpy as np
 from typing_extensions import disjoint_base
 
 from ..launch.expression import Expression
+from ..launch.tensor_maps import MapSpec
 
 _Extent: TypeAlias = tuple[int, int]
 
@@ -17,6 +18,7 @@ class Variant:
         wide: bool,
         buffers: Sequence[tuple[int, int, bool, int, int, int, int]],
         numbers: Iterable[tuple[str, int, np.dtype[Any], int, int]],
+        maps: Sequence[tuple[int, MapSpec]] = (),
     ) -> None: ...
     def unload(self) -> None: ...
 

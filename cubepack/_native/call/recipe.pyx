@@ -7,9 +7,10 @@ cimport cython
 from libc.string cimport memcpy
 
 from ..launch.geometry cimport check_parameter_bytes
+from ..launch.tensor_maps cimport MAP_BYTES, MapSpec, MapWriter
 from ..values.dtypes cimport type_code
 
-cdef tuple NUMBER_FORMS = ("scalar", "divisor", "layout", "axis")
+cdef tuple NUMBER_FORMS = ("scalar", "divisor", "layout", "maps", "axis")
 
 
 cdef class Variant:
@@ -18,11 +19,11 @@ cdef class Variant:
     `blank` is Info with only the words that never change.
     """
 
-    def __init__(self, str name, bytes blank not None, bint wide, buffers, numbers):
+    def __init__(self, str name, bytes blank not None, bint wide, buffers, numbers, maps=()):
         cdef BufferForm stored
         cdef BufferPlace place
         self.size, self.buffer_count, self.wide, self.retired = len(blank), len(buffers), wide, []
-        check_parameter_bytes(name, 8 * len(buffers) + self.size)
+        check_parameter_bytes(name, 8 * len(buffers) + self.size + MAP_BYTES * len(maps))
         self.blank.resize(max(self.size, <size_t>SHORT_INFO) // 8 + 1)
         memcpy(self.blank.data(), <const char*>blank, self.size)
         for slot, width, walked, buffer_len, length, shape, strides in buffers:
@@ -33,6 +34,11 @@ cdef class Variant:
             self.numbers.push_back(
                 NumberStep(<NumberForm><int>NUMBER_FORMS.index(form), slot, type_code(dtype), at, shift_at)
             )
+        self.kept = [(<MapSpec?>spec, MapWriter()) for _, spec in maps]
+        for (slot, _), (spec, writer) in zip(maps, self.kept):
+            self.maps.push_back(MapStep(slot, <PyObject*>spec, <PyObject*>writer))
+        if maps:  # as a step among the numbers, they cost a call without maps not even a test
+            self.numbers.push_back(NumberStep(AS_MAPS, 0, 0, 0, 0))
 
     def unload(self):
         """Has the next call build it again."""

@@ -6,8 +6,10 @@ from ..arrays.readers cimport Loan, Reader
 from ..arrays.view cimport HOST, READS, View, is_written, name_of, words_of
 from ..launch.bound cimport run_prepared
 from ..launch.executable cimport Executable, is_empty, submit
+from ..launch.tensor_maps cimport PackedMap, move_map
 from ..values.dtypes cimport dtype_of
 from .prepared cimport PreparedCall
+from .recipe cimport Variant
 from .signature cimport ELEMENT
 
 
@@ -81,6 +83,10 @@ cdef class MovedLaunch:
             view.start, view.stop = view.start + <Py_ssize_t>distance, view.stop + <Py_ssize_t>distance
         for k in range(prepared.call.arrays.count):
             prepared.call.arrays.views[k].role = READS  # so that no owner, such as torch's autograd, hears of a write
+        cdef Variant variant = <Variant>prepared.call.variant
+        for k in range(0 if is_empty(prepared.launch) else <int>variant.maps.size()):
+            view = prepared.call.values[variant.maps[k].slot].view
+            move_map(<PackedMap*>prepared.launch.params[variant.buffer_count + 1 + k], view, prepared.arrays.device)
 
     def __call__(self):
         run_prepared(self.prepared)

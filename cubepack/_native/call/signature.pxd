@@ -43,7 +43,7 @@ cdef struct Slot:
 
 # Where a call's arrays of variable length lie, in bytes from its start.
 cdef struct FrameLayout:
-    size_t values, params, strides, views, words
+    size_t values, params, maps, strides, views, words
 
 
 cdef class NewOutput:

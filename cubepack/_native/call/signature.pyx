@@ -7,6 +7,7 @@ from cpython.tuple cimport PyTuple_GET_ITEM, PyTuple_GET_SIZE
 
 from ..arrays.group cimport storage_for
 from ..arrays.view cimport READS, READS_ELEMENT, UPDATES, WRITES, WRITES_ELEMENT
+from ..launch.tensor_maps cimport PackedMap
 from ..values.arithmetic cimport alloca
 from ..values.dtypes cimport CODE_BITS
 
@@ -91,7 +92,9 @@ cdef class Signature:
         self.slot_count = self.slots.size()
         self.frame.values = sizeof(Call) + 8 * self.slot_count  # after the leaves
         self.frame.params = self.frame.values + sizeof(Value) * self.slot_count
-        self.frame.strides = self.frame.params + 8 * (self.array_count + 1)
+        map_count = sum([spec.tensor_map is not None for spec in slots])
+        self.frame.maps = self.frame.params + 8 * (self.array_count + 1 + map_count)
+        self.frame.strides = self.frame.maps + sizeof(PackedMap) * map_count
         self.frame.views = self.frame.strides + 8 * self.array_count * walk.words_per_array
         self.frame.words = self.frame.views + sizeof(View) * self.array_count
         self.frame_bytes = self.frame.views + storage_for(self.array_count)

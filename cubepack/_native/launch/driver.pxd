@@ -66,6 +66,9 @@ cdef extern from "driver.h" nogil:
         int cuStreamWaitEvent(void*, void*, unsigned)
         int cuStreamIsCapturing(void*, int*)
         int cuThreadExchangeStreamCaptureMode(int*)
+        int cuTensorMapEncodeTiled(
+            void*, int, unsigned, size_t, const void*, const void*, const uint32_t*, const uint32_t*, int, int, int, int
+        )
         int cuGraphCreate(void**, unsigned)
         int cuGraphDestroy(void*)
         int cuGraphAddKernelNode_v2(void**, void*, void**, size_t, const KernelNode*)

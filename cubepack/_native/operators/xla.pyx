@@ -2,9 +2,10 @@
 
 That launch travels in the XLA program, as the call's one attribute:
 
-    LaunchHeader | a Binding for each buffer | Info
+    LaunchHeader | a Binding for each buffer | Info | each tensor map as the CPU has it
 
-It names its code by a digest and holds no address, so XLA's compilation cache may keep it.
+It names its code by a digest and holds no address, so XLA's compilation cache may keep it. In place of its address,
+a map has the position of its buffer.
 """
 
 from cpython.object cimport PyObject
@@ -18,7 +19,9 @@ from libcpp.unordered_map cimport unordered_map
 from ..arrays.group cimport NEW_WORKSPACE
 from ..arrays.view cimport HOST
 from ..call.prepared cimport PreparedCall
+from ..launch.driver cimport driver
 from ..launch.executable cimport Launch
+from ..launch.tensor_maps cimport HostMap, PackedMap, context_for_maps, encode_map
 from ..values.arithmetic cimport alloca
 
 
@@ -104,6 +107,7 @@ cdef extern from "<fenv.h>" nogil:
 
 cdef enum:
     MESSAGE_BYTES = 1024
+    INVALID_VALUE = 1  # a CUresult
 
 # What an executable's `detached_entry()` gives. Unless it returns 0, it has written the message.
 ctypedef int (*DetachedEntry)(PyObject* executable, const Launch*, void* stream, char*, size_t) noexcept nogil
@@ -112,10 +116,11 @@ cdef struct Code:
     DetachedEntry entry
     PyObject* executable
     const char* name
+    void* map_context  # in which its tensor maps are encoded; NULL on the CPU, or if it has none
 
 cdef struct LaunchHeader:
     uint64_t digest  # 0 if there is nothing to launch
-    uint64_t buffer_count, info_bytes
+    uint64_t buffer_count, info_bytes, map_count
     Launch launch
 
 cdef struct Binding:
@@ -127,8 +132,14 @@ cdef unordered_map[uint64_t, Code] codes  # by digest plus device
 cdef dict kept = {}  # what `codes` points to; a compiled XLA program may run at any later time
 
 
-def attribute_of(PreparedCall prepared not None, uint64_t digest, bindings, bytes info not None):
-    """Loads the call's code for the handlers, and gives the attribute with which they launch it."""
+def attribute_of(PreparedCall prepared not None, uint64_t digest, bindings, bytes info not None, mapped):
+    """Loads the call's code for the handlers, and gives the attribute with which they launch it.
+
+    `mapped` lists the positions of the buffers that have tensor maps.
+    """
+    cdef HostMap described
+    cdef void* map_context = NULL
+    cdef size_t k
     cdef LaunchHeader header
     cdef Binding binding
     cdef Launch launch = prepared.launch[0]
@@ -136,8 +147,10 @@ def attribute_of(PreparedCall prepared not None, uint64_t digest, bindings, byte
     prepared.load()
     if prepared.executable is not None:
         header.digest = digest
-        offer(prepared.executable, digest + prepared.arrays.device)
-    header.buffer_count, header.info_bytes = len(bindings), len(info)
+        if mapped and prepared.arrays.device != HOST:
+            map_context = context_for_maps(prepared.arrays.device, prepared.executable.name).handle
+        offer(prepared.executable, digest + prepared.arrays.device, map_context)
+    header.buffer_count, header.info_bytes, header.map_count = len(bindings), len(info), len(mapped)
     header.launch.grid, header.launch.block = launch.grid, launch.block
     header.launch.shared_bytes, header.launch.cooperative = launch.shared_bytes, launch.cooperative
     if launch.cluster[0]:
@@ -146,7 +159,12 @@ def attribute_of(PreparedCall prepared not None, uint64_t digest, bindings, byte
     for index, size, alignment in bindings:
         binding = Binding(index, size, alignment)
         parts.append((<char*>&binding)[:sizeof(binding)])
-    return b"".join(parts) + info
+    parts.append(info)
+    for k in range(header.map_count):
+        described = (<PackedMap*>launch.params[header.buffer_count + 1 + k]).described
+        described.address = mapped[k]
+        parts.append((<char*>&described)[:sizeof(described)])
+    return b"".join(parts)
 
 
 def workspace_words(PreparedCall prepared not None):
@@ -156,11 +174,11 @@ def workspace_words(PreparedCall prepared not None):
     return prepared.arrays.views[prepared.arrays.count - 1].size if prepared.arrays.needs & NEW_WORKSPACE else 0
 
 
-cdef int offer(executable, uint64_t key) except -1:
+cdef int offer(executable, uint64_t key, void* map_context) except -1:
     cdef Code code
     cdef bytes name
     executable, name = kept.setdefault(executable, (executable, executable.name.encode()))
-    code = Code(<DetachedEntry><size_t>executable.detached_entry(), <PyObject*>executable, name)
+    code = Code(<DetachedEntry><size_t>executable.detached_entry(), <PyObject*>executable, name, map_context)
     codes_lock.lock()
     try:
         codes[key] = code
@@ -238,7 +256,7 @@ cdef XlaError* run_attribute(const XlaCallFrame* frame, int device, void* stream
             frame.api, XLA_FAILED_PRECONDITION, "jax_op",
             "this program's kernel is not loaded on this device; lower the function in this process first",
         )
-    header.launch.params = <void**>alloca((header.buffer_count + 1) * sizeof(void*))
+    header.launch.params = <void**>alloca((header.buffer_count + 1 + header.map_count) * sizeof(void*))
     for k in range(header.buffer_count):
         memcpy(&binding, rest, sizeof(binding))
         rest += sizeof(binding)
@@ -252,9 +270,35 @@ cdef XlaError* run_attribute(const XlaCallFrame* frame, int device, void* stream
         header.launch.params[k] = <void*>&buffer.data
     cdef void* info = alloca(header.info_bytes)  # a string's bytes are not aligned
     header.launch.params[header.buffer_count] = memcpy(info, rest, header.info_bytes)
+    cdef PackedMap* maps = <PackedMap*>alloca(header.map_count * sizeof(PackedMap))
+    cdef int status = pack_maps(&header, rest + header.info_bytes, maps, code.map_context)
+    if status:
+        snprintf(message, sizeof(message), "a tensor map could not be encoded: CUDA error %d", status)
+        return new_error(frame.api, XLA_INTERNAL, code.name, message)
     if code.entry(code.executable, &header.launch, stream, message, sizeof(message)):
         return new_error(frame.api, XLA_INTERNAL, code.name, message)
     return NULL
+
+
+cdef int pack_maps(const LaunchHeader* header, const char* given, PackedMap* maps, void* context) noexcept nogil:
+    """Points them at XLA's buffers, and returns the driver's status."""
+    cdef void** params = header.launch.params
+    cdef void* popped
+    cdef size_t k
+    cdef int status = 0
+    for k in range(header.map_count):
+        memcpy(&maps[k].described, given + k * sizeof(HostMap), sizeof(HostMap))
+        if maps[k].described.address >= header.buffer_count:
+            return INVALID_VALUE
+        maps[k].described.address = (<uint64_t*>params[maps[k].described.address])[0]
+        params[header.buffer_count + 1 + k] = memcpy(maps[k].bytes, &maps[k].described, sizeof(HostMap))
+    if context != NULL:
+        status = driver.cuCtxPushCurrent_v2(context)
+        if status == 0:
+            for k in range(header.map_count):
+                status = status or encode_map(&maps[k])
+            driver.cuCtxPopCurrent_v2(&popped)
+    return status
 
 
 cdef const char* read_header(const XlaAttributes* attributes, LaunchHeader* header) noexcept nogil:
@@ -265,9 +309,10 @@ cdef const char* read_header(const XlaAttributes* attributes, LaunchHeader* head
     if text.size < sizeof(LaunchHeader):
         return NULL
     memcpy(header, text.data, sizeof(LaunchHeader))
+    cdef size_t rest = header.buffer_count * sizeof(Binding) + header.info_bytes + header.map_count * sizeof(HostMap)
     if (
-        max(header.buffer_count, header.info_bytes) > text.size
-        or sizeof(LaunchHeader) + header.buffer_count * sizeof(Binding) + header.info_bytes != text.size
+        max(header.buffer_count, header.info_bytes, header.map_count) > text.size
+        or sizeof(LaunchHeader) + rest != text.size
     ):
         return NULL
     return text.data + sizeof(LaunchHeader)

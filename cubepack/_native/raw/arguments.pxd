@@ -8,7 +8,7 @@ cdef class RawSignature:
     cdef readonly str name
     cdef readonly tuple parameters
     cdef vector[RawSlot] slots
-    cdef list labels, accepted
+    cdef list labels, accepted, map_writers
     cdef size_t pointer_count, packed_bytes
 
     # `params` has room for a pointer to each parameter, and `packed` for `packed_bytes`.

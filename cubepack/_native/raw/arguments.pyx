@@ -11,7 +11,9 @@ from ..arrays.group cimport add_array, device_name, reader_for
 from ..values.arithmetic cimport magnitude_of
 from ..values.dtypes cimport BOOL, C64, C128, F32, F64, I8, I64, U8, U64, UNSUPPORTED, dtype_of, size_shift
 from ..launch.geometry cimport check_parameter_bytes
+from ..launch.tensor_maps cimport MAP_BYTES, MapWriter, PackedMap
 from ..values.numbers cimport HUGE, REAL, SIGNED, Number, encode_number, read_number
+from .map_arguments cimport pack_map, refuse_driver_map, refuse_misplaced_map
 from .memory cimport has_numpy_dtype, is_bare_memory, raw_reader_for, read_handle
 from .records cimport check_lanes, check_records, is_ctypes_record, pack_record
 from .slot cimport NUMBER, POINTER, RECORD, STRIDED, UNTYPED, ParameterKind
@@ -40,6 +42,7 @@ cdef class RawSignature:
         self.labels = [f"{name}(): args[{k}] ({each.spelling})" for k, each in enumerate(parameters)]
         check_parameter_bytes(name, sum([each.size for each in parameters]))
         self.accepted = [[None] for _ in parameters]
+        self.map_writers = []
         for parameter, label, accepted in zip(parameters, self.labels, self.accepted):
             slot.code = TYPE_NAMES.index(parameter.element) if parameter.element else UNSUPPORTED
             slot.lane = TYPE_NAMES.index(parameter.lane) if parameter.lane else UNSUPPORTED
@@ -53,15 +56,21 @@ cdef class RawSignature:
             if slot.kind == NUMBER and F32 <= slot.code <= BOOL:
                 scalar_class = dtype_of(slot.code).type
                 slot.scalar_class = <PyObject*>scalar_class
+            slot.map_writer = NULL
+            if slot.size == MAP_BYTES:
+                self.map_writers.append(MapWriter())
+                slot.map_writer = <PyObject*>self.map_writers[-1]
             self.slots.push_back(slot)
-            self.packed_bytes += (slot.size + 15) & ~(<size_t>15)
-            self.pointer_count += slot.kind in (POINTER, STRIDED) or (slot.kind == UNTYPED and slot.size == 8)
+            self.packed_bytes += sizeof(PackedMap) if slot.size == MAP_BYTES else (slot.size + 15) & ~(<size_t>15)
+            self.pointer_count += (
+                slot.kind in (POINTER, STRIDED) or (slot.kind == UNTYPED and slot.size == 8) or slot.size == MAP_BYTES
+            )
 
     cdef int pack(self, tuple args, Arrays* arrays, void** params, char* packed) except -1:
-        cdef RawSlot* slot
-        cdef PyObject* argument
+        cdef RawSlot* slot = NULL
+        cdef PyObject* argument = NULL
         cdef size_t k
-        cdef bint undecided = False
+        cdef bint undecided = False, has_maps = False
         if <size_t>len(args) != self.slots.size():
             refuse_count(self, args)
         try:
@@ -77,6 +86,8 @@ cdef class RawSignature:
                     pack_number(slot, <object>argument, <uint64_t*>params[k])
                 elif is_value_or_pointer(slot, <object>argument):
                     undecided = True
+                elif slot.size == MAP_BYTES and pack_map(slot, <object>argument, arrays, <PackedMap*>params[k]):
+                    has_maps = True
                 else:
                     pack_uncommon(slot, <object>argument, arrays, params[k])
             if undecided:
@@ -84,6 +95,12 @@ cdef class RawSignature:
         except ValueError:
             refuse_host_array(arrays)
             raise
+        except TypeError:
+            refuse_misplaced_map(slot, <object>argument)
+            raise
+        if has_maps and arrays.device == HOST:
+            for k in range(self.slots.size()):
+                refuse_driver_map(&self.slots[k], <PackedMap*>params[k])
         return 0
 
 

@@ -14,6 +14,7 @@ from ..launch.executable cimport Executable, Launch, ready_for, submit
 from ..launch.geometry cimport Extents, read_extents, read_plain_extents, set_block, set_grid
 from ..values.numbers cimport Number, integer_of, read_number
 from .arguments cimport RawSignature, is_whole_struct
+from .map_arguments cimport copy_of_driver_map, is_driver_map
 from .memory cimport redirect
 from .records cimport is_ctypes_record
 from .slot cimport POINTER, STRIDED, RawSlot
@@ -293,4 +294,6 @@ cdef tuple with_values_copied(tuple args, RawSignature signature):
             kept[k] = args[k].copy()
         elif is_ctypes_record(args[k]):
             kept[k] = type(args[k]).from_buffer_copy(args[k])
+        elif slot.map_writer != NULL and is_driver_map(args[k]):
+            kept[k] = copy_of_driver_map(args[k])
     return tuple(kept)

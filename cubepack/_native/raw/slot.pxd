@@ -23,4 +23,5 @@ cdef struct RawSlot:
     bint contiguous, narrow_index
     PyObject* scalar_class  # NumPy's own for this number, whose bytes need no conversion; or NULL
     PyObject* label
+    PyObject* map_writer  # if it has a tensor map's size
     PyObject* accepted  # a list of one: the last record type whose fields were found to be this vector's

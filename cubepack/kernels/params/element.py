@@ -18,7 +18,7 @@ class Element(Leaf):
 
     def __init__(self, site: Site, annotation: ArrayAnnotation) -> None:
         super().__init__(site)
-        self.access, (element,), self.order, optional = annotation
+        self.access, (element,), self.order, optional, self.tensor_map = annotation
         if optional or get_origin(element) is Vector:
             raise TypeError(
                 f"{site.label} is one element in @elementwise, so it cannot be optional or a Vector; "

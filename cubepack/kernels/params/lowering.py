@@ -1,12 +1,14 @@
 """Giving each parameter its place in Info, and collecting the C++ that declares it."""
 
 from collections import Counter
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from ..._native.values.dtypes import TYPE_NAMES
 from ..._native.values.info import AddressType, Info, Metadata, ScalarKernelArg
 from ...codegen.buffers import Buffer, Places, places_of
 from ...codegen.parts import Binding
+from ...codegen.tensor_map import TensorMap
 from ...elements import dtype_named, is_record, scalar_group
 from .planning import Planning
 from .slot import Slot
@@ -37,9 +39,10 @@ class NumberStep(NamedTuple):
 
 
 class Lowering:
-    def __init__(self, planning: Planning, form: Form, lanes: int) -> None:
+    def __init__(self, planning: Planning, form: Form, lanes: int, tensor_maps: Mapping[Slot, TensorMap]) -> None:
         self.planning = planning
         self.form = form
+        self.tensor_maps = tensor_maps  # with the constants' values
         self.for_warps = lanes > 0  # the walk has planned for a GPU's threads, whichever dialect compiles it
         self.lanes = max(lanes, 1)  # the elements that a vectorized walk moves at a time
         self.word = "u64" if form.wide else "u32"

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from ..._native.call.signature import ZEROS, NewOutput
+from ...codegen.tensor_map import TensorMap
 from ...elements import name_of
 
 ElementType = str | TypeVar  # a short name, or a variable that the arguments bind
@@ -41,6 +42,7 @@ class Slot:
     is_element = False  # the body sees one element of it, not a tensor
     is_workspace = False  # the walk may put an array here
     keyed_by_type = False
+    tensor_map: TensorMap | None = None  # as it was written, so it may name constants
     cls: type | None = None
     element: ElementType | None = None
 

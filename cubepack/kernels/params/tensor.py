@@ -8,8 +8,9 @@ import numpy as np
 
 from ..._native.call.launcher import KernelLauncher
 from ...annotations import In, InOut, Out, Vector
-from ...codegen.buffers import tensor_code
+from ...codegen.buffers import mapped_header, tensor_code
 from ...codegen.parts import Binding, Item
+from ...codegen.tensor_map import TensorMap
 from ...elements import dtype_named, f32
 from .base import Declaration, Leaf
 from .lowering import Lowering
@@ -29,10 +30,11 @@ class ArrayAnnotation(NamedTuple):
     arguments: tuple[Any, ...]
     order: str
     optional: bool
+    tensor_map: TensorMap | None = None
 
 
 def array_annotation(annotation: Any, site: Site) -> ArrayAnnotation | None:
-    """Peels off `| None` and "C" or "F", in either order."""
+    """Peels off `| None`, "C" or "F" and a TensorMap, in any order."""
     origin, arguments = get_origin(annotation), get_args(annotation)
     if origin in (In, Out, InOut):
         return ArrayAnnotation(origin.__name__, arguments, "", optional=False)
@@ -40,9 +42,13 @@ def array_annotation(annotation: Any, site: Site) -> ArrayAnnotation | None:
         inner = array_annotation(arguments[arguments[0] is types.NoneType], site)
         return inner and inner._replace(optional=True)
     if origin is Annotated and (inner := array_annotation(arguments[0], site)):
-        if arguments[1:] not in (("C",), ("F",)):
-            raise TypeError(f'{site.label} is annotated with {arguments[1:]}, but an order is "C" or "F"')
-        return inner._replace(order=arguments[1])
+        maps = [each for each in (inner.tensor_map, *arguments[1:]) if isinstance(each, TensorMap)]
+        orders = tuple(each for each in arguments[1:] if not isinstance(each, TensorMap))
+        if orders not in ((), ("C",), ("F",)):
+            raise TypeError(f'{site.label} is annotated with {orders}, but an order is "C" or "F"')
+        if len(maps) > 1:
+            raise TypeError(f"{site.label} has {len(maps)} tensor maps; for each but one, add a parameter")
+        return inner._replace(order=orders[0] if orders else inner.order, tensor_map=maps[0] if maps else None)
     return None
 
 
@@ -63,7 +69,7 @@ class Tensor(Leaf):
 
     def __init__(self, site: Site, annotation: ArrayAnnotation) -> None:
         super().__init__(site)
-        self.access, (element, *axes), self.order, self.optional = annotation
+        self.access, (element, *axes), self.order, self.optional, self.tensor_map = annotation
         self.may_allocate = site.allocates(self.access)
         if get_origin(element) is Vector:
             element, width = get_args(element)
@@ -156,7 +162,9 @@ class Tensor(Leaf):
         if planning.fact(self).state != "absent":
             item = Item(dtype_named(self.packed_type(planning)), self.width)
             rank, exclusive = self.stored_rank(planning), self.access == "Out"
-            lowering.add_buffer(self, Binding(len(lowering.buffers), item, rank, self.path, exclusive=exclusive))
+            spec = lowering.tensor_maps.get(self)
+            binding = Binding(len(lowering.buffers), item, rank, self.path, exclusive=exclusive, tensor_map=spec)
+            lowering.add_buffer(self, binding)
 
     def declare(self, lowering: Lowering) -> Declaration:
         if self in lowering.buffers:
@@ -164,6 +172,9 @@ class Tensor(Leaf):
             return Declaration(*tensor_code(lowering.buffers[self], lowering.places[self], lead))
         element = ("const ::" if self.access == "In" else "::") + self.packed_type(lowering.planning)
         kind = f"::cubepack::Tensor<{element}, {len(self.axes) + bool(self.lead)}, {self.width}, -1, false>"
+        if self.tensor_map:
+            lowering.declarations[mapped_header()] = None
+            kind = f"::cubepack::Mapped<{kind}>"
         return Declaration(kind, f"{kind}()")
 
     def trait(self, planning: Planning) -> str:
@@ -180,5 +191,7 @@ class Tensor(Leaf):
         return [" * ".join(extents[:folded]) or "1", *extents[folded:]] if self.lead else extents
 
     def register(self, launcher: KernelLauncher, value: Any, planning: Planning) -> None:
-        if value is not None:
+        if value is not None and self.tensor_map:
+            launcher.register_tensor_map(value, self.tensor_map, self.width)
+        elif value is not None:
             launcher.register_tensor(value, self.width)

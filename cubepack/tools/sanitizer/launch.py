@@ -10,6 +10,7 @@ import numpy as np
 from ..._native.launch.cpu import run_instrumented
 from ..._native.launch.cuda import CudaExecutable
 from ..._native.launch.executable import InterceptedLaunch
+from ..._native.launch.tensor_maps import bytes_for_cpu
 from ...errors import MissingNameError
 from .addresses import holder_of, takes_addresses
 from .counts import Totals
@@ -51,6 +52,8 @@ class SanitizedLaunch:
         sizes = self._subject.parameter_sizes
         places = bytes_at(launch.params, 8 * len(sizes)).view(np.uint64).tolist()
         self._given = [bytes_at(place, size) for place, size in zip(places, sizes, strict=True)]
+        for at in self._subject.maps:
+            self._given[at] = np.frombuffer(bytes_for_cpu(places[at], f"{self._name}(): args[{at}]"), np.uint8)
         self._mirror = (
             DeviceMirror(executable, launch.streams) if isinstance(executable, CudaExecutable) else HostMirror()
         )

@@ -1,7 +1,7 @@
 """What an executable was built from, as source for either route that tells the sanitizer a little more."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple, TypeVar
 
@@ -15,6 +15,7 @@ from ...codegen.parts import Body, Item, SharedMemory
 from ...codegen.raw_parameters import Parameter
 from ...codegen.raw_source import RawSource
 from ...codegen.shared_arrays import first_extent
+from ...codegen.tensor_map import MAP_BYTES
 from ...codegen.text import Origin, line_directive, split_capital_macros
 from ...elements import u8
 from ...errors import BackendError
@@ -39,6 +40,7 @@ class Subject(NamedTuple):
     pointers: tuple[tuple[int, Parameter], ...] = ()  # a raw kernel's, with their positions
     variable: Callable[[str], Any] | None = None  # finds a raw program's own copy of one
     marks_returns: bool = True
+    maps: Sequence[int] = ()  # the positions of the parameters that may be tensor maps
 
 
 def on_its_route(name: str, origin: Any, route: Route | None, build: Callable[[Route], _Result]) -> _Result:
@@ -84,6 +86,7 @@ def _generated(name: str, kernel: ComputeKernel, route: Route, profiles: bool) -
         "cubepack_entry",
         tensors=tuple(buffer.name for buffer in outline.buffers),
         shared_gaps=SHARED_GAP * len(kernel.body.shared[1:]),
+        maps=range(len(outline.buffers) + 1, len(outline.parameter_sizes)),
     )
 
 
@@ -110,6 +113,7 @@ def _raw(
         "cubepack_entry_0",
         pointers=tuple((position, each) for position, each in enumerate(parameters) if each.is_pointer),
         variable=program.variable,
+        maps=[position for position, each in enumerate(parameters) if each.size == MAP_BYTES],
         # nvcc compiles a text of its own.
         marks_returns=source.path is None and (route, source.backend) != ("ptx", "nvcc"),
     )

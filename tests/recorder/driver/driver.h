@@ -73,6 +73,7 @@ enum Counter {
     SYNCHRONIZATIONS,
     MODULE_LOADS,
     FREES,
+    MAP_ENCODINGS,
     COUNTER_KINDS,
 };
 

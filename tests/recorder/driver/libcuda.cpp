@@ -12,4 +12,5 @@
 #include "stream.cpp"
 #include "launch.cpp"
 #include "graph.cpp"
+#include "tensor_map.cpp"
 #include "cupy_runtime.cpp"

@@ -10,7 +10,7 @@
 
 extern "C" {
 
-alignas(128) __thread unsigned char cubepack_state_extern_shared[cubepack::cpu::max_dynamic_shared_bytes];
+alignas(1024) __thread unsigned char cubepack_state_extern_shared[cubepack::cpu::max_dynamic_shared_bytes];
 
 unsigned char* cubepack_extern_shared() { return cubepack_state_extern_shared; }
 
