@@ -100,6 +100,10 @@ class RawProgram(ABC):
         """Of all its kernels."""
         raise NotImplementedError
 
+    def may_write(self, name: str, position: int) -> bool:
+        """False only if the compiled kernel surely writes nothing through this pointer."""
+        return True
+
     @abstractmethod
     def variable(self, name: str) -> Any: ...
 

@@ -22,6 +22,17 @@ def writes_only_outputs(ptx: str, outputs: int) -> bool:
     return all(_writes_safely(code, outputs if kind == "entry" else 0) for kind, code in functions)
 
 
+def only_reads(ptx: str, symbol: str, position: int) -> bool:
+    """Whether this kernel of a module surely writes nothing through one of its parameters."""
+    pieces = re.split(r"\.(entry|func)\b", re.sub(r"//.*", "", ptx))
+    functions = [*zip(pieces[1::2], pieces[2::2], strict=True)]
+    own = [code for kind, code in functions if kind == "entry" and re.match(rf"\s*{re.escape(symbol)}\s*\(", code)]
+    if not own or not all(_writes_safely(code, ~(1 << position)) for code in own):
+        return False
+    has_calls = any(re.search(r"\bcall\b", code) for code in own)
+    return not has_calls or all(_writes_safely(code, 0) for kind, code in functions if kind == "func")
+
+
 def _writes_safely(function: str, outputs: int) -> bool:
     instructions = re.findall(_INSTRUCTION, function)
     assignments = [each for opcode, operands in instructions for each in _assignments(opcode, operands)]

@@ -1,6 +1,7 @@
 """RawKernel. A call is native from end to end; these are the cold methods."""
 
 import copyreg
+import functools
 from collections.abc import Callable, Iterable, Mapping
 from typing import TYPE_CHECKING, Any, TextIO
 
@@ -129,6 +130,10 @@ class RawKernel(RawDispatcher):
     @untraced
     def _device_getter(self) -> Callable[[], int]:
         return device_getter()
+
+    def _write_finder(self) -> Callable[[int, int], bool]:
+        programs, name = self._programs, self.name
+        return functools.cache(untraced(lambda position, device: programs.on(device).may_write(name, position)))
 
     def __repr__(self) -> str:
         return f"<cubepack.RawKernel {self.name}>"

@@ -9,6 +9,7 @@ cdef class RawSignature:
     cdef readonly tuple parameters
     cdef vector[RawSlot] slots
     cdef list labels, accepted, map_writers
+    cdef list write_finders  # what the slots' `may_write` point to
     cdef size_t pointer_count, packed_bytes
 
     # `params` has room for a pointer to each parameter, and `packed` for `packed_bytes`.

@@ -18,8 +18,9 @@ from .memory cimport has_numpy_dtype, is_bare_memory, raw_reader_for, read_handl
 from .records cimport check_lanes, check_records, is_ctypes_record, pack_record
 from .slot cimport NUMBER, POINTER, RECORD, STRIDED, UNTYPED, ParameterKind
 from ..arrays.readers cimport Reader
-from ..arrays.view cimport HOST, READS, UPDATES, View, name_of
+from ..arrays.view cimport HOST, NO_DEVICE, READS, UPDATES, View, name_of
 
+import functools
 import warnings
 
 import numpy as np
@@ -34,13 +35,17 @@ cdef enum:
 
 @cython.final
 cdef class RawSignature:
-    """`parameters` are those of `cubepack.codegen.raw_parameters`."""
+    """`parameters` are those of `cubepack.codegen.raw_parameters`.
 
-    def __cinit__(self, str name, tuple parameters):
+    `may_write(position, device)` is false if the code for that device surely only reads through that pointer.
+    """
+
+    def __cinit__(self, str name, tuple parameters, may_write):
         cdef RawSlot slot
         self.name, self.parameters = name, parameters
         self.labels = [f"{name}(): args[{k}] ({each.spelling})" for k, each in enumerate(parameters)]
         check_parameter_bytes(name, sum([each.size for each in parameters]))
+        self.write_finders = [functools.partial(may_write, k) for k in range(len(parameters))]
         self.accepted = [[None] for _ in parameters]
         self.map_writers = []
         for parameter, label, accepted in zip(parameters, self.labels, self.accepted):
@@ -52,6 +57,10 @@ cdef class RawSignature:
             slot.role = UPDATES if parameter.is_written else READS
             slot.size, slot.alignment, slot.offset = parameter.size, parameter.alignment, self.packed_bytes
             slot.label, slot.warned, slot.warned_of_lanes = <PyObject*>label, False, False
+            slot.may_write = NULL
+            slot.only_read_on = NO_DEVICE
+            if slot.kind == POINTER and parameter.is_written:
+                slot.may_write = <PyObject*>self.write_finders[self.slots.size()]
             slot.scalar_class = NULL
             if slot.kind == NUMBER and F32 <= slot.code <= BOOL:
                 scalar_class = dtype_of(slot.code).type
@@ -122,13 +131,28 @@ cdef inline int pack_pointer(RawSlot* slot, argument, Arrays* arrays, uint64_t* 
         return pack_address(slot, argument, out)
     if slot.code == UNSUPPORTED or not (<Reader>reader).stable:
         reader = raw_reader_for(argument, reader, slot.code == UNSUPPORTED)
-    view = add_array(arrays, argument, reader, <object>slot.label, slot.role)
+    if (<Reader>reader).hears_of_launches and slot.may_write != NULL:
+        view = add_as_the_code_uses_it(slot, argument, reader, arrays)
+    else:
+        view = add_array(arrays, argument, reader, <object>slot.label, slot.role)
     if view.code != slot.code:
         check_elements(slot, view)
     if not (view.contiguous or slot.warned):
         warn_of_strides(slot)
     out[0] = <uint64_t>view.pointer
     return 0
+
+
+cdef const View* add_as_the_code_uses_it(RawSlot* slot, argument, PyObject* reader, Arrays* arrays) except NULL:
+    """Many kernels leave `const` off their inputs, and a write that never happens would break autograd's backward."""
+    may_write = <object>slot.may_write
+    cdef View* view = add_array(arrays, argument, reader, <object>slot.label, READS)
+    if view.device == slot.only_read_on or not may_write(view.device):
+        slot.only_read_on = view.device
+        return view
+    slot.may_write = NULL
+    arrays.count, arrays.free_words = arrays.count - 1, view.shape  # it is read again, by the rules for an output
+    return add_array(arrays, argument, reader, <object>slot.label, slot.role)
 
 
 cdef int check_elements(RawSlot* slot, const View* view) except -1:

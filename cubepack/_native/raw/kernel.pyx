@@ -44,6 +44,7 @@ cdef class RawDispatcher(FastCallable):
 
     `_load(device)` returns the executable and its parameters. `_likely_device(args)` says where to learn
     those first, and `_device_getter()` returns a function that gives the device of a call with no arrays.
+    `_write_finder()` returns RawSignature's `may_write`.
     """
 
     cdef readonly str name
@@ -68,7 +69,7 @@ cdef class RawDispatcher(FastCallable):
         executable = self.executables.get(device)
         if executable is None:
             executable, parameters = self._load(device)
-            signature = RawSignature(self.name, parameters)
+            signature = RawSignature(self.name, parameters, self._write_finder())
             if self._signature is None:  # never replaced, since calls borrow from it
                 self._signature = signature
             executable = self.executables.setdefault(device, executable)

@@ -22,6 +22,9 @@ cdef struct RawSlot:
     int rank  # this and the next two are a CArray's
     bint contiguous, narrow_index
     PyObject* scalar_class  # NumPy's own for this number, whose bytes need no conversion; or NULL
+    # For a pointer that is not to const, until it is known to be written: a function of the device. Else NULL.
+    PyObject* may_write
+    int only_read_on  # the last device for which that said no
     PyObject* label
     PyObject* map_writer  # if it has a tensor map's size
     PyObject* accepted  # a list of one: the last record type whose fields were found to be this vector's

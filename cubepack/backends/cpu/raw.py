@@ -23,7 +23,7 @@ from .module import CpuKernel, CpuModule, check_static_shared, module_of
 from .routes import always_ptx, by_either_route, compiled_from_source, refuse_export
 from .survey import is_users_variable as is_users_variable
 
-_PRELUDE = f'#include "cubepack/cpu/raw_module.h"\n{HEADER}'
+_PRELUDE = f'#include "cubepack/cpu/raw_module.h"\n#include "cubepack/cpu/only_reads.h"\n{HEADER}'
 _ANCHOR = "cubepack_anchor"  # exported, unlike the user's variables, which are found at their distance from it
 _UNDECLARED = r"not declared|not been declared|is not a member|undeclared identifier|no member named"
 
@@ -36,7 +36,8 @@ def unit_for(source: RawSource, name: str) -> Unit:
 def _unit(source: RawSource, who: str, names: Sequence[str], part: Part) -> Unit:
     lines = zip(describing(names).splitlines(), names, strict=True)
     ending = "".join(
-        f"{description} CUBEPACK_EXPORT_THREADS(cubepack_entry_{number}, ::cubepack::raw::kernel_among(&{name}))\n"
+        f"{description} CUBEPACK_EXPORT_THREADS(cubepack_entry_{number}, ::cubepack::raw::kernel_among(&{name})) "
+        f"CUBEPACK_FIND_READS({number}, ::cubepack::raw::kernel_among(&{name}))\n"
         for number, (description, name) in enumerate(lines)
     )
     return raw_unit(source, who, source.text(_PRELUDE, f"{ending}CUBEPACK_KEPT char {_ANCHOR};"), part, names)
@@ -78,6 +79,14 @@ class CpuRawProgram(RawProgram):
 
         facts, parameters = kernel_of(self._source, module.facts, name)
         return CpuKernel(name, module, facts["entry"], facts), parameters
+
+    def may_write(self, name: str, position: int) -> bool:
+        """See include/cubepack/cpu/only_reads.h."""
+        self.kernel(name)
+        if (module := self._loaded) is None or module.route != "source":  # a bundle may have the kernel alone
+            return True
+        number = place_among_described(Artifact(module.binary, module.facts), name)
+        return all(each.name != f"cubepack_only_reads_{number}_{position}" for each in read_symbols(module.binary))
 
     def _alone(self, name: str) -> tuple[CpuKernel, tuple[Parameter, ...]]:
         """For a name that the module lacks: a static kernel that a macro defines, or a mistake to explain."""

@@ -13,6 +13,7 @@ from typing import Any
 from ...codegen.raw_kernels import with_those_that_compile
 from ...codegen.raw_parameters import HEADER, Parameter, describing, parameters_in
 from ...codegen.raw_source import RawSource
+from ...codegen.stores import only_reads
 from ...codegen.text import split_capital_macros
 from ...errors import NOT_FOUND, BackendError, CompileError, MissingKernelError, MissingNameError
 from ...interop.cupy_package import cupy_headers
@@ -108,6 +109,10 @@ class CudaRawProgram(RawProgram):
 
     def symbols(self) -> list[str]:
         return list(_kernels_in(self._facts))
+
+    def may_write(self, name: str, position: int) -> bool:
+        facts = self._module.facts
+        return not only_reads(facts["ptx"], _symbol(name, facts), position)
 
     def variable(self, name: str) -> Any:
         return _variable(self._module, name)
