@@ -38,3 +38,14 @@ cdef inline bint fills(const View* view, const Space* space) noexcept:
         if view.shape[d] != space.shape[d]:
             return False
     return True
+
+
+cdef inline bint is_flat_like(const View* view, const View* lead, int rank) noexcept:
+    """Whether it is contiguous, with the shape of `lead`, whose rank is given. Such arrays are walked as one axis."""
+    cdef int d
+    if not view.contiguous or view.rank != rank:
+        return False
+    for d in range(rank):
+        if view.shape[d] != lead.shape[d]:
+            return False
+    return True

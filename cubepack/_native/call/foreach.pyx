@@ -8,11 +8,13 @@ the same key and strides, the other answers stand: `plan_suits_other_lengths` sa
 cimport cython
 from cpython.mem cimport PyMem_Free
 from cpython.object cimport PyObject
+from cpython.tuple cimport PyTuple_GET_SIZE
 from libc.stdint cimport int64_t, uint64_t
 from libcpp.vector cimport vector
 
 from ..arrays.group cimport Arrays, allocate, announce_writes, release_arrays, start_arrays
 from ..arrays.overlap cimport check_overlap
+from ..arrays.twins cimport Kind, add_twin, kind_of
 from ..arrays.view cimport READS_ELEMENT, View
 from ..launch.executable cimport is_empty, is_special
 from ..launch.expression cimport Value
@@ -21,6 +23,7 @@ from ..launch.vectorcall cimport PySequence_Fast_ITEMS
 from ..values.arithmetic cimport likely, unlikely
 from ..values.limits cimport MAX_RANK
 from .arguments cimport read_array
+from .broadcast cimport is_flat_like
 from .executor cimport are_plain, execute, plan_suits_other_lengths
 from .frame cimport Call
 from .members cimport Member, Members, MemberPlan, arrays_of
@@ -44,6 +47,7 @@ cdef struct ArrayColumn:
     const Slot* slot
     uint64_t key
     int64_t stride  # in the walk
+    Kind kind
 
 
 cdef run_foreach(Signature signature, const Options* options, tuple args, dict kwargs):
@@ -83,6 +87,8 @@ cdef class Lists:
     # The model is the last member to go through the executor, if others may share its plan.
     cdef bint has_model
     cdef vector[ArrayColumn] arrays
+    cdef bint is_flat  # none of its arrays is one element repeated
+    cdef list dtypes  # keeps those of the kinds alive
     cdef vector[Column] others  # the listed slots that are not arrays
 
     def __dealloc__(self):
@@ -219,6 +225,7 @@ cdef class Lists:
         cdef const Slot* slot
         cdef const View* view
         cdef Column column
+        cdef Kind kind
         cdef int64_t stride
         cdef size_t k
         if self.members.plans.back().tables == NULL or not plan_suits_other_lengths(call, self.signature, self.options):
@@ -227,6 +234,7 @@ cdef class Lists:
             return 0
         self.arrays.clear()
         self.others.clear()
+        self.is_flat, self.dtypes = True, []
         for k in range(self.signature.slot_count):
             slot, view, column = &self.signature.slots[k], call.values[k].view, self.columns[k]
             column.model = call.leaves[k]
@@ -239,7 +247,13 @@ cdef class Lists:
             stride = call.space.strides[(view - call.arrays.views) * MAX_RANK]
             if stride != 1 and (stride != 0 or view.role != READS_ELEMENT):
                 return 0
-            self.arrays.push_back(ArrayColumn(column, slot, call.values[k].key, stride))
+            kind = kind_of(view)
+            if slot.is_arranged:
+                kind.cls = NULL
+            elif kind.cls != NULL:
+                self.dtypes.append(<object>kind.dtype)
+            self.is_flat &= stride == 1
+            self.arrays.push_back(ArrayColumn(column, slot, call.values[k].key, stride, kind))
         self.has_model = True
         return 0
 
@@ -273,7 +287,7 @@ cdef class Lists:
                 release_arrays(&self.call.arrays)
         if unlikely(not alike):
             return False
-        for k in range(len(self.outputs)):
+        for k in range(PyTuple_GET_SIZE(self.outputs)):
             (<list>self.outputs[k]).append(self.output_at(k, place))
         self.add(place, False)
         return True
@@ -288,20 +302,26 @@ cdef class Lists:
         cdef const ArrayColumn* end = first + self.arrays.size()
         cdef const ArrayColumn* array = first
         cdef const MemberPlan* plan = &self.members.plans.back()
-        cdef View* view = call.arrays.views
+        cdef View* lead = call.arrays.views
+        cdef View* view = lead
         cdef PyObject* leaf
         cdef Value value
+        cdef bint flat = self.is_flat
         while array != end:
             leaf = array.column.leaves[place] if likely(array.column.leaves != NULL) else array.column.model
-            view = read_array(call, array.slot, &value, leaf, view)
-            if unlikely(value.key != array.key):
-                return False
-            array += 1
-        if unlikely(
-            call.arrays.reader != plan.arrays.reader or call.arrays.device != plan.arrays.device
-            or not are_plain(&call.arrays)
-        ):
+            if unlikely(not (flat and view != lead and add_twin(&call.arrays, view, lead, &array.kind, leaf))):
+                read_array(call, array.slot, &value, leaf, view)
+                if unlikely(value.key != array.key):
+                    return False
+                flat = flat and (lead.contiguous if view == lead else is_flat_like(view, lead, lead.rank))
+                if unlikely(lead.reader != plan.arrays.reader):
+                    return False
+            array, view = array + 1, view + 1
+        if unlikely(call.arrays.device != plan.arrays.device or not are_plain(&call.arrays)):
             return False
+        if likely(flat):
+            call.space.size = lead.size
+            return lead.size != 0
         cdef PyObject* walk = <PyObject*>self.signature.walk
         if (<Walk>walk).measure(call, (<Recipe>call.recipe).lanes) == 0 or call.space.rank != 1:
             return False

@@ -117,7 +117,7 @@ cdef inline uint32_t first_ending_after(const Stretch* stretches, size_t count, 
     cdef size_t half
     while count > 1:
         half = count >> 1
-        first = first + half if first[half - 1].stop <= address else first
+        first += half & -<size_t>(first[half - 1].stop <= address)
         count -= half
     return first - stretches
 

@@ -10,7 +10,7 @@ from ..arrays.view cimport WRITES_ELEMENT, View
 from ..values.arithmetic cimport divisor_shift, likely, magnitude_of, unlikely
 from ..values.dtypes cimport size_shift
 from ..values.limits cimport MAX_RANK
-from .broadcast cimport broadcast, fills, is_element, refuse_output
+from .broadcast cimport broadcast, fills, is_element, is_flat_like, refuse_output
 from .frame cimport Call, Space
 from .walks cimport Walk, insert_axes
 
@@ -88,14 +88,10 @@ cdef inline int64_t walk_flat(Call* call, const View* lead, const View* end, int
     cdef const View* view = call.arrays.views
     cdef int64_t* strides = call.space.strides
     cdef uint64_t stray = 0
-    cdef int d
     while True:
         if likely(is_element(view)):
-            if not view.contiguous or view.rank != rank:
+            if not is_flat_like(view, lead, rank):
                 return -1
-            for d in range(rank):
-                if view.shape[d] != lead.shape[d]:
-                    return -1
             strides[0] = 1
             stray |= <size_t>view.pointer >> size_shift(view.code)
         view, strides = view + 1, strides + MAX_RANK
