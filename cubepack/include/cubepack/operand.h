@@ -20,10 +20,6 @@ template <class Elem, bool Loaded, int Width> struct Lanes {
     Acc<Elem> values[Width];
 
     CUBEPACK_INLINE void load() {
-        if constexpr (Loaded && Width == 1 && is_same<Stored<Elem>, Acc<Elem>>) {
-            values[0] = *first;  // a record may be too large for the stack to hold another copy
-            return;
-        }
         Stored<Elem> stored[Width];
         if constexpr (Loaded && Width > 1) {
             if (!repeats) {
@@ -43,7 +39,7 @@ template <class Elem, bool Loaded, int Width> struct Lanes {
 
     CUBEPACK_INLINE void store() const {
         if constexpr (is_same<Elem, Plain<Elem>> && Width == 1) {
-            *first = static_cast<If<is_narrow<Elem>, Elem, const Elem&>>(values[0]);
+            *first = Elem(values[0]);
         } else if constexpr (is_same<Elem, Plain<Elem>>) {
             Elem stored[Width];
 #pragma unroll

@@ -44,7 +44,7 @@ class Reduced(Element):
 
 
 class WalkArgument(Leaf):
-    """`axis` or `keepdims`."""
+    """A parameter that the walk adds and reads itself: `axis` or `keepdims`. The body never sees it."""
 
     kind = "walk"
     is_walk_argument = True
