@@ -12,6 +12,7 @@ from ..codegen.dialect import Dialect
 from ..codegen.raw_parameters import Parameter
 from ..codegen.raw_source import RawSource
 from ..lazy_imports import importing
+from .limits import H100_MULTIPROCESSORS
 
 if TYPE_CHECKING:
     from .workbench import Workbench
@@ -122,6 +123,10 @@ class Backend(ABC):
     @abstractmethod
     def shared_limit(self) -> int:
         """The bytes of shared memory that a block may have."""
+
+    def multiprocessors(self) -> int:
+        """`SM_COUNT`. Where there is no GPU to ask it is an H100's, as the other limits are."""
+        return H100_MULTIPROCESSORS
 
     def parameter_limit(self) -> int:
         """The bytes that a launch's parameters may total."""

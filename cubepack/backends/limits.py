@@ -7,6 +7,7 @@ DEFAULT_BLOCK = 256  # so many threads fit whatever registers they use
 MAX_ARGUMENTS = MAX_PARAMETER_BYTES
 STATIC_SHARED_BYTES = 48 * 1024
 H100_SHARED_BYTES = 227 * 1024
+H100_MULTIPROCESSORS = 132
 
 
 def check_shared_memory(name: str, dynamic: int, static: int, limit: int) -> None:

@@ -2,6 +2,7 @@
 
 import ast
 import operator
+import re
 from collections.abc import Callable, Iterator
 from typing import NamedTuple, SupportsIndex
 
@@ -20,11 +21,19 @@ _CPP_FUNCTIONS = {"//": "floor_div", "%": "floor_mod", "cdiv": "ceil_div", "min"
 class Operation(NamedTuple):
     name: str
     left: "Tree"
-    right: "Tree"
+    right: "Tree"  # 0 for "next_pow2"
 
 
-Tree = int | str | Operation  # a str is a name, such as "M", "x.size" or "p.count"
-Resolver = Callable[[str], tuple[str, int]]  # from a name to a native leaf
+class Operand(NamedTuple):
+    """What a name is to the native evaluator."""
+
+    kind: str
+    source: int  # a slot; for "axis" its number, and for "literal" the value
+    axis: int = 0  # of that slot's array
+
+
+Tree = int | str | Operation  # a str is a name, such as "M", "x.size", "x.stride(-1)" or "p.count"
+Resolver = Callable[[str], Operand]
 
 
 class Formula(NamedTuple):
@@ -45,7 +54,7 @@ class Formula(NamedTuple):
                 nodes.append(("literal", tree, 0))
             else:
                 places[tree] = len(nodes)
-                nodes.append((*resolve(tree), 0))
+                nodes.append(resolve(tree))
             return len(nodes) - 1
 
         add(self.tree)
@@ -59,6 +68,8 @@ class Formula(NamedTuple):
                 return f"{tree}LL"
             if isinstance(tree, str):
                 return f"::i64({spell(tree)})"
+            if tree.name == "next_pow2":
+                return f"::cubepack::next_pow2({text(tree.left)})"
             if tree.name in _CPP_FUNCTIONS:
                 return f"::cubepack::{_CPP_FUNCTIONS[tree.name]}({text(tree.left)}, {text(tree.right)})"
             left, right = text(tree.left), text(tree.right)
@@ -120,9 +131,15 @@ def _convert(node: ast.expr, depth: int) -> Tree:
         case ast.Call(func=ast.Name(id="min" | "max" | "cdiv" as name), args=[_, _, *more] as args, keywords=[]):
             if name != "cdiv" or not more:
                 return chain(name, each(args))
+        case ast.Call(func=ast.Name(id="next_pow2"), args=[argument], keywords=[]):
+            return Operation("next_pow2", _convert(argument, depth - 1), 0)
+        case ast.Call(func=ast.Attribute(attr="shape" | "stride") as method, args=[axis], keywords=[]):
+            if re.fullmatch(r"-?\d{1,18}", spelled := ast.unparse(axis)):
+                return f"{_convert(method, depth - 1)}({int(spelled)})"
+            raise ValueError(f"cannot use {ast.unparse(node)!r}: the axis must be a number, such as 0 or -1")
     raise ValueError(
         f"cannot use {ast.unparse(node)!r}: it may have 64-bit integers, names, + - * // %, comparisons, "
-        "and, or, not, min(a, b), max(a, b) and cdiv(a, b)"
+        "and, or, not, min(a, b), max(a, b), cdiv(a, b), next_pow2(a), x.shape(d) and x.stride(d)"
     )
 
 

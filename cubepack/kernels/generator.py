@@ -58,6 +58,9 @@ class Generator:
         for leaf in definition.leaves:
             leaf.place(lowering)
         definition.walk.place(lowering)
+        evaluated = (*definition.walk.formulas, *(array.extents[0] for array in definition.shared))
+        if any(map(definition.names.counts_multiprocessors, evaluated)):
+            lowering.add_multiprocessors()
         info = lowering.finish_info()
 
         statements = [

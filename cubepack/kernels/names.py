@@ -1,12 +1,13 @@
 """The names that a kernel's expressions may use, and what each is to the executor and in C++."""
 
+import re
 from collections.abc import Mapping, Sequence
 from typing import SupportsIndex, TypeAlias, TypeVar
 
 from .._native.launch.expression import Expression
-from ..codegen.expressions import Formula, Operation, Tree, parse
+from ..codegen.expressions import Formula, Operand, Operation, Tree, parse
 from .params.base import Leaf
-from .params.lowering import Lowering
+from .params.lowering import SM_COUNT, Lowering
 from .params.planning import Planning
 from .params.tensor import Tensor
 
@@ -60,8 +61,7 @@ class Names:
                 raise ValueError(f"{label} cannot be computed, since {tree} depends on itself")
             if isinstance(tree, int):
                 return tree
-            kind, slot = self.resolve(tree)
-            if kind == "size" and self.leaves[slot].may_allocate:
+            if self.needs_allocation(tree):
                 raise ValueError(f"{label} uses {tree}, but that output may not have been allocated yet")
             return expanded(formulas[tree].tree, (*path, tree)) if tree in formulas else tree
 
@@ -70,15 +70,28 @@ class Names:
     def expression(self, term: Term, option: str) -> Expression:
         return self.formula(term, option).native(self.resolve)
 
-    def resolve(self, name: str) -> tuple[str, int]:
-        """The native leaf for a name in an expression."""
+    def resolve(self, name: str) -> Operand:
         if name in self.axes:
-            return "axis", self.axes[name]
+            return Operand("axis", self.axes[name])
         if (leaf := self.by_path.get(name)) and leaf.is_integer:
-            return "number", leaf.slot
-        if name.endswith(".size") and (leaf := self.by_path.get(name[:-5])) and leaf.access:
-            return "size", leaf.slot
-        raise ValueError(f"uses {name}, which is not an axis, an integer scalar or constant, or an array's .size")
+            return Operand("number", leaf.slot)
+        if name == SM_COUNT and not leaf:
+            return Operand("multiprocessors", len(self.axes))
+        owner, _, member = name.rpartition(".")
+        if (leaf := self.by_path.get(owner)) and leaf.access:
+            if member == "size":
+                return Operand("size", leaf.slot)
+            if call := re.fullmatch(r"(shape|stride)\((-?\d+)\)", member):
+                return _of_axis(leaf, call[1], int(call[2]))
+        raise ValueError(
+            f"uses {name}, which is not an axis, an integer scalar or constant, or an array's .size, .shape(d) or "
+            ".stride(d)"
+        )
+
+    def needs_allocation(self, name: str) -> bool:
+        """Whether it is a figure of an output that the call may have to allocate first."""
+        kind, slot, _ = self.resolve(name)
+        return kind not in ("axis", "number", "multiprocessors") and self.leaves[slot].may_allocate
 
     def is_constant(self, formula: Formula) -> bool:
         return all(name in self.by_path and self.by_path[name].constant_type in (int, bool) for name in formula.names())
@@ -87,16 +100,40 @@ class Names:
         """0 if it varies by launch."""
         if not self.is_constant(formula):
             return 0
-        return formula.native(lambda name: ("literal", int(planning.fact(self.by_path[name]).value))).constant()
+        return formula.native(lambda name: Operand("literal", int(planning.fact(self.by_path[name]).value))).constant()
 
     def cpp(self, formula: Formula, lowering: Lowering) -> str:
         def spell(name: str) -> str:
-            kind, slot = self.resolve(name)
+            kind, slot, axis = self.resolve(name)
             if kind == "axis":
                 return lowering.axis(name)
+            if kind == "multiprocessors":
+                return lowering.multiprocessors
             leaf = self.leaves[slot]
+            if kind == "number":
+                return leaf.integer_code(lowering, formula.label)
+            if leaf not in lowering.places:
+                return "0"
             if kind == "size":
-                return f"{lowering.places[leaf].length} * {leaf.width}" if leaf in lowering.places else "0"
-            return leaf.integer_code(lowering, formula.label)
+                return f"{lowering.places[leaf].length} * {leaf.width}"
+            if kind.startswith("folded_"):
+                return f"{leaf.declare(lowering).value}.{kind.removeprefix('folded_')}(0)"
+            if not -(rank := lowering.buffers[leaf].binding.rank or 0) <= axis < rank:
+                raise ValueError(f"{formula.label} uses axis {axis} of {leaf.path}, which has rank {rank}")
+            return (lowering.extent if kind == "shape" else lowering.stride)(leaf, axis % rank)
 
         return formula.cpp(spell)
+
+    def counts_multiprocessors(self, formula: Formula) -> bool:
+        return any(self.resolve(name).kind == "multiprocessors" for name in formula.names())
+
+
+def _of_axis(leaf: Leaf, figure: str, axis: int) -> Operand:
+    """The axes are those that the body sees, so the leading ones are one."""
+    if not isinstance(leaf, Tensor) or leaf.any_rank:
+        return Operand(figure, leaf.slot, axis)
+    if not -(rank := len(leaf.axes) + bool(leaf.lead)) <= axis < rank:
+        raise ValueError(f"uses axis {axis} of {leaf.path}, which has rank {rank}")
+    if leaf.lead and axis % rank == 0:
+        return Operand(f"folded_{figure}", leaf.slot, len(leaf.axes))
+    return Operand(figure, leaf.slot, axis % rank - rank)

@@ -27,7 +27,7 @@ from .definition import Definition
 from .foreach import over_table
 from .generator import Generator
 from .params.base import Leaf, planned
-from .params.lowering import Form
+from .params.lowering import SM_COUNT, Form
 from .params.planning import Fact, Planning
 from .params.struct import shape_of
 from .params.tensor import Tensor
@@ -88,7 +88,10 @@ class KernelRecipe(Recipe):
         sources = map(planning.axes.get, definition.names.axes)
         passed = {axis for axis, source in planning.axes.items() if planning.fact(source.leaf).state == "array"}
         super().__init__(
-            [(source.leaf.slot, source.first, source.folded) if source else (-1, 0, 0) for source in sources],
+            [
+                *((source.leaf.slot, source.first, source.folded) if source else (-1, 0, 0) for source in sources),
+                (-1, backend.multiprocessors(), 0),
+            ],
             [
                 (formula.native(definition.names.resolve), definition.names.axes[axis] if axis in passed else -1)
                 for axis, formula in definition.computed_axes.items()
@@ -167,9 +170,10 @@ class KernelVariant(Variant):
 
     def _blank(self) -> bytes:
         builder = InfoBuilder(self.kernel.info.address_type)
+        known = {SM_COUNT: self.recipe.backend.multiprocessors()} if self.lowering.multiprocessors else {}
         for group in self.kernel.info.scalars:
-            for _ in range(group.size):
-                builder.push_scalar(0, group.ty)
+            for owner in self.lowering.owners[name_of(group.ty)]:
+                builder.push_scalar(known.get(owner, 0), group.ty)
         for buffer in self.lowering.buffers.values():
             zeros = (0,) * (buffer.binding.rank or 0)
             builder.register_tensor(0, 0, zeros, zeros)

@@ -92,11 +92,17 @@ class _Call:
                 values[leaf.slot] = Array(name_of(operand.dtype), operand.shape)
             except TypeError:
                 raise TypeError(f"{leaf.site.label} has dtype {operand.dtype}, which is not an element type") from None
-        for leaf, array in zip(self.parameters.made, output_shapes(self.parameters, values, bool), strict=True):
+        made = output_shapes(self.parameters, values, bool, _default_device)
+        for leaf, array in zip(self.parameters.made, made, strict=True):
             if jax.dtypes.canonicalize_dtype(dtype := dtype_named(array.type)) != dtype:
                 raise TypeError(f"{leaf.site.label} is {array.type}, which JAX has only with jax_enable_x64")
             values[leaf.slot] = array
         return values
+
+
+def _default_device() -> int:
+    """A trace knows no device. If the launch's has another `SM_COUNT`, it refuses the outputs' shapes."""
+    return HOST if jax.default_backend() == "cpu" else int(jax.local_devices()[0].local_hardware_id)
 
 
 @functools.partial(jax.jit, static_argnums=0, inline=True)

@@ -13,7 +13,7 @@ import numpy as np
 from .._native.call.broadcast import broadcast_shapes
 from .._native.call.outputs import axes_like
 from .._native.call.reduction import ReductionWalk
-from ..backends import HOST
+from ..backends import HOST, backend_for
 from ..elements import name_of
 from ..kernels.params.base import Leaf, planned
 from ..kernels.params.planning import Fact, Planning
@@ -71,10 +71,13 @@ def _bare(extent: object) -> Any:
     return extent.value if isinstance(extent, _Extent) else extent
 
 
-def output_shapes(parameters: Parameters, values: Sequence[Any], holds: Holds) -> list[Array]:
+def output_shapes(
+    parameters: Parameters, values: Sequence[Any], holds: Holds, device: Callable[[], int]
+) -> list[Array]:
     """For each output that the operator makes. `values` go by slot, with an `Array` for each array.
 
-    It refuses types, ranks and extents as a call would. All else is left to the call.
+    It refuses types, ranks and extents as a call would. All else is left to the call. `device` gives the number of
+    the device that it will run on, and is asked only if an axis depends on `SM_COUNT`.
     """
     definition = parameters.definition
     facts = [_ABSENT if leaf.is_walk_argument else _fact(leaf, values[leaf.slot]) for leaf in definition.leaves]
@@ -84,7 +87,7 @@ def output_shapes(parameters: Parameters, values: Sequence[Any], holds: Holds) -
         expected = values[check.other.slot].shape[check.expected] if check.other else check.expected
         if holds(got != expected):
             raise parameters.handle.signature.recipe(HOST, planning.facts).mismatch(number, got, expected)
-    computed = _computed_axes(parameters, planning, values, holds)
+    computed = _computed_axes(parameters, planning, values, holds, device)
     walked = _walked(parameters, values, holds)
     shapes = (
         _by_axes(leaf, planning, values, computed) if isinstance(leaf, Tensor) else walked for leaf in parameters.made
@@ -124,18 +127,31 @@ def _by_axes(leaf: Tensor, planning: Planning, values: Sequence[Any], computed: 
     )
 
 
-def _computed_axes(parameters: Parameters, planning: Planning, values: Sequence[Any], holds: Holds) -> list[Any]:
+def _computed_axes(
+    parameters: Parameters, planning: Planning, values: Sequence[Any], holds: Holds, device: Callable[[], int]
+) -> list[Any]:
     resolve = parameters.definition.names.resolve
 
     def value_of(name: str) -> Any:
-        kind, slot = resolve(name)
+        kind, slot, axis = resolve(name)
+        if kind == "multiprocessors":
+            return backend_for(device()).multiprocessors()
         if kind == "axis":
             source = planning.axes.get(name)
             return math.prod(values[source.leaf.slot].shape[source.first :][: source.folded]) if source else 0
         given = values[slot]
-        if kind == "size":
-            return math.prod(given.shape) if isinstance(given, Array) else 0
-        return given.value if isinstance(given, Symbol) else operator.index(given)
+        if kind == "number":
+            return given.value if isinstance(given, Symbol) else operator.index(given)
+        who = f"{parameters.definition.name}(): axes uses {name}"
+        if kind.endswith("stride"):
+            raise TypeError(f"{who}, but an operator's shapes must follow from shapes alone")
+        if not isinstance(given, Array):
+            return 0
+        if kind != "shape":  # all the axes, or the leading ones
+            return math.prod(given.shape[: len(given.shape) - axis])
+        if not -len(given.shape) <= axis < len(given.shape):
+            raise ValueError(f"{who}, but that array has rank {len(given.shape)}")
+        return given.shape[axis]
 
     return [each.native(resolve).extent_from(value_of, holds) for each in parameters.definition.computed_axes.values()]
 

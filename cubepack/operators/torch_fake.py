@@ -5,6 +5,7 @@ from importlib import import_module
 from typing import Any
 
 from .._native.call.signature import NEW_LIKE
+from ..backends import HOST
 from ..interop.torch_tensors import TORCH_NAMES, type_of
 from ..kernels.params.base import Leaf
 from .parameters import Parameters
@@ -20,7 +21,8 @@ def fake_results(parameters: Parameters, values: Sequence[Any]) -> Any:
     tensors = {leaf: value for leaf, value in given if isinstance(value, torch.Tensor)}
     device = _one_device(tensors)
     holds = import_module("torch.fx.experimental.symbolic_shapes").guard_or_false
-    arrays = output_shapes(parameters, list(map(_described, parameters.leaves, values)), holds)
+    described = list(map(_described, parameters.leaves, values))
+    arrays = output_shapes(parameters, described, holds, lambda: device.index or 0 if device.type == "cuda" else HOST)
     for leaf, array in zip(parameters.made, arrays, strict=True):
         inputs = (each for each in parameters.leaves if each.access in ("In", "InOut") and each in tensors)
         order = _order_of(leaf, len(array.shape), next(map(tensors.get, inputs), None), holds)

@@ -129,16 +129,16 @@ def _key_formulas(definition: Definition, key: Sequence[Term], tuned: Sequence[s
         for name in formula.names():
             if name in tuned:
                 raise ValueError(f"{formula.label} uses {name}, which is tuned")
-            if name in _unknown_in(definition):
+            if _is_unknown(definition, name):
                 raise ValueError(
                     f"{formula.label} uses {name}, which may not be allocated yet; use its axes, or an input's size"
                 )
     return formulas
 
 
-def _unknown_in(definition: Definition) -> set[str]:
-    """The names that have a value only once the outputs are allocated."""
-    return {*(f"{leaf.path}.size" for leaf in definition.leaves if leaf.may_allocate), *definition.computed_axes}
+def _is_unknown(definition: Definition, name: str) -> bool:
+    """Whether it has a value only once the outputs are allocated."""
+    return name in definition.computed_axes or definition.names.needs_allocation(name)
 
 
 def _figures_of(definition: Definition, settings: Iterable[Mapping[str, Any]], tuned: Sequence[str]) -> list[Formula]:
@@ -152,7 +152,7 @@ def _figures_of(definition: Definition, settings: Iterable[Mapping[str, Any]], t
     ]
     names = [*definition.names.axes, *(f"{leaf.path}.size" for leaf in definition.names.leaves if leaf.access)]
     names += [name for formula in formulas for name in formula.names()]
-    known = sorted(set(names) - {*tuned, *_unknown_in(definition)})
+    known = sorted(name for name in set(names) - set(tuned) if not _is_unknown(definition, name))
     return [Formula(f"{definition.name}(): {name}", name) for name in known]
 
 

@@ -2,15 +2,23 @@
 
 cimport cython
 
+from ..arrays.view cimport name_of, words_of
 from ..values.arithmetic cimport add_overflows, mul_overflows, sub_overflows
 from ..values.numbers cimport SIGNED, integer_of, read_number
 
 import operator
 
-OPERATIONS = tuple("literal number size axis and or + - * // % cdiv min max == != < <= > >=".split())
+OPERATIONS = tuple(
+    "literal number size axis multiprocessors shape stride folded_shape folded_stride "
+    "and or + - * // % cdiv next_pow2 min max == != < <= > >=".split()
+)
 
 cdef enum:
-    LITERAL, NUMBER, SIZE, AXIS, AND, OR, ADD, SUB, MUL, DIV, MOD, CDIV, MIN, MAX, EQ, NE, LT, LE, GT, GE
+    LITERAL, NUMBER, SIZE, AXIS
+    MULTIPROCESSORS  # a recipe keeps its device's count after its axes, and `left` is that place
+    SHAPE, STRIDE  # of the axis in `right`, which may count from the end
+    FOLDED_SHAPE, FOLDED_STRIDE  # of all but the last `right` axes, taken as one
+    AND, OR, ADD, SUB, MUL, DIV, MOD, CDIV, NEXT_POW2, MIN, MAX, EQ, NE, LT, LE, GT, GE
 
 cdef enum:
     DIVIDES_BY_ZERO = 1
@@ -39,7 +47,7 @@ cdef class Expression:
 
     def constant(self):
         """The value of an expression made of literals alone."""
-        if any([NUMBER <= node.operation <= AXIS for node in self.nodes]):
+        if any([NUMBER <= node.operation < AND for node in self.nodes]):
             raise ValueError(f"{self.label} is not constant")
         return self.evaluate(NULL)
 
@@ -68,7 +76,7 @@ cdef class Symbols:
         cdef const Node* named
         for name, at in self.expression.names:
             named = &self.expression.nodes[at]
-            if named.operation == node.operation and named.left == node.left:
+            if named.operation == node.operation and named.left == node.left and named.right == node.right:
                 return self.integer(self.value_of(name), name)
 
     cdef integer(self, value, name):
@@ -93,10 +101,17 @@ cdef class Symbols:
         return result
 
 
+def next_pow2_of_symbol(least, _):
+    power = 1
+    while power < least:
+        power *= 2
+    return power
+
+
 # The library's symbols round as Python does, and bound their own range.
 cdef dict ON_SYMBOLS = {
     ADD: operator.add, SUB: operator.sub, MUL: operator.mul, DIV: operator.floordiv, MOD: operator.mod,
-    CDIV: lambda a, b: -(-a // b), MIN: min, MAX: max,
+    CDIV: lambda a, b: -(-a // b), NEXT_POW2: next_pow2_of_symbol, MIN: min, MAX: max,
     EQ: operator.eq, NE: operator.ne, LT: operator.lt, LE: operator.le, GT: operator.gt, GE: operator.ge,
 }
 
@@ -136,10 +151,55 @@ cdef inline int64_t leaf_value(Expression expression, const Node* node, const Sc
         return node.left
     if node.operation == AXIS:
         return axis_value(scope, node.left)
+    if node.operation > AXIS:
+        return uncommon_leaf_value(expression, node, scope)
     cdef const Value* value = &scope.values[node.left]
     if node.operation == SIZE:
         return value.view.size if value.view != NULL else 0
     return value.number.integer if value.number.kind <= SIGNED else wide_operand(expression, node, value)
+
+
+cdef int64_t uncommon_leaf_value(Expression expression, const Node* node, const Scope* scope) except? -1:
+    if node.operation == MULTIPROCESSORS:
+        return scope.axes[node.left].first
+    cdef const View* view = scope.values[node.left].view
+    if view == NULL:
+        return 0
+    if node.operation == FOLDED_SHAPE:
+        return folded_shape(expression, view, view.rank - node.right)
+    if node.operation == FOLDED_STRIDE:
+        return folded_stride(expression, view, view.rank - node.right)
+    cdef int64_t axis = node.right + view.rank if node.right < 0 else node.right
+    if not 0 <= axis < view.rank:
+        raise ValueError(f"{expression.label} uses axis {node.right} of {name_of(view)}, which has rank {view.rank}")
+    return view.shape[axis] if node.operation == SHAPE else view.strides[axis]
+
+
+cdef int64_t folded_shape(Expression expression, const View* view, int axes) except -1:
+    cdef int64_t product = 1
+    cdef int d
+    for d in range(axes):
+        if mul_overflows(product, view.shape[d], &product):  # an empty array's extents may be any
+            raise OverflowError(f"{expression.label} does not fit 64 bits")
+    return product
+
+
+cdef int64_t folded_stride(Expression expression, const View* view, int axes) except? -1:
+    """As `Tensor::stride` has it."""
+    cdef int64_t stride = 0, expected
+    cdef int d
+    for d in range(axes):
+        if view.shape[d] > 1 or axes == 1:
+            stride = view.strides[d]
+    expected = stride
+    for d in range(axes - 1 if view.size else -1, -1, -1):
+        if view.shape[d] != 1 and view.strides[d] != expected:
+            raise ValueError(
+                f"{expression.label} uses the stride of the leading axes of {name_of(view)}, but they have no single "
+                f"one: their shape is {words_of(view.shape, axes)} and their strides are {words_of(view.strides, axes)}"
+            )
+        mul_overflows(expected, view.shape[d], &expected)
+    return stride
 
 
 cdef inline int calculate(int operation, int64_t a, int64_t b, int64_t* result) noexcept:
@@ -148,8 +208,16 @@ cdef inline int calculate(int operation, int64_t a, int64_t b, int64_t* result) 
         result[0] = compare(operation, a, b)
         return 0
     if operation >= DIV and b == 0:
-        return DIVIDES_BY_ZERO
+        return next_pow2(a, result) if operation == NEXT_POW2 else DIVIDES_BY_ZERO  # the former's `b` is always 0
     return OVERFLOWS if calculation_overflows(operation, a, b, result) else 0
+
+
+cdef int next_pow2(int64_t least, int64_t* power) noexcept:
+    power[0] = 1
+    while power[0] < least:
+        if add_overflows(power[0], power[0], power):
+            return OVERFLOWS
+    return 0
 
 
 cdef inline int64_t compare(int operation, int64_t a, int64_t b) noexcept:

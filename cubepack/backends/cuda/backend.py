@@ -32,6 +32,9 @@ class CudaBackend(Backend):
     def shared_limit(self) -> int:
         return self._device.shared_bytes()
 
+    def multiprocessors(self) -> int:
+        return super().multiprocessors() if isinstance(self._target, str) else self._device.multiprocessors()
+
     def parameter_limit(self) -> int:
         return self._device.parameter_bytes
 

@@ -62,6 +62,11 @@ CUBEPACK_INLINE constexpr i64 floor_mod(i64 a, i64 b) {
     return rest != 0 && (rest < 0) != (b < 0) ? rest + b : rest;
 }
 CUBEPACK_INLINE constexpr i64 ceil_div(i64 a, i64 b) { return floor_div(a, b) + (a % b != 0); }
+CUBEPACK_INLINE constexpr i64 next_pow2(i64 least) {
+    i64 power = 1;
+    while (power < least) power *= 2;
+    return power;
+}
 CUBEPACK_INLINE constexpr i64 smaller(i64 a, i64 b) { return a < b ? a : b; }
 CUBEPACK_INLINE constexpr i64 larger(i64 a, i64 b) { return a < b ? b : a; }
 

@@ -13,6 +13,8 @@ from ...elements import dtype_named, is_record, scalar_group
 from .planning import Planning
 from .slot import Slot
 
+SM_COUNT = "SM_COUNT"
+
 
 class Form(NamedTuple):
     """What tells apart the variants of one recipe. Those from `vectorized` on are the walk's."""
@@ -55,6 +57,7 @@ class Lowering:
         self.axis_divisors: list[str] = []  # C++, for each of the walk's axes but the first
         self.walk_numbers: dict[str, str] = {}  # C++ for what else the walk has placed, by name
         self.index_strides: list[str] = []  # C++ for those of `i`, if the walk has reordered its axes
+        self.multiprocessors = ""  # C++ for SM_COUNT, once it has a place
         self.steps: list[NumberStep] = []
         self._counts: Counter[str] = Counter()
 
@@ -82,6 +85,10 @@ class Lowering:
         parts = (ty, "divisor"), (ty, "multiplier"), ("u32", "shift_right")
         return f"::cubepack::FastDivmod<::{ty}>{{{', '.join(self.scalar(t, f'{owner}.{n}') for t, n in parts)}}}"
 
+    def add_multiprocessors(self) -> None:
+        """In Info, so that one piece of code serves every device. The variant's blank holds the value."""
+        self.multiprocessors = self.scalar("u32", SM_COUNT)
+
     def new_type_name(self, kind: str) -> str:
         self._counts[kind] += 1
         return f"cubepack_{kind}_{self._counts[kind]}"
@@ -99,6 +106,9 @@ class Lowering:
 
     def extent(self, leaf: Slot, axis: int) -> str:
         return f"::cubepack::Index(({self.places[leaf].shape})[{axis}])"
+
+    def stride(self, leaf: Slot, axis: int) -> str:
+        return f"::cubepack::Index(({self.places[leaf].strides})[{axis}])"
 
     def axis(self, name: str) -> str:
         """0 if only absent tensors have it."""

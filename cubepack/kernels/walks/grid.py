@@ -6,6 +6,7 @@ from typing import ClassVar
 
 from ..._native.call import walks as native
 from ...backends.limits import DEFAULT_BLOCK
+from ...codegen.expressions import Formula
 from ...codegen.parts import Loop
 from ..names import Names
 from ..params import Matcher
@@ -21,6 +22,7 @@ class Walk:
     macros: ClassVar[tuple[str, ...]] = ()  # options that tell our headers of it
     parameters: Sequence[Parameter] = ()  # that it adds to the kernel's
     leaves: Sequence[Leaf] = ()  # one for each of those
+    formulas: Sequence[Formula] = ()  # that its code evaluates
 
     def __init__(self, names: Names, source: Source) -> None:
         """Refuses parameters that do not suit it."""

@@ -23,16 +23,16 @@ class OverWalk(Walk):
             self.tensor, over = tensor, f"{over}.size" + f" // {tensor.width}" * (tensor.width > 1)
         if len(listed(over)) > 64:
             raise ValueError(f"{names.kernel}(): over has {len(listed(over))} axes, but the limit is 64")
-        self.extents = [names.formula(term, "over") for term in listed(over)]
+        self.formulas = [names.formula(term, "over") for term in listed(over)]
 
     def native(self) -> native.Walk:
-        return native.OverWalk(extent.native(self.names.resolve) for extent in self.extents)
+        return native.OverWalk(extent.native(self.names.resolve) for extent in self.formulas)
 
     def loop(self, lowering: Lowering) -> Loop:
         if self.tensor:
             extents = self.tensor.extents(lowering)
         else:
-            extents = [f"{INDEX}({self.names.cpp(extent, lowering)})" for extent in self.extents]
+            extents = [f"{INDEX}({self.names.cpp(extent, lowering)})" for extent in self.formulas]
         return Loop(
             f"for_each_position<{len(extents)}>",
             (shape_code(extents),),
