@@ -32,6 +32,11 @@ struct MemsetNode {
     size_t width, height;
 };
 
+// CUgraphEdgeData
+struct GraphEdge {
+    unsigned char from_port, to_port, type, reserved[5];
+};
+
 #define CUBEPACK_DRIVER_CALLS(X)                                                                         \
     X(cuInit, unsigned)                                                                                  \
     X(cuDeviceGet, int*, int)                                                                            \
@@ -83,8 +88,9 @@ struct MemsetNode {
     X(cuGraphLaunch, void*, void*)                                                                       \
     X(cuGraphExecDestroy, void*)
 
-// These came with CUDA 12.4 and 12.5, and are null in an older driver.
+// These came with CUDA 12.3 to 12.5, and are null in an older driver.
 #define CUBEPACK_LATER_DRIVER_CALLS(X)                     \
+    X(cuGraphAddDependencies_v2, void*, void**, void**, const GraphEdge*, size_t) \
     X(cuFuncGetParamInfo, void*, size_t, size_t*, size_t*) \
     X(cuStreamGetCtx_v2, void*, void**, void**)
 

@@ -358,7 +358,7 @@ def test_special_launches_run_on_the_cpu(option, value):
 def test_special_launches_past_their_limits_are_refused(cuda):
     with pytest.raises(ValueError, match=r"grid\.x is 4, not a multiple of the cluster's 3"):
         number.using(cluster=3)(zeros())
-    with pytest.raises(ValueError, match="a cluster has 16 blocks, but the limit is 8"):
-        number.using(grid=(4, 4), cluster=(4, 4))(zeros(16))
+    with pytest.raises(ValueError, match="a cluster has 32 blocks, but the limit is 16"):
+        number.using(grid=(8, 4), cluster=(8, 4))(zeros(32))
     with pytest.raises(LaunchError, match=r"number\(\): CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE"):
         number.using(grid=100_000, cooperative=True)(zeros(100_000))

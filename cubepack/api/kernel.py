@@ -45,6 +45,7 @@ class Settings(TypedDict, total=False):
     block: Terms | None
     cluster: Terms | None
     cooperative: bool
+    pdl: bool
     address_type: AddressType | None
     checked: bool
 
@@ -53,6 +54,7 @@ class Options(Settings, total=False):
     over: Terms | None
     axes: Mapping[str, Term]
     require: Terms
+    min_blocks: Term | None
     shared: Mapping[str, Sequence[Any]]
     preamble: str | Path
     include_dirs: Iterable[str | os.PathLike[str]]
@@ -114,6 +116,7 @@ class Kernel(Dispatcher):
             compiler_options(options.get("options", ())),
             copy.copy(options.get("axes", {})),
             rules or {},
+            options.get("min_blocks"),
         )
         settings = {option: options.get(option, default) for option, default in DEFAULT_SETTINGS.items()}
         configured(self, KernelSignature(Definition(source)), settings)

@@ -161,6 +161,7 @@ def record(entries: Exported, unit: Unit, target: str, build: Callable[[], Artif
     artifact = build()
     if key != key_of(unit.written())[0]:
         raise RuntimeError(f"{unit.name}() cannot be exported: one of its headers changed while it was compiled")
+    target = artifact.facts.get("target", target)  # the code may have needed a narrower one
     entries[key, unit.part, target] = Entry(key, unit.part, target, unit.name, REVISION, lambda: artifact)
     return f"{key} {unit.part} {target}", artifact
 

@@ -8,8 +8,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple, SupportsIndex
 
 from .._native.launch.executable import Executable
-from .._native.launch.geometry import launch_bound_for
-from ..codegen.compute_kernel import ComputeKernel, outline_of
+from ..codegen.compute_kernel import ComputeKernel, launch_bound_of, outline_of
 from ..codegen.dialect import Dialect
 from ..codegen.text import split_capital_macros
 from ..errors import CompileError
@@ -145,7 +144,7 @@ def unit_of(kernel: ComputeKernel, name: str, reason: str) -> Unit:
     def written() -> Written:
         return Written(*imported("cubepack.codegen.written").written_compute_kernel(kernel))
 
-    bound = launch_bound_for(math.prod(kernel.cube_dim)) if kernel.dialect is Dialect.CUDA else None
+    bound = launch_bound_of(kernel) if kernel.dialect is Dialect.CUDA else None
     options = split_capital_macros(kernel.options)[1]
     return Unit(
         name,

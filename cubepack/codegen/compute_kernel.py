@@ -17,6 +17,8 @@ from .source import translation_unit
 from .tensor_map import MAP_BYTES
 from .text import Origin, check_identifier, compiler_options, include_folders, split_capital_macros, symbol_for
 
+_WARP = 32
+
 
 @dataclass(frozen=True)
 class ComputeKernel:
@@ -79,7 +81,7 @@ class ComputeKernel:
         return translation_unit(
             self.kernel_name,
             self.dialect,
-            launch_bound_for(math.prod(self.cube_dim)),
+            launch_bound_of(self),
             self.info,
             self._buffers(),
             self.body,
@@ -130,6 +132,12 @@ class Outline(NamedTuple):
     is_generated: bool  # by a decorated kernel, and so for its own dialect alone
     loops: bool  # its body runs once for each element, not once for each thread
     origin: Origin  # where its body starts
+
+
+def launch_bound_of(kernel: ComputeKernel) -> int:
+    """The first figure of `__launch_bounds__`. With a second, rounding past the warp would take registers away."""
+    threads, scaffold = math.prod(kernel.cube_dim), kernel.body._scaffold
+    return threads + -threads % _WARP if scaffold and scaffold.min_blocks else launch_bound_for(threads)
 
 
 def outline_of(kernel: ComputeKernel) -> Outline:

@@ -35,6 +35,11 @@ _PROMOTED = {
     expm1 log log2 log10 log1p erf erfc lgamma tgamma fabs floor ceil round trunc rint""",
     "CUBEPACK_PROMOTE_TWO": "pow atan2 hypot fmod",
 }
+# What nvcc declares and NVRTC does not.
+_DEPENDENT_LAUNCH = {
+    "cudaGridDependencySynchronize": "await_previous_launch",
+    "cudaTriggerProgrammaticLaunchCompletion": "let_next_launch_start",
+}
 _NARROW_HEADERS = r".*(cuda_(fp16|bf16|fp8)\.h|mma\.h|float16\.cuh)"
 
 # What a generated source includes only if it is named: the names, and the headers.
@@ -113,6 +118,12 @@ def _functions(user: UserCode) -> Iterator[str]:
         if name in user.names or user.hides_names
     }
     yield from _sharing_header("collectives.h", collectives)
+    dependent = {
+        name: (wants(name), f"__device__ __forceinline__ void {name}() {{ ::cubepack::{ours}(); }}")
+        for name, ours in _DEPENDENT_LAUNCH.items()
+        if name in user.names or user.hides_names
+    }
+    yield from _sharing_header("dependent_launch.h", dependent)
 
 
 def _header(name: str, wanted: bool, header: str) -> str:

@@ -134,6 +134,8 @@ class Scaffold(NamedTuple):
     code_origin: Origin
     preamble_origin: Origin
     knows_block: bool = False  # else it may be launched with more threads than `cube_dim`
+    min_blocks: int = 0  # that a multiprocessor should have the registers for; 0 if it is left to the compiler
+    waits: bool = False  # for the launch ahead of it, before anything else
 
 
 @dataclass(frozen=True)

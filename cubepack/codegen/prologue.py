@@ -28,6 +28,7 @@ def prologue_lines(
         "record": bool(records),
         "fault": body.checked,
         "constants": True,
+        "dependent_launch": bool(body._scaffold and body._scaffold.waits),
     }
     yield spellings.prologue
     yield f"namespace cubepack {{\nusing Index = {index};\nusing Word = unsigned {index};"

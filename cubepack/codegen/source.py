@@ -109,10 +109,13 @@ def _entry(
     export = spellings.export_loop if loop else spellings.export_threads
     # The CPU exports its own entry point, and C linkage would clash with the C library there.
     linkage = "static" if export else 'extern "C"'
-    bound = f" __launch_bounds__({threads})" if scaffold.knows_block and not export else ""
+    figures = f"{threads}, {scaffold.min_blocks}" if scaffold.min_blocks else threads
+    bound = f" __launch_bounds__({figures})" if scaffold.knows_block and not export else ""
     yield spellings.input_qualifier
     yield f"#undef {name}\nnamespace cubepack_kernel {{"
     yield f"{linkage} __global__ void{bound} {name}({', '.join(signature)}) {{"
+    if scaffold.waits:
+        yield "    ::cubepack::await_previous_launch();\n    ::cubepack::let_next_launch_start();"
     if loop:
         call = f"[&](auto&&... cubepack_each) {{ cubepack_body({', '.join([*arguments, 'cubepack_each...'])}); }}"
         yield f"    ::cubepack::{loop.function}("

@@ -46,6 +46,8 @@ def written_variant(
         "types": types,
         "arguments": arguments,
     }
+    if state.get("min_blocks") is not None:
+        about["min_blocks"] = state["min_blocks"]
     if re.search(r"\b__(LINE|FILE)__\b", code):  # else where a kernel stands changes only messages
         about["origins"] = [(os.path.basename(file), line) for _, (file, line) in pieces]
     return code, tuple(state["options"]), tuple(state["include_dirs"]), _Plain(encode)(about)
@@ -73,6 +75,9 @@ def written_compute_kernel(kernel: Any) -> tuple[str, tuple[str, ...], tuple[str
     for each, name, _ in kernel._buffers():
         if spec := getattr(each, "tensor_map", None):  # only then, so that the others' keys stay as they are
             about[f"tensor map {name}"] = dataclasses.astuple(spec)
+    for name in ("min_blocks", "waits"):
+        if value := getattr(body._scaffold, name, None):
+            about[name] = value
     return f"{body.preamble}\n{body.code}", kernel.options, kernel.include_dirs, _Plain(lambda hint: hint)(about)
 
 

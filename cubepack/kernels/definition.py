@@ -11,7 +11,7 @@ from ..codegen.expressions import Formula
 from ..codegen.text import check_identifier
 from ..elements import accumulator
 from .maps import TensorMaps
-from .names import Names, listed
+from .names import Names, Term, listed
 from .params import parse_param
 from .params.planning import Planning
 from .params.slot import ElementType, Site, element_type
@@ -69,6 +69,7 @@ class Definition:
         self.computed_axes = self.names.computed_axes(source.axes)
         self.requirements = [self.names.formula(term, "require") for term in listed(source.require)]
         self.tensor_maps = TensorMaps(self.leaves, self.names, self.walk.has_barriers)
+        self.min_blocks = None if source.min_blocks is None else self._parse_min_blocks(source.min_blocks)
         self.shared = [self._parse_shared(array, spec) for array, spec in source.shared.items()]
 
     def _drop_needless_keys(self) -> None:
@@ -101,6 +102,13 @@ class Definition:
             if name in uses:
                 raise ValueError(f"{self.name}(): the name {name} is used twice, for {uses[name]} and for {use}")
             uses[name] = use
+
+    def _parse_min_blocks(self, term: Term) -> Formula:
+        if self.walk.native().sets_geometry:
+            raise TypeError(f"{self.name}() is a reduction, which chooses its own block, so it takes no min_blocks")
+        if not self.names.is_constant(formula := self.names.formula(term, "min_blocks")):
+            raise ValueError(f"{formula.label} varies by launch, but is compiled in; use numbers and constants")
+        return formula
 
     def _parse_shared(self, name: str, spec: Sequence[Any]) -> SharedArray:
         site = Site(self.name, f"the shared array {name}")

@@ -19,6 +19,7 @@ from .params.planning import Planning
 from .params.tensor import Tensor
 
 _VECTOR_ALIGNMENT, _WMMA_ALIGNMENT = 16, 32  # of a shared array, for the widest loads that may read it
+_MOST_RESIDENT_BLOCKS, _MOST_RESIDENT_THREADS = 32, 2048
 
 
 class Generator:
@@ -87,6 +88,8 @@ class Generator:
             source.body_origin,
             source.preamble_origin,
             knows_block=form.threads is not None,
+            min_blocks=self._min_blocks(form),
+            waits=form.pdl and not definition.walk.has_barriers,
         )
         shared = tuple(
             memory
@@ -119,11 +122,24 @@ class Generator:
         )
         return kernel, lowering
 
+    def _min_blocks(self, form: Form) -> int:
+        """A bundle's general variant has no bound on the block, and checks need registers of their own."""
+        if not (formula := self.definition.min_blocks) or not (threads := form.threads):
+            return 0
+        most = min(_MOST_RESIDENT_BLOCKS, _MOST_RESIDENT_THREADS // threads)
+        if not 1 <= (blocks := self.definition.names.constant(formula, self.planning)) <= most:
+            raise ValueError(
+                f"{formula.label} is {blocks}, but must be from 1 to {most}: no multiprocessor holds more blocks of "
+                f"{threads} threads"
+            )
+        return blocks if self.backend.dialect is Dialect.CUDA and not form.checked else 0
+
     def _promises(self, lowering: Lowering) -> list[str]:
         """An `Out` overlaps no input. An `InOut` may, and an element's output may be the very view that one is."""
         if self.backend.dialect is not Dialect.CUDA:
             return []
         accesses = {leaf.access if isinstance(leaf, Tensor) else "element" for leaf in lowering.buffers}
         outputs = sum(buffer.written << buffer.binding.position for buffer in lowering.buffers.values())
-        constant = accesses == {"In", "Out"} and not lowering.form.checked
+        # With `pdl` the launch ahead may still be writing, and the assembler would move read-only loads above the wait.
+        constant = accesses == {"In", "Out"} and not (lowering.form.checked or lowering.form.pdl)
         return [ONE_AXIS] * lowering.form.one_axis + [f"{CONSTANT_INPUTS}{outputs:#x}"] * constant

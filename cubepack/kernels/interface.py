@@ -14,7 +14,7 @@ from .recipes import KernelSignature
 from .source import Source
 
 _GEOMETRY = {"grid": None, "block": None, "cluster": None, "cooperative": False}
-DEFAULT_SETTINGS: Mapping[str, Any] = {**_GEOMETRY, "address_type": None, "checked": False}
+DEFAULT_SETTINGS: Mapping[str, Any] = {**_GEOMETRY, "address_type": None, "checked": False, "pdl": False}
 
 
 class Handle:
@@ -99,6 +99,8 @@ def configured(blank: Dispatcher, signature: KernelSignature, settings: dict[str
         settings["address_type"],
         settings["checked"] or is_on("CUBEPACK_CHECKED"),
         settings["cooperative"],
+        settings["pdl"],
         block is not None and all(map(names.is_constant, formulas)),
+        signature.definition.min_blocks is not None,
     )
     return Handle(blank)

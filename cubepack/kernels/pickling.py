@@ -47,6 +47,7 @@ def state_of(source: Source, settings: Mapping[str, Any]) -> dict[str, Any]:
         "format": FORMAT,
         "axes": dict(source.axes),
         "reduction": rules,
+        "min_blocks": source.min_blocks,
         "parameters": parameters,
         "body_origin": tuple(source.body_origin),
         "preamble_origin": tuple(source.preamble_origin),
@@ -82,9 +83,11 @@ def from_state(state: Mapping[str, Any]) -> tuple[Source, dict[str, Any]]:
         shared={name: (decode(spec[0]), *spec[1:]) for name, spec in state["shared"].items()},
         axes=state.get("axes", {}),
         rules=rules,
+        min_blocks=state.get("min_blocks"),
     )
     settings = state["settings"]
     return source, {
+        "pdl": False,
         **settings,
         "block": None if state.get("default_block") else settings["block"],
         "address_type": settings["address_type"] and AddressType(settings["address_type"]),

@@ -161,7 +161,8 @@ class KernelRecipe(Recipe):
 class KernelVariant(Variant):
     def __init__(self, recipe: KernelRecipe, part: VariantPart) -> None:
         self.recipe, self.name = recipe, recipe.signature.name
-        self.form = recipe.signature.definition.walk.shaped(Form(*part[:-1]), part.walk_form)
+        form = Form(part.wide, part.checked, part.threads, part.one_axis, part.pdl)
+        self.form = recipe.signature.definition.walk.shaped(form, part.walk_form)
         # Only a GPU's code has launch bounds.
         self.part = part if recipe.backend.dialect is Dialect.CUDA else part._replace(threads=None)
         self.kernel, self.lowering = recipe.generator.generate(self.form)
@@ -207,7 +208,7 @@ class KernelVariant(Variant):
 
     def new_tables(self, limit: int = MAX_PARAMETER_BYTES) -> "tuple[TableVariant, TableVariant] | None":
         """For parameters of up to `limit` bytes. On an older driver, both tables are the short one."""
-        recipe, form = self.recipe, Form(self.form.wide, False, self.form.threads)
+        recipe, form = self.recipe, Form(self.form.wide, False, self.form.threads, pdl=self.form.pdl)
         if (
             self.form.rank > 1
             or self.form.checked
@@ -238,6 +239,8 @@ class KernelVariant(Variant):
         traits["threads"] += " along x" * self.form.one_axis
         traits["address"] = self.kernel.info.address_type.name
         traits["checked"] = str(self.form.checked)
+        if self.form.pdl:
+            traits["pdl"] = "True"
         traits["device"] = self.recipe.backend.name
         return traits
 
@@ -245,8 +248,12 @@ class KernelVariant(Variant):
         """Why it is being compiled: how it differs from the variant compiled before it."""
         signature, traits = self.recipe.signature, self.traits()
         before, signature.last_built = signature.last_built, traits
+
+        def shown(those: dict[str, str], name: str) -> str:
+            return those.get(name, "False" if name == "pdl" else "array")
+
         changes = [
-            f"{name} changed from {before.get(name, 'array')} to {traits.get(name, 'array')}"
+            f"{name} changed from {shown(before, name)} to {shown(traits, name)}"
             for name in {**before, **traits}
             if before.get(name) != traits.get(name)
         ]
@@ -272,8 +279,9 @@ class TableVariant(Variant):
         recipe, size = self.recipe, 8 * self.words
         types = "".join(f"{name} = {ty}, " for name, ty in recipe.planning.types.items())
         threads = self.form.threads if kernel.dialect is Dialect.CUDA else None
+        part = "table", self.form.wide, threads, size, *[True] * self.form.pdl
         return unit_of(kernel, recipe.signature.name, f"foreach, with {size} bytes of members")._replace(
-            variant=f"{types}under foreach", written=recipe.written, part=("table", self.form.wide, threads, size)
+            variant=f"{types}under foreach", written=recipe.written, part=part
         )
 
     @untraced

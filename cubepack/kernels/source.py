@@ -26,6 +26,7 @@ class Source(NamedTuple):
     options: tuple[str, ...]
     axes: Mapping[str, Term]
     rules: Mapping[str, tuple[str, Origin]]  # a reduction's combine, identity, finish and acc
+    min_blocks: Term | None
 
     def read(self) -> UserCode:
         """The kernel's C++, with its headers as they are on disk now."""

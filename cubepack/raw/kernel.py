@@ -27,7 +27,7 @@ class RawKernel(RawDispatcher):
     """A `__global__` function, called as `cupy.RawKernel` is: `k(grid, block, args, shared_mem=0)`.
 
     Arguments are checked against the function's own parameter types. NumPy arrays run it on the CPU.
-    A call also takes `stream=`, and for a kernel with no arrays `device=`, a number or "cpu".
+    A call also takes `stream=`, `cluster=` and `pdl=`, and for a kernel with no arrays `device=`, a number or "cpu".
 
         fill = RawKernel('extern "C" __global__ void fill(float* x) { x[threadIdx.x] = 1; }', "fill")
         fill((1,), (32,), (x,))

@@ -31,6 +31,7 @@ class Launch:
     block: tuple[int, int, int]
     cluster: tuple[int, int, int] | None
     cooperative: bool
+    programmatic: bool  # it may start before the kernel ahead of it ends, by its attribute or its edge in a graph
     shared_bytes: int  # of dynamic shared memory
     static_shared_bytes: int
     stream: int

@@ -59,7 +59,7 @@ LIMITS = {
     "block.x": (lambda n: with_options(block=n), 1024, [1025, 2**32 + 1, HUGE], 1024),
     "block.z": (lambda n: with_options(block=(1, 1, n)), 64, [65, 2**32 + 1], 64),
     "threads": (lambda n: with_options(block=(n, n)), 32, [33, 1024, 2**32], 1024),
-    "cluster": (lambda n: with_options(grid=72, cluster=n), 8, [9, HUGE], 8),
+    "cluster": (lambda n: with_options(grid=16 * 17, cluster=n), 16, [17, HUGE], 16),
     "expression length": (lambda n: with_options(require="n".ljust(n)), 2000, [2001, 10**7], 2000),
     "expression depth": (lambda n: with_options(require="-" * (n - 1) + "n"), 100, [101, 2000], 100),
 }  # fmt: skip

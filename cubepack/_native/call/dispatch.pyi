@@ -33,7 +33,9 @@ class Dispatcher(FastCallable):
         address_type: AddressType | None,
         checked: bool,
         cooperative: bool,
+        pdl: bool,
         knows_block: bool,
+        has_min_blocks: bool,
     ) -> None: ...
     def __getitem__(self, geometry: tuple[_Extents, _Extents], /) -> Self: ...
     def bind(self, /, *args: Any, **kwargs: Any) -> BoundLaunch: ...

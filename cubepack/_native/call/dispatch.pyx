@@ -13,10 +13,10 @@ from ..values.arithmetic cimport alloca
 from ..values.info cimport is_wide
 from .executor cimport execute
 from .foreach cimport run_foreach
-from .frame cimport AUTOMATIC, FORCE_U32, FORCE_U64, Call
+from .frame cimport AUTOMATIC, EXACT_BOUND, FORCE_U32, FORCE_U64, NO_BOUND, ROUNDED_BOUND, Call
 from .outputs cimport outputs_of
 from .prepared cimport PreparedCall, start_prepared
-from .recipe cimport Variant
+from .recipe cimport CHECKED, PDL, Variant
 from .signature cimport finish_call, start_call
 
 
@@ -34,7 +34,7 @@ cdef class Dispatcher(FastCallable):
         self.vectorcall = call_kernel
 
     def _configure(self, Signature signature not None, dict settings, grid, block, cluster, address_type,
-                   bint checked, bint cooperative, bint knows_block):
+                   bint checked, bint cooperative, bint pdl, bint knows_block, bint has_min_blocks):
         if self._signature is not None:
             raise TypeError("a kernel cannot be initialized twice")
         self.expressions = grid, block, cluster
@@ -46,7 +46,9 @@ cdef class Dispatcher(FastCallable):
             self.options.address = AUTOMATIC
         else:
             self.options.address = FORCE_U64 if is_wide(address_type) else FORCE_U32
-        self.options.checked, self.options.cooperative, self.options.knows_block = checked, cooperative, knows_block
+        self.options.cooperative, self.options.pdl = cooperative, pdl
+        self.options.form = CHECKED * checked | PDL * pdl
+        self.options.bound = EXACT_BOUND if has_min_blocks else ROUNDED_BOUND if knows_block else NO_BOUND
         self._signature, self._settings = signature, settings
 
     def _steer(self, Steering steering not None):

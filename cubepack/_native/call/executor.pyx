@@ -32,7 +32,7 @@ from ..values.limits cimport DEFAULT_BLOCK, MAX_RANK
 from ..values.numbers cimport divisor_of, encode_any_number, encode_plain_float
 from ..values.packer cimport fill_buffer, word_t, write_divisor, write_scalar
 from .arguments cimport facts_of, read_arguments
-from .frame cimport FORCE_U32, FORCE_U64
+from .frame cimport EXACT_BOUND, FORCE_U32, FORCE_U64, ROUNDED_BOUND
 from .outputs cimport allocate_outputs
 from .recipe cimport (
     AS_DIVISOR,
@@ -44,8 +44,10 @@ from .recipe cimport (
     BOUND_SHIFT,
     CHECKED,
     ONE_AXIS,
+    PDL,
     SHORT_INFO,
     WALK_SHIFT,
+    WARP_BITS,
     WIDE,
     BufferStep,
     ComputedAxis,
@@ -61,6 +63,9 @@ from .refusals cimport refuse_extent, refuse_no_geometry, refuse_requirement, re
 from .signature cimport LAYOUT
 from .steering cimport CallObserver, Steering
 from .walks cimport Walk
+
+cdef enum:
+    WARP = BOUND_STEP >> WARP_BITS  # threads
 
 
 cdef int execute(Call* call, Signature signature, const Options* options, bint ahead) except -1:
@@ -95,16 +100,16 @@ cdef inline int plan(Call* call, Signature signature, const Options* options, in
     set_geometry(call, signature, options, work, (<Walk>walk).covers_work)
     call.launch.shared_bytes = 0 if (<Recipe>recipe).shared.empty() else shared_bytes(call, <Recipe>recipe)
 
-    cdef size_t form = (
-        WIDE * needs_u64(call, signature, options, work) | CHECKED * options.checked | call.walk_form << WALK_SHIFT
-    )
+    cdef size_t form = WIDE * needs_u64(call, signature, options, work) | options.form | call.walk_form << WALK_SHIFT
     if (<Walk>walk).covers_work and device != HOST and has_one_axis(&call.launch):
         form |= ONE_AXIS
-    if options.knows_block:
+    if options.bound == ROUNDED_BOUND:
         form |= (launch_bound(block_size(&call.launch)) // BOUND_STEP - 1) << BOUND_SHIFT
+    elif unlikely(options.bound == EXACT_BOUND):
+        form = with_exact_bound(form, (block_size(&call.launch) - 1) // WARP)
     cdef PyObject* variant
     if unlikely(form >= (<Recipe>recipe).by_form.size()) or unlikely((<Recipe>recipe).by_form[form] == NULL):
-        variant = new_or_substitute(call, <Recipe>recipe, <Walk>walk, form)
+        variant = new_or_substitute(call, <Recipe>recipe, <Walk>walk, form, options.bound == EXACT_BOUND)
     else:
         variant = (<Recipe>recipe).by_form[form]
     call.variant = variant
@@ -130,25 +135,33 @@ cdef PyObject* recipe_for(const Call* call, Signature signature, int64_t device)
     return signature.recipes.add(key, length, recipe)
 
 
-cdef PyObject* new_or_substitute(Call* call, Recipe recipe, Walk walk, size_t form) except NULL:
+cdef inline size_t with_exact_bound(size_t form, size_t last_warp) noexcept:
+    return (form | last_warp >> WARP_BITS << BOUND_SHIFT) << WARP_BITS | last_warp & ((1 << WARP_BITS) - 1)
+
+
+cdef PyObject* new_or_substitute(Call* call, Recipe recipe, Walk walk, size_t form, bint exact_bound) except NULL:
     if form >= recipe.substitutes.size() or recipe.substitutes[form].variant == NULL:
-        add_variant(recipe, form)
+        add_variant(recipe, form, exact_bound)
     if recipe.by_form[form] != NULL:
         return recipe.by_form[form]
     walk.refit(call, recipe.substitutes[form].walk_form, recipe.lanes)
     return recipe.substitutes[form].variant
 
 
-cdef int add_variant(Recipe recipe, size_t form) except -1:
-    cdef size_t walk_form, steps = (form & ((1 << WALK_SHIFT) - 1)) >> BOUND_SHIFT
+cdef int add_variant(Recipe recipe, size_t form, bint exact_bound) except -1:
+    cdef size_t walk_form, bits = form >> WARP_BITS if exact_bound else form
+    cdef size_t steps = (bits & ((1 << WALK_SHIFT) - 1)) >> BOUND_SHIFT
     cdef Variant variant
-    threads = (steps + 1) * BOUND_STEP if steps else None
+    if exact_bound:
+        threads = steps * BOUND_STEP + ((form & ((1 << WARP_BITS) - 1)) + 1) * WARP
+    else:
+        threads = (steps + 1) * BOUND_STEP if steps else None
     variant, walk_form = recipe.choose(
-        form & WIDE != 0, form & CHECKED != 0, threads, form & ONE_AXIS != 0, form >> WALK_SHIFT
+        bits & WIDE != 0, bits & CHECKED != 0, threads, bits & ONE_AXIS != 0, bits >> WALK_SHIFT, bits & PDL != 0
     )
     recipe.kept.append(variant)
     recipe.by_form.resize(max(recipe.by_form.size(), form + 1))
-    if walk_form != form >> WALK_SHIFT:
+    if walk_form != bits >> WALK_SHIFT:
         recipe.substitutes.resize(recipe.by_form.size())
         recipe.substitutes[form] = Substitute(<PyObject*>variant, walk_form)
     elif recipe.by_form[form] == NULL:  # another thread may be using the one already here
@@ -195,7 +208,7 @@ cdef inline int set_geometry(
     cdef PyObject* name = <PyObject*>signature.name
     evaluate_extents(&options.block, &call.scope, extents)
     set_block(launch, extents, <object>name)
-    launch.cooperative = options.cooperative
+    launch.cooperative, launch.pdl = options.cooperative, options.pdl
     launch.cluster[0] = 0
     if unlikely(options.has_cluster):
         evaluate_extents(&options.cluster, &call.scope, cluster)

@@ -14,11 +14,18 @@ cdef enum Address:
     FORCE_U32
     FORCE_U64
 
+# What the code may count on of a block's size.
+cdef enum Bound:
+    NO_BOUND
+    ROUNDED_BOUND  # the block was declared, and no size or scalar enters it
+    EXACT_BOUND  # to the warp, since `min_blocks` shares the registers out by it
+
 # What `using` can change.
 cdef struct Options:
     Extents grid, block, cluster
-    bint has_grid, has_cluster, cooperative, checked
-    bint knows_block  # it was declared, and no size or scalar enters it, so the code may count on it
+    bint has_grid, has_cluster, cooperative, pdl
+    size_t form  # the bits of a variant's form that no call changes: CHECKED and PDL
+    Bound bound
     Address address
     PyObject* steering  # a Steering, or NULL
 

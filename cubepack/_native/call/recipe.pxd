@@ -110,8 +110,10 @@ cdef enum:
     WIDE = 1
     CHECKED = 2
     ONE_AXIS = 4
-    BOUND_SHIFT = 3
-    WALK_SHIFT = 6
+    PDL = 8
+    BOUND_SHIFT = 4
+    WALK_SHIFT = 7
+    WARP_BITS = 2  # an exact bound has so many more, below all the rest, which keeps other kernels' tables short
 
 
 cdef inline int64_t extent_in(const Value* values, const Extent* extent) noexcept:

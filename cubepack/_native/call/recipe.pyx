@@ -56,8 +56,8 @@ cdef class Variant:
 cdef class Recipe:
     """What to check and allocate for one key: the dtypes, ranks, constants and device.
 
-    The subclass's `choose(wide, checked, threads, one_axis, walk_form)` gives a Variant and its walk's form. Its
-    `mismatch(check, got, expected)` and `miscomputed(axis, got, expected)` make errors.
+    The subclass's `choose(wide, checked, threads, one_axis, walk_form, pdl)` gives a Variant and its walk's form.
+    Its `mismatch(check, got, expected)` and `miscomputed(axis, got, expected)` make errors.
     """
 
     def __init__(self, axes, computed, checks, outputs, shared, int lanes):

@@ -7,7 +7,7 @@ from libc.string cimport memcpy, memset
 from ..arrays.group cimport Arrays
 from ..arrays.readers cimport Reader
 from .driver cimport LaunchAttribute, LaunchConfig, check, driver, enter_context, leave_context
-from .executable cimport Replay, block_size, is_ready, is_special
+from .executable cimport Replay, block_size, cluster_size, is_ready, is_special
 from .graph cimport graph_for
 from .streams cimport StreamOrder, default_stream
 
@@ -16,6 +16,7 @@ from ...errors import LaunchError
 cdef enum:
     ATTRIBUTE_COOPERATIVE = 2
     ATTRIBUTE_CLUSTER_DIMENSION = 4
+    ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION = 6
 
 
 cdef class CudaExecutable(Executable):
@@ -31,14 +32,13 @@ cdef class CudaExecutable(Executable):
         return <size_t><void*>run_detached
 
     cdef int admit(self, const Launch* launch) except -1:
-        cdef bint cluster = launch.cluster[0] != 0
         if (
             not is_ready(self, launch)
-            or (cluster and not self.cluster_ready)
+            or cluster_size(launch) > self.cluster_ready
             or (launch.cooperative and not self.cooperative_ready)
         ):
             Executable.admit(self, launch)
-            self.cluster_ready |= cluster
+            self.cluster_ready = max(self.cluster_ready, cluster_size(launch))
             self.cooperative_ready |= launch.cooperative
         return check_residency(self, launch) if launch.cooperative else 0
 
@@ -68,16 +68,17 @@ cdef class CudaExecutable(Executable):
 cdef inline int enqueue(CudaExecutable executable, const Launch* launch, void* stream) except -1:
     cdef int status
     with nogil:
-        status = launch_on(executable.function, launch, stream)
+        status = launch_on(executable, launch, stream)
     return check(status, executable.name) if status else 0
 
 
-cdef inline int launch_on(void* function, const Launch* launch, void* stream) noexcept nogil:
-    if is_special(launch):
-        return launch_with_attributes(function, launch, stream)
+cdef inline int launch_on(CudaExecutable executable, const Launch* launch, void* stream) noexcept nogil:
+    if launch.cooperative | launch.pdl | launch.cluster[0]:
+        if is_special(launch) or starts_early(executable, stream):
+            return launch_with_attributes(executable, launch, stream)
     return driver.cuLaunchKernel(
-        function, launch.grid[0], launch.grid[1], launch.grid[2], launch.block[0], launch.block[1], launch.block[2],
-        launch.shared_bytes, stream, launch.params, NULL,
+        executable.function, launch.grid[0], launch.grid[1], launch.grid[2], launch.block[0], launch.block[1],
+        launch.block[2], launch.shared_bytes, stream, launch.params, NULL,
     )
 
 
@@ -88,7 +89,7 @@ cdef int run_detached(
     cdef void* popped
     cdef int status = driver.cuCtxPushCurrent_v2(executable.context.handle)
     if status == 0:
-        status = launch_on(executable.function, launch, stream)
+        status = launch_on(executable, launch, stream)
         driver.cuCtxPopCurrent_v2(&popped)
     if status:
         driver.cuGetErrorName(status, &name)
@@ -129,8 +130,16 @@ cdef int check_residency(CudaExecutable executable, const Launch* launch) except
     return 0
 
 
-cdef int launch_with_attributes(void* function, const Launch* launch, void* stream) noexcept nogil:
-    cdef LaunchAttribute attributes[2]
+cdef bint starts_early(CudaExecutable executable, void* stream) noexcept nogil:
+    """For a launch with `pdl`. Before CUDA 12.3 a graph has no edge for that, so a capture gets an ordinary launch."""
+    cdef int capture = 0
+    if executable.starts_early and driver.cuGraphAddDependencies_v2 == NULL:
+        return driver.cuStreamIsCapturing(stream, &capture) == 0 and capture == 0
+    return executable.starts_early
+
+
+cdef int launch_with_attributes(CudaExecutable executable, const Launch* launch, void* stream) noexcept nogil:
+    cdef LaunchAttribute attributes[3]
     cdef LaunchConfig config
     cdef int count = 0
     memset(attributes, 0, sizeof(attributes))
@@ -142,8 +151,12 @@ cdef int launch_with_attributes(void* function, const Launch* launch, void* stre
         attributes[count].id = ATTRIBUTE_CLUSTER_DIMENSION
         memcpy(attributes[count].value, launch.cluster, sizeof(launch.cluster))
         count += 1
+    if launch.pdl and starts_early(executable, stream):
+        attributes[count].id = ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION
+        attributes[count].value[0] = 1
+        count += 1
     memcpy(config.grid, launch.grid, sizeof(config.grid))
     memcpy(config.block, launch.block, sizeof(config.block))
     config.shared_bytes, config.stream = launch.shared_bytes, stream
     config.attributes, config.attribute_count = attributes, count
-    return driver.cuLaunchKernelEx(&config, function, launch.params, NULL)
+    return driver.cuLaunchKernelEx(&config, executable.function, launch.params, NULL)

@@ -26,6 +26,9 @@ cdef extern from "driver.h" nogil:
         uint32_t element_bytes
         size_t width, height
 
+    cdef struct GraphEdge:
+        unsigned char from_port, type
+
     cdef cppclass Driver:
         int cuInit(unsigned)
         int cuDeviceGet(int*, int)
@@ -76,6 +79,7 @@ cdef extern from "driver.h" nogil:
         int cuGraphInstantiateWithFlags(void**, void*, unsigned long long)
         int cuGraphExecKernelNodeSetParams_v2(void*, void*, const KernelNode*)
         int cuGraphExecMemsetNodeSetParams(void*, void*, const MemsetNode*, void*)
+        int (*cuGraphAddDependencies_v2)(void*, void**, void**, const GraphEdge*, size_t)  # may be NULL
         int cuGraphLaunch(void*, void*)
         int cuGraphExecDestroy(void*)
         # An older driver lacks these, and they are then NULL.

@@ -12,6 +12,7 @@ cdef struct Launch:
     uint32_t cluster[3]  # zeros if there is none
     int64_t shared_bytes
     bint cooperative
+    bint pdl  # it may start before the launch ahead of it has ended
 
 
 cdef class Replay:
@@ -23,6 +24,7 @@ cdef class Replay:
 cdef class Executable:
     cdef readonly str name
     cdef public bint synchronizes  # it reaches a barrier
+    cdef public bint starts_early  # with `pdl`; else its code has no way to wait, and such a launch is an ordinary one
     cdef readonly bint syncs_grid  # a cooperative launch means something here
     # A launch within these needs no further word: a block's threads, and its bytes of dynamic shared memory.
     cdef public int64_t threads_ready, shared_least, shared_ready
@@ -56,6 +58,11 @@ cdef inline bint is_special(const Launch* launch) noexcept nogil:
 
 cdef inline int64_t block_size(const Launch* launch) noexcept nogil:
     return launch.block[0] * launch.block[1] * launch.block[2]
+
+
+cdef inline int64_t cluster_size(const Launch* launch) noexcept nogil:
+    """0 if there is none."""
+    return launch.cluster[0] * launch.cluster[1] * launch.cluster[2]
 
 
 cdef inline bint is_ready(Executable executable, const Launch* launch) noexcept:

@@ -10,6 +10,7 @@ class Replay: ...
 @disjoint_base
 class Executable:
     synchronizes: bool
+    starts_early: bool
     threads_ready: int
     shared_least: int
     shared_ready: int
@@ -36,6 +37,8 @@ class InterceptedLaunch:
     def cluster(self) -> tuple[int, int, int]: ...
     @property
     def cooperative(self) -> bool: ...
+    @property
+    def pdl(self) -> bool: ...
     @property
     def arrays(self) -> list[dict[str, Any]]: ...
     @property

@@ -28,6 +28,7 @@ cdef class Executable:
     """Back ends subclass this in Python for the cold decisions.
 
     `allow(threads, shared_bytes, cluster, cooperative)` readies or refuses a launch that is out of the ordinary.
+    `cluster` counts its blocks, and is 0 if there is none.
     `watch(stream)`, if set, gives a context manager that surrounds each launch.
     """
 
@@ -38,7 +39,7 @@ cdef class Executable:
         raise NotImplementedError
 
     cdef int admit(self, const Launch* launch) except -1:
-        self.allow(block_size(launch), launch.shared_bytes, launch.cluster[0] != 0, launch.cooperative)
+        self.allow(block_size(launch), launch.shared_bytes, cluster_size(launch), launch.cooperative)
         return 0
 
     cdef Replay replay_for(self, list launches):
@@ -62,7 +63,7 @@ cdef class InterceptedLaunch:
     cdef readonly tuple grid, block
     cdef readonly int64_t shared_bytes
     cdef readonly tuple cluster  # zeros if there is none
-    cdef readonly bint cooperative
+    cdef readonly bint cooperative, pdl
     cdef readonly list arrays  # a dict for each, with the fields of the sanitizer's `Argument`
     cdef readonly set streams
 
@@ -125,7 +126,7 @@ cdef int submit_with_care(Executable executable, const Launch* launch, const Arr
     described.grid = launch.grid[0], launch.grid[1], launch.grid[2]
     described.block = launch.block[0], launch.block[1], launch.block[2]
     described.cluster = tuple([launch.cluster[d] if launch.cluster[0] else 0 for d in range(3)])
-    described.shared_bytes, described.cooperative = launch.shared_bytes, launch.cooperative
+    described.shared_bytes, described.cooperative, described.pdl = launch.shared_bytes, launch.cooperative, launch.pdl
     described.arrays, described.streams = described_views(arrays), streams_of(arrays)
     (<Arrays*>arrays).unwritten = 0
     interceptor(described)

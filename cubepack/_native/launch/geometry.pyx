@@ -1,7 +1,11 @@
 """Grids, blocks and clusters: reading them and holding them to CUDA's limits."""
 
+from .executable cimport cluster_size
 from ..values.limits cimport MAX_PARAMETER_BYTES
 from ..values.numbers cimport Number, integer_of, read_number
+
+cdef enum:
+    MAX_CLUSTER = 16  # blocks, on an H100. A device that takes fewer refuses the launch
 
 
 cdef int read_extents(Extents* extents, given, who, str what) except -1:
@@ -56,17 +60,17 @@ cdef int check_parameter_bytes(who, size) except -1:
 
 
 cdef int set_cluster(Launch* launch, const int64_t* cluster, who) except -1:
-    """After `set_grid`. Eight blocks is the most that every device with clusters takes."""
+    """After `set_grid`."""
     cdef int d
     for d in range(3):
-        check_extent(who, "cluster", d, cluster[d], 1, 8)
+        check_extent(who, "cluster", d, cluster[d], 1, MAX_CLUSTER)
         if launch.grid[d] % cluster[d]:
             raise ValueError(
                 f"{who}(): grid.{'xyz'[d]} is {launch.grid[d]}, not a multiple of the cluster's {cluster[d]}"
             )
         launch.cluster[d] = cluster[d]
-    if cluster[0] * cluster[1] * cluster[2] > 8:
-        raise ValueError(f"{who}(): a cluster has {cluster[0] * cluster[1] * cluster[2]} blocks, but the limit is 8")
+    if cluster_size(launch) > MAX_CLUSTER:
+        raise ValueError(f"{who}(): a cluster has {cluster_size(launch)} blocks, but the limit is {MAX_CLUSTER}")
     return 0
 
 

@@ -13,6 +13,7 @@ from ..arrays.readers cimport Reader
 from ..arrays.view cimport View
 from .bound cimport Prepared, own_workspaces
 from .driver cimport (
+    GraphEdge,
     KernelNode,
     MemsetNode,
     check,
@@ -26,12 +27,15 @@ from .driver cimport (
 
 cdef enum:
     NOT_SUPPORTED = 801
+    PROGRAMMATIC_PORT = 1
+    PROGRAMMATIC_DEPENDENCY = 1
     PER_THREAD_STREAM = 2  # one handle, but another stream in each thread
 
 # A kernel, or the clearing of an array ahead of one. The description that is not in use holds zeros.
 cdef struct Node:
     void* handle
     PyObject* name  # of the kernel; NULL if the node clears
+    bint starts_early  # before the kernel ahead of it has ended
     KernelNode kernel
     MemsetNode clearing
 
@@ -77,6 +81,10 @@ cdef int describe_nodes(vector[Node]& nodes, Prepared prepared) except -1:
         memcpy(node.kernel.grid, prepared.launch.grid, sizeof(node.kernel.grid))
         memcpy(node.kernel.block, prepared.launch.block, sizeof(node.kernel.block))
         node.kernel.shared_bytes, node.kernel.params = prepared.launch.shared_bytes, prepared.launch.params
+        node.starts_early = (
+            prepared.launch.pdl and prepared.executable.starts_early and driver.cuGraphAddDependencies_v2 != NULL
+            and not nodes.empty() and nodes.back().name != NULL  # such an edge joins only kernels
+        )
         nodes.push_back(node)
     return 0
 
@@ -200,7 +208,7 @@ cdef class Graph(Replay):
             for k in range(nodes.size()):
                 old, new = &self.nodes[k], &nodes[k]
                 new.handle = old.handle
-                if status or (new.name == NULL) != (old.name == NULL):
+                if status or (new.name == NULL) != (old.name == NULL) or new.starts_early != old.starts_early:
                     return False
                 # A Prepared never changes, so a node with the same `params` address has the same bytes.
                 if memcmp(&new.kernel, &old.kernel, sizeof(KernelNode)):
@@ -222,7 +230,9 @@ cdef class Graph(Replay):
         for k in range(nodes.size()):
             node = &nodes[k]
             with nogil:
-                if node.name != NULL:
+                if node.starts_early:
+                    status = add_early_node(self.source, node, previous)
+                elif node.name != NULL:
                     status = driver.cuGraphAddKernelNode_v2(&node.handle, self.source, previous, k > 0, &node.kernel)
                 else:
                     status = driver.cuGraphAddMemsetNode(
@@ -237,6 +247,14 @@ cdef class Graph(Replay):
             status = driver.cuGraphInstantiateWithFlags(&self.executable, self.source, 0)
         check(status, "Batch")
         return True
+
+
+cdef int add_early_node(void* graph, Node* node, void** previous) noexcept nogil:
+    cdef GraphEdge edge
+    memset(&edge, 0, sizeof(edge))
+    edge.from_port, edge.type = PROGRAMMATIC_PORT, PROGRAMMATIC_DEPENDENCY
+    cdef int status = driver.cuGraphAddKernelNode_v2(&node.handle, graph, NULL, 0, &node.kernel)
+    return status or driver.cuGraphAddDependencies_v2(graph, previous, &node.handle, &edge, 1)
 
 
 cdef inline tuple home_of(void* stream):

@@ -153,6 +153,7 @@ def attribute_of(PreparedCall prepared not None, uint64_t digest, bindings, byte
     header.buffer_count, header.info_bytes, header.map_count = len(bindings), len(info), len(mapped)
     header.launch.grid, header.launch.block = launch.grid, launch.block
     header.launch.shared_bytes, header.launch.cooperative = launch.shared_bytes, launch.cooperative
+    header.launch.pdl = launch.pdl
     if launch.cluster[0]:
         header.launch.cluster = launch.cluster
     parts = [(<char*>&header)[:sizeof(header)]]

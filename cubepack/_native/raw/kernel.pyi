@@ -31,6 +31,8 @@ class RawDispatcher(FastCallable):
         *,
         stream: object = None,
         device: int | str | None = None,
+        cluster: _Extents | None = None,
+        pdl: bool = False,
     ) -> BoundLaunch: ...
 
 @final

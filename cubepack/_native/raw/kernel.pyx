@@ -11,7 +11,7 @@ from ..values.arithmetic cimport alloca
 from ..arrays.group cimport Arrays, allocate, device_name, release_arrays, start_arrays, storage_for
 from ..launch.bound cimport Prepared, bind_prepared
 from ..launch.executable cimport Executable, Launch, ready_for, submit
-from ..launch.geometry cimport Extents, read_extents, read_plain_extents, set_block, set_grid
+from ..launch.geometry cimport Extents, read_extents, read_plain_extents, set_block, set_cluster, set_grid
 from ..values.numbers cimport Number, integer_of, read_number
 from .arguments cimport RawSignature, is_whole_struct
 from .map_arguments cimport copy_of_driver_map, is_driver_map
@@ -27,11 +27,11 @@ cdef enum:
     STACK_BYTES = 65536  # a call with more pointers than fit, about 50, borrows from the heap
 
 cdef enum:
-    GRID, BLOCK, ARGS, SHARED_MEM, STREAM, DEVICE
+    GRID, BLOCK, ARGS, SHARED_MEM, STREAM, DEVICE, CLUSTER, PDL
     INPUT_COUNT
     POSITIONAL_COUNT = 4
 
-cdef tuple INPUT_NAMES = ("grid", "block", "args", "shared_mem", "stream", "device")
+cdef tuple INPUT_NAMES = ("grid", "block", "args", "shared_mem", "stream", "device", "cluster", "pdl")
 
 cdef struct RawCall:
     Arrays arrays
@@ -75,9 +75,9 @@ cdef class RawDispatcher(FastCallable):
             executable = self.executables.setdefault(device, executable)
         return <Executable?>executable
 
-    def bind(self, grid, block, args, shared_mem=0, *, stream=None, device=None):
+    def bind(self, grid, block, args, shared_mem=0, *, stream=None, device=None, cluster=None, pdl=False):
         """Checks, compiles and packs now. Calling the result launches: `step = k.bind(grid, block, args); step()`."""
-        return bind_prepared(PreparedRaw(self, [grid, block, args, shared_mem, stream, device]))
+        return bind_prepared(PreparedRaw(self, [grid, block, args, shared_mem, stream, device, cluster, pdl]))
 
 
 enable_vectorcall(RawDispatcher)
@@ -199,6 +199,11 @@ cdef inline int resolve(
     set_block(&call.launch, extents.constants, kernel.name)
     if inputs[SHARED_MEM] != <PyObject*>None:
         call.launch.shared_bytes = shared_bytes_of(<object>inputs[SHARED_MEM], kernel.name)
+    if inputs[CLUSTER] != <PyObject*>None:
+        read_extents(&extents, <object>inputs[CLUSTER], kernel.name, "cluster")
+        set_cluster(&call.launch, extents.constants, kernel.name)
+    if inputs[PDL] != <PyObject*>None:
+        call.launch.pdl = <object>inputs[PDL]
     kernel._signature.pack(args, &call.arrays, call.launch.params, storage)
     device = call.arrays.device
     if device == NO_DEVICE or inputs[DEVICE] != <PyObject*>None:

@@ -19,6 +19,9 @@ from .device import Device
 from .nvrtc import compile_for_cuda
 from .usage import launch_bound_in
 
+_PTX_VERSION, _NON_PORTABLE_CLUSTER_ALLOWED = 5, 14  # CUfunction_attribute
+_PORTABLE_CLUSTER = 8  # blocks
+
 _modules: dict[tuple[str, int], "CudaModule"] = {}  # by the code's key and the device's number
 
 
@@ -79,6 +82,7 @@ class CudaKernel(CudaExecutable):
         self._ptx, self._symbol = module.facts.get("ptx", ""), symbol
         self.threads_ready = self.attribute(MAX_THREADS)  # by its registers and its __launch_bounds__
         self.synchronizes = module.facts["synchronizes"]
+        self.starts_early = self.attribute(_PTX_VERSION) >= 90  # not the device's: a bundle's older PTX has no wait
         self.static_shared_bytes = self.attribute(STATIC_SHARED)
         self.shared_ready = STATIC_SHARED_BYTES - self.static_shared_bytes
 
@@ -95,7 +99,7 @@ class CudaKernel(CudaExecutable):
         if number == MAX_DYNAMIC_SHARED:
             self.shared_ready = value  # a launch that needs more raises it again
 
-    def allow(self, threads: int, shared_bytes: int, cluster: bool, cooperative: bool) -> None:
+    def allow(self, threads: int, shared_bytes: int, cluster: int, cooperative: bool) -> None:
         if threads > self.threads_ready:
             raise ValueError(f"{self.name}(): a block has {threads} threads, but {self._block_limit()}")
         if shared_bytes > self.shared_ready:
@@ -106,6 +110,8 @@ class CudaKernel(CudaExecutable):
         where = f"CUDA device {self.device.number} ({self.device.arch})"
         if cluster and not self.device.has_clusters():
             raise ValueError(f"{self.name}(): {where} has no cluster launch, which needs sm_90 or later")
+        if cluster > _PORTABLE_CLUSTER:
+            self.set_attribute(_NON_PORTABLE_CLUSTER_ALLOWED, 1)
         if cooperative and not self.device.has_cooperative_launch():
             raise ValueError(f"{self.name}(): {where} has no cooperative launch")
 

@@ -19,7 +19,7 @@ from ..cache import compiled
 from .byte_order_marks import without_byte_order_marks
 from .targets import TARGET, best_machine_code, best_ptx, narrower_targets
 from .toolkit import INSTALL, toolkit
-from .usage import VERBOSE, split_report
+from .usage import VERBOSE, ignored_setmaxnreg, split_report
 
 OWN_HEADERS = (INCLUDE_DIR, INCLUDE_DIR / "cuda_toolkit")
 _BARRIER = r"(?m)^\s*(@!?%\w+\s+)?(bar|barrier)(\.cta)?\.(sync|red|arrive)\b"
@@ -28,10 +28,10 @@ _BARRIER = r"(?m)^\s*(@!?%\w+\s+)?(bar|barrier)(\.cta)?\.(sync|red|arrive)\b"
 def compile_for_target(
     unit: Unit, target: str, name_expressions: Sequence[str] = (), library_dirs: Sequence[Path] = ()
 ) -> Artifact:
-    """For exactly this target, such as "sm_90" or "sm_90a"."""
+    """For a target such as "sm_90" or "sm_90a". If the code needs a narrower one, the fact "target" names that."""
     if not re.fullmatch(TARGET, target):
         raise ValueError(f"{unit.name}(): an architecture is named like 'sm_90', not {target!r}")
-    return _cached(unit, target, name_expressions, library_dirs, run_nvrtc)[1]
+    return _compile_or_narrow(unit, target, name_expressions, library_dirs)[1]
 
 
 def compile_for_cuda(
@@ -58,21 +58,37 @@ def _compile_for_device(
     unit: Unit, arch: str, name_expressions: Sequence[str], library_dirs: Sequence[Path]
 ) -> tuple[str, Artifact]:
     """What was compiled ahead for a narrower target comes first."""
-    narrower = narrower_targets(arch)
-    for target in narrower:
+    for target in narrower_targets(arch):
         with contextlib.suppress(_NotCached):
-            return _cached(unit, target, name_expressions, library_dirs, _decline)
+            return _accepted(unit, *_cached(unit, target, name_expressions, library_dirs, _decline))
+    return _compile_or_narrow(unit, arch, name_expressions, library_dirs)
+
+
+def _compile_or_narrow(
+    unit: Unit, target: str, name_expressions: Sequence[str], library_dirs: Sequence[Path]
+) -> tuple[str, Artifact]:
     try:
-        return _cached(unit, arch, name_expressions, library_dirs, run_nvrtc)
+        key, artifact = _cached(unit, target, name_expressions, library_dirs, run_nvrtc)
     except CompileError as error:
         # It may use what only this very architecture has. More static shared memory stays refused, as on the CPU.
-        if narrower and "too much shared data" not in error.log:
-            try:
-                return _cached(unit, narrower[0], name_expressions, library_dirs, run_nvrtc)
-            except CompileError as second:
-                if str(second).replace(narrower[0], arch) != str(error).replace(narrower[0], arch):
-                    error.add_note(str(second))
-        raise
+        narrower = narrower_targets(target)[0] if target[-1].isdigit() and narrower_targets(target) else None
+        if not narrower or "too much shared data" in error.log:
+            raise
+        try:
+            key, artifact = _cached(unit, narrower, name_expressions, library_dirs, run_nvrtc)
+        except CompileError as second:
+            if str(second).replace(narrower, target) != str(error).replace(narrower, target):
+                error.add_note(str(second))
+            raise error from None
+        artifact = artifact._replace(facts={**artifact.facts, "target": narrower})
+    return _accepted(unit, key, artifact)
+
+
+def _accepted(unit: Unit, key: str, artifact: Artifact) -> tuple[str, Artifact]:
+    advice = ignored_setmaxnreg(artifact.facts.get("report", ""), is_generated=unit.kernel is not None)
+    if advice and not (unit.kernel and unit.kernel.body.checked):  # a checked variant goes without min_blocks
+        raise CompileError(f"{unit.name}(): {advice}")
+    return key, artifact
 
 
 class _NotCached(Exception):

@@ -56,6 +56,21 @@ def usage_in(report: str, symbol: str) -> Usage:
     return Usage(int(used[1]), spills, int(shared[1]) if shared else 0)
 
 
+def ignored_setmaxnreg(report: str, is_generated: bool) -> str | None:
+    """What to do about it, if the assembler dropped that instruction for any cause but a debug build."""
+    ignored = re.search(r"'setmaxnreg' ignored(?! to allow debugging)([^\n.]*)", report)
+    if not ignored:
+        return None
+    if "register count at entry" in ignored[1]:
+        remedy = "set min_blocks=1" if is_generated else "declare the kernel __launch_bounds__(threads, 1)"
+        remedy += ", or however many blocks should share a multiprocessor"
+    elif "minimum register" in ignored[1]:
+        remedy = "ask setmaxnreg.dec for more registers"
+    else:
+        remedy = "define each function that the kernel calls in its source, and compile without -rdc"
+    return f'the assembler says "{ignored[0]}", so no warp would get the registers that it asks for; {remedy}'
+
+
 def launch_bound_in(ptx: str, symbol: str) -> int | None:
     bounds = re.search(rf"\.entry\s+{re.escape(symbol)}\([^{{]*?\.maxntid([\d, ]+)", ptx)
     return math.prod(map(int, bounds[1].split(","))) if bounds else None

@@ -23,6 +23,7 @@ class Form(NamedTuple):
     checked: bool
     threads: int | None  # that a block has at most, if the code may count on it
     one_axis: bool = False  # the walk covers the work, on a GPU whose grid and block have only an x axis
+    pdl: bool = False
     vectorized: bool = False
     rank: int = 1
     route: int = 0

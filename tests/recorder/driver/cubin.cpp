@@ -72,8 +72,9 @@ KernelImage read_kernel(const Elf& elf, const std::string& name, size_t symbol) 
     const size_t shared = elf.section(".nv.shared." + name).sh_size;
     // CUDA 12.6 gives that no section of its own, and has the architecture in the flags' low byte.
     const auto header = load<Elf64_Ehdr>(elf.bytes);
-    const bool reserves = elf.named.count(".nv.shared.reserved.0") ||
-                          (header.e_ident[EI_ABIVERSION] == CUDA_12_ABI && (header.e_flags & 0xff) >= 90);
+    const bool is_old = header.e_ident[EI_ABIVERSION] == CUDA_12_ABI;
+    kernel.architecture = header.e_flags >> (is_old ? 0 : 8) & 0xff;
+    const bool reserves = elf.named.count(".nv.shared.reserved.0") || (is_old && kernel.architecture >= 90);
     const bool has_reserve = reserves && shared >= RESERVED_SHARED_BYTES;
     kernel.static_shared_bytes = shared - (has_reserve ? RESERVED_SHARED_BYTES : 0);
     return kernel;

@@ -129,6 +129,7 @@ struct KernelImage {
     unsigned static_shared_bytes = 0;
     unsigned max_threads = 1024;  // by its __launch_bounds__
     unsigned registers = 32;
+    int architecture = 0;  // that it was compiled for, as in 90
 };
 struct Cubin {
     std::vector<KernelImage> kernels;
@@ -185,6 +186,7 @@ struct Launch {
     unsigned shared_bytes;
     Dim3 cluster{};  // zeros when none was asked for
     bool cooperative = false;
+    bool programmatic = false;
     int device = NO_DEVICE;
     Handle context = 0;  // whose share of the device it runs on
     KernelImage kernel{};

@@ -11,6 +11,11 @@ struct KernelNodeParams {
     Handle kernel, context;
 };
 
+struct EdgeData {
+    enum { DEFAULT, PROGRAMMATIC, LAUNCH_ORDER };  // the ports; the first two are the types too
+    unsigned char from_port, to_port, type, reserved[5];
+};
+
 namespace {
 
 struct Node {
@@ -62,6 +67,14 @@ Result check_memset_node(const Memset& memset, Handle context) {
     return owner.kind == DEVICE && owner.device != device_of(context) ? ERROR_INVALID_VALUE : SUCCESS;
 }
 
+// By the comments in cuda.h on CUgraphEdgeData and CUgraphDependencyType.
+bool is_valid_edge(const EdgeData& edge, bool joins_kernels) {
+    if (edge.to_port || std::count(edge.reserved, edge.reserved + 5, 0) != 5) return false;
+    if (edge.from_port > EdgeData::LAUNCH_ORDER || edge.type > EdgeData::PROGRAMMATIC) return false;
+    if (edge.type == EdgeData::PROGRAMMATIC) return joins_kernels && edge.from_port != EdgeData::DEFAULT;
+    return edge.from_port == EdgeData::DEFAULT || (joins_kernels && edge.from_port == EdgeData::LAUNCH_ORDER);
+}
+
 }  // namespace
 
 EXPORT Result cuGraphCreate(Handle* graph, unsigned) {
@@ -92,6 +105,26 @@ EXPORT Result cuGraphAddMemsetNode(Handle* node, Handle handle, const Handle* de
     if (Result failure = check_memset_node(*memset, context)) return failure;
     if (Result failure = add_node(node, handle, dependencies, dependency_count, {*memset})) return failure;
     return nodes.find(*node)->destination = allocation_at(memset->start), SUCCESS;
+}
+
+EXPORT Result cuGraphAddDependencies_v2(Handle handle, const Handle* from, const Handle* to, const EdgeData* edges,
+                                        size_t edge_count) {
+    Lock lock;
+    Graph* graph = graphs.find(handle);
+    for (size_t i = 0; graph && i < edge_count; ++i) {
+        const Node *earlier = nodes.find(from[i]), *later = nodes.find(to[i]);
+        if (!earlier || !later || earlier->graph != handle || later->graph != handle) return ERROR_INVALID_VALUE;
+        if (earlier->position >= later->position) return ERROR_NOT_SUPPORTED;  // by this driver's replay
+        GraphNode& node = graph->nodes[later->position];
+        Launch* launch = std::get_if<Launch>(&node.work);
+        const EdgeData edge = edges ? edges[i] : EdgeData{};
+        if (!is_valid_edge(edge, launch && std::holds_alternative<Launch>(graph->nodes[earlier->position].work)) ||
+            std::count(node.depends_on.begin(), node.depends_on.end(), earlier->position))
+            return ERROR_INVALID_VALUE;
+        node.depends_on.push_back(earlier->position);
+        if (edge.type == EdgeData::PROGRAMMATIC) launch->programmatic = true;
+    }
+    return graph ? SUCCESS : ERROR_INVALID_VALUE;
 }
 
 EXPORT Result cuGraphKernelNodeSetAttribute(Handle handle, int id, const unsigned* value) {

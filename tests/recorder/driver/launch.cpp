@@ -6,7 +6,7 @@
 namespace {
 
 struct LaunchAttribute {
-    enum { COOPERATIVE = 2, CLUSTER_DIMENSION = 4 };
+    enum { COOPERATIVE = 2, CLUSTER_DIMENSION = 4, PROGRAMMATIC_STREAM_SERIALIZATION = 6 };
     int id;
     alignas(8) unsigned value[16];
 };
@@ -26,6 +26,7 @@ uint64_t volume(const Dim3& extents) { return uint64_t(extents[0]) * extents[1] 
 void apply_attribute(Launch& launch, int id, const unsigned* value) {
     if (id == LaunchAttribute::COOPERATIVE) launch.cooperative = value[0];
     if (id == LaunchAttribute::CLUSTER_DIMENSION) launch.cluster = {value[0], value[1], value[2]};
+    if (id == LaunchAttribute::PROGRAMMATIC_STREAM_SERIALIZATION) launch.programmatic = value[0];
 }
 
 Result check_geometry(const Launch& launch, const Function& function) {

@@ -62,6 +62,7 @@ void recorder::log_launch(const Launch& launch, Handle stream, const char* origi
         {"block", list(launch.block, number)},
         {"cluster", launch.cluster == Dim3{} ? "null" : list(launch.cluster, number)},
         {"cooperative", launch.cooperative ? "true" : "false"},
+        {"programmatic", launch.programmatic ? "true" : "false"},
         {"shared_bytes", number(launch.shared_bytes)},
         {"static_shared_bytes", number(launch.kernel.static_shared_bytes)},
         {"stream", number(stream)},

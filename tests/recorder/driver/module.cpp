@@ -48,7 +48,7 @@ int recorder::function_attribute(const Function& function, int which) {
         case FUNCTION_MAX_THREADS: return std::min(function.image.max_threads, threads_that_fit(function.image));
         case STATIC_SHARED: return function.image.static_shared_bytes;
         case REGISTERS: return function.image.registers;
-        case PTX_VERSION:
+        case PTX_VERSION: return function.image.architecture;
         case BINARY_VERSION: return 10 * attribute(COMPUTE_MAJOR) + attribute(COMPUTE_MINOR);
         case MAX_DYNAMIC_SHARED:
             return attribute(MAX_SHARED_PER_BLOCK) - int(function.image.static_shared_bytes);
