@@ -12,7 +12,7 @@ from ._native.launch.bound import BoundLaunch
 from ._native.values.builder import InfoBuilder
 from ._native.values.info import AddressType, Info, Metadata, ScalarKernelArg, SizedInfoField
 from ._native.values.layout_values import FastDivmodArgs
-from .annotations import Const, FastDivmod, In, InOut, Layout, Out, Scalar, Vector
+from .annotations import Const, DType, FastDivmod, In, InOut, Layout, Out, Scalar, Vector
 from .api.decorators import elementwise, kernel, reduction
 from .api.kernel import Kernel, TunedKernel
 from .api.structs import struct
@@ -35,7 +35,7 @@ from .tools.sanitizer.results import Finding, Profile, SanitizerError
 from .version import __version__ as __version__
 
 if TYPE_CHECKING:
-    from .elements import bf16, e4m3, e5m2
+    from .elements import bf16, e4m3, e5m2, e8m0
     from .tools.bundles import export, load
 else:
 
@@ -49,12 +49,12 @@ else:
 
 __all__ = [
     "NEW", "NEW_LIKE", "ZEROS",
-    "AddressType", "BackendError", "Batch", "Binding", "Body", "BoundLaunch", "CompileError",
-    "CompileWarning", "Compiled", "ComputeKernel", "ConcreteLayoutLaunch", "Const", "CubeDim", "Dialect", "Divisor",
-    "FastDivmod", "FastDivmodArgs", "Finding", "In", "InOut", "Info", "InfoBuilder", "Item", "Kernel",
-    "KernelLauncher", "LaunchError", "Layout", "LayoutArgs", "Linear", "Metadata", "Out", "Permuted", "Plain",
-    "Profile", "RawKernel", "RawModule", "SanitizerError", "Scalar", "ScalarKernelArg", "SharedMemory",
-    "SizedInfoField", "Strided", "TensorMap", "TensorMeta", "TunedKernel", "Vector", "bf16", "bool_", "c64", "c128",
-    "e4m3", "e5m2", "elementwise", "export", "f16", "f32", "f64", "i8", "i16", "i32", "i64", "kernel", "load",
-    "reduction", "sanitize", "struct", "u8", "u16", "u32", "u64",
+    "AddressType", "BackendError", "Batch", "Binding", "Body", "BoundLaunch", "CompileError", "CompileWarning",
+    "Compiled", "ComputeKernel", "ConcreteLayoutLaunch", "Const", "CubeDim", "DType", "Dialect", "Divisor",
+    "FastDivmod", "FastDivmodArgs", "Finding", "In", "InOut", "Info", "InfoBuilder", "Item", "Kernel", "KernelLauncher",
+    "LaunchError", "Layout", "LayoutArgs", "Linear", "Metadata", "Out", "Permuted", "Plain", "Profile", "RawKernel",
+    "RawModule", "SanitizerError", "Scalar", "ScalarKernelArg", "SharedMemory", "SizedInfoField", "Strided",
+    "TensorMap", "TensorMeta", "TunedKernel", "Vector", "bf16", "bool_", "c64", "c128", "e4m3", "e5m2", "e8m0",
+    "elementwise", "export", "f16", "f32", "f64", "i8", "i16", "i32", "i64", "kernel", "load", "reduction", "sanitize",
+    "struct", "u8", "u16", "u32", "u64",
 ]  # fmt: skip

@@ -44,6 +44,13 @@ class Vector(Generic[_Element_co, _Width_co]):
     """A tensor's element when it is read several at a time: `Vector[T, Literal[4]]`."""
 
 
+class DType(Protocol[_Element_co]):
+    """An element type as an argument, which binds a type variable: `dtype: DType[U] = f32`.
+
+    It takes NumPy's, ml_dtypes', torch's and JAX's. With `DType[U] | None`, None leaves `U` to the other arguments.
+    """
+
+
 class Layout(Protocol[_Element_co]):
     """A `ConcreteLayoutLaunch` of the given kind: `Layout[Linear]`."""
 

@@ -30,8 +30,10 @@ if TYPE_CHECKING:
 
     class e5m2(np.generic): ...
 
+    class e8m0(np.generic): ...
 
-NARROW = ("e4m3", "e5m2", "f16", "bf16")
+
+NARROW = ("e4m3", "e5m2", "f16", "bf16", "e8m0")
 INTEGERS = ("i8", "i16", "i32", "i64", "u8", "u16", "u32", "u64", "bool_")
 
 # Comparing or copying a record's dtype takes time by its leaves, so each has one that is known by its address.

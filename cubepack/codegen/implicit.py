@@ -51,6 +51,7 @@ _FEATURES = {
     ),
     "e4m3": (r"e4m3|__nv_fp8_e4m3", ("cuda_fp8.h", "cubepack/narrow.h", "cubepack/float8.h")),
     "e5m2": (r"e5m2|__nv_fp8_e5m2", ("cuda_fp8.h", "cubepack/narrow.h", "cubepack/float8.h")),
+    "e8m0": (r"e8m0", ("cubepack/e8m0.h",)),
     "c64": (r"c64|Complex", ("cubepack/complex.h",)),
     "c128": (r"c128", ("cubepack/complex.h",)),
     "wmma": (r"wmma|nvcuda", ("mma.h", "cubepack/narrow.h")),

@@ -24,6 +24,7 @@ def prologue_lines(
         "layout": True,
         "narrow": not elements.isdisjoint(NARROW) or not {"f16", "bf16", "wmma"}.isdisjoint(features),
         "float8": float8,
+        "e8m0": "e8m0" in elements,
         "complex": not elements.isdisjoint(("c64", "c128")),
         "record": bool(records),
         "fault": body.checked,

@@ -17,6 +17,7 @@ _TENSOR_STRUCT_BYTES = 192  # the largest TensorImpl of any release
 _COUNTER_STRUCT_BYTES = 20
 _THREAD_KEYS = "_ZN3c104impl26raw_local_dispatch_key_setE"  # thread-local; it starts with the keys that are included
 _REQUIRES_GRAD = "_ZNK3c1010TensorImpl13requires_gradEv"  # only saves time: a view is asked at each call
+_E8M0 = 44  # its ScalarType, which is older than the C function that gives it
 _TO_PYTHON = "torch_tensor_to_pyobject"
 _OLD_WRAP = "_Z16THPVariable_WrapRKN2at10TensorBaseE"  # the same, in the releases before 2.14
 
@@ -24,7 +25,10 @@ _OLD_WRAP = "_Z16THPVariable_WrapRKN2at10TensorBaseE"  # the same, in the releas
 def find_abi(torch: Any, dtype_names: Mapping[str, str]) -> TorchAbi:
     """Raises AttributeError, LookupError, OSError, RuntimeError or TypeError if this torch is not as expected."""
     library = ctypes.CDLL(torch._C.__file__)
-    types = {ours: library[f"aoti_torch_dtype_{theirs}"]() for ours, theirs in dtype_names.items()}
+    types = {
+        ours: _E8M0 if ours == "e8m0" else library[f"aoti_torch_dtype_{theirs}"]()
+        for ours, theirs in dtype_names.items()
+    }
     # The first call may come inside a mode or a transform, which must neither see the samples nor wrap them.
     with (
         torch._C._DisableTorchDispatch(),

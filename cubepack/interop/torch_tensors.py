@@ -17,7 +17,7 @@ TORCH_NAMES = {
     "e4m3": "float8_e4m3fn", "e5m2": "float8_e5m2", "f16": "float16", "bf16": "bfloat16", "f32": "float32",
     "f64": "float64", "i8": "int8", "i16": "int16", "i32": "int32", "i64": "int64", "u8": "uint8",
     "u16": "uint16", "u32": "uint32", "u64": "uint64", "bool_": "bool", "c64": "complex64",
-    "c128": "complex128",
+    "c128": "complex128", "e8m0": "float8_e8m0fnu",
 }  # fmt: skip
 _SHORT_NAMES = {f"torch.{long}": short for short, long in TORCH_NAMES.items()}
 

@@ -29,7 +29,7 @@ from .walks.over import OverWalk
 FORMAT = 2  # the first had no "axes" and no "reduction"
 
 _PLAIN_FIELDS = ("name", "body", "over", "require", "preamble", "include_dirs", "options")
-_GENERICS = ("In", "Out", "InOut", "Scalar", "Vector", "FastDivmod", "Layout")
+_GENERICS = ("In", "Out", "InOut", "Scalar", "Vector", "FastDivmod", "Layout", "DType")
 _LAYOUTS = {cls.__name__: cls for cls in (LayoutArgs, Linear, Plain, Strided, Permuted)}
 
 

@@ -13,6 +13,7 @@ import numpy as np
 from .._native.call.broadcast import broadcast_shapes
 from .._native.call.outputs import axes_like
 from .._native.call.reduction import ReductionWalk
+from .._native.values.dtypes import code_of_argument, type_name
 from ..backends import HOST, backend_for
 from ..elements import name_of
 from ..kernels.params.base import Leaf, planned
@@ -104,6 +105,8 @@ def _fact(leaf: Leaf, value: Any) -> Fact:
         return _ABSENT
     if isinstance(leaf, Tensor) or is_written(leaf):
         raise TypeError(f"{leaf.site.label} must be an array, not {type(value).__name__}")
+    if leaf.is_dtype:
+        return Fact("constant", type_name(code_of_argument(value, leaf.site.label)), 0, None)
     if leaf.element is None:
         return Fact("constant", "", 0, value)
     return Fact("number", _number_type(leaf, value), 0, None)

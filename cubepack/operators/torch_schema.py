@@ -51,6 +51,8 @@ def _type_of(leaf: Leaf) -> str:
         return _OF_REDUCTIONS[leaf.path]
     if leaf.access:
         return "Tensor" + "?" * leaf.optional
+    if leaf.is_dtype:
+        return "ScalarType" + "?" * leaf.optional
     if leaf.constant_type:
         return leaf.constant_type.__name__ if leaf.constant_type in (int, bool, float) else "str"
     if not isinstance(leaf.element, str) or leaf.element in ("c64", "c128"):
@@ -66,6 +68,10 @@ def _with_default(leaf: Leaf, kind: str, default: Any) -> tuple[str, Any]:
         return kind, default
     if leaf.access:
         raise TypeError(f"{leaf.site.label} defaults to {default!r}, but to torch it is a tensor; drop the default")
+    if leaf.is_dtype:
+        if leaf.optional:
+            raise TypeError(f"{leaf.site.label} may be None, so to torch that must be its default, not {default!r}")
+        return "ScalarType?", None
     if isinstance(default, Enum) and type(default) is leaf.constant_type:
         return kind, default.name
     if isinstance(default, np.generic) and kind != "Scalar":  # a Scalar's own type may bind a type variable

@@ -1,6 +1,6 @@
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint64_t
 
-from ..values.dtypes cimport BF16, BOOL, C64, C128, E4M3, E5M2, F16, F32, F64, I8, U8, UNSUPPORTED, size_shift
+from ..values.dtypes cimport BF16, BOOL, C64, C128, E4M3, E5M2, E8M0, F16, F32, F64, I8, U8, UNSUPPORTED, size_shift
 from .view cimport HOST, NO_DEVICE
 
 
@@ -28,6 +28,7 @@ cdef enum:
     DL_BOOL = 6
     DL_E4M3FN = 10
     DL_E5M2 = 12
+    DL_E8M0FNU = 14
 
 
 cdef inline int code_of(const DLTensor* tensor) noexcept:
@@ -44,6 +45,8 @@ cdef inline int code_of(const DLTensor* tensor) noexcept:
         code = BOOL
     elif tensor.code == DL_E4M3FN or tensor.code == DL_E5M2:
         code = E4M3 if tensor.code == DL_E4M3FN else E5M2
+    elif tensor.code == DL_E8M0FNU:
+        code = E8M0
     if code == UNSUPPORTED or bits != 8 << size_shift(code) or tensor.lanes != 1:
         return UNSUPPORTED
     return code

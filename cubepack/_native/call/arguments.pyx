@@ -4,10 +4,10 @@ from libc.string cimport memcpy
 
 from ..arrays.group cimport check_vectors
 from ..arrays.view cimport words_of
-from ..values.dtypes cimport CODE_BITS, F64, type_name
+from ..values.dtypes cimport CODE_BITS, F64, code_of_argument, type_name
 from ..values.layout_values cimport LayoutValues
 from ..values.numbers cimport BOOLEAN, encode_number, integer_of
-from .signature cimport CONST_BOOL, CONST_ENUM, CONST_FLOAT, CONST_INT, FOR_WALK
+from .signature cimport CONST_BOOL, CONST_ENUM, CONST_FLOAT, CONST_INT, DTYPE, FOR_WALK
 
 
 cdef int check_arrangement(const Slot* slot, const View* view) except -1:
@@ -41,6 +41,9 @@ cdef int read_constant(const Slot* slot, Value* value, leaf, uint64_t* key) exce
         key[0] = 0
         return 0
     label = <object>slot.label
+    if slot.kind == DTYPE:
+        key[0] = ABSENT if leaf is None and slot.optional else code_of_argument(leaf, label)
+        return 0
     if slot.kind == CONST_ENUM:
         if type(leaf) is not <object>slot.cls:
             raise TypeError(f"{label} must be a {(<object>slot.cls).__name__}, not {type(leaf).__name__}")
@@ -70,8 +73,10 @@ cdef list facts_of(const Call* call, Signature signature):
             facts.append(("absent" if word == ABSENT else "new", "", 0, None))
         elif slot.kind <= DIVISOR:
             facts.append(("number", type_name(word & 255) if slot.keyed_by_type else "", 0, None))
-        elif slot.kind == FOR_WALK:
+        elif slot.kind == FOR_WALK or (slot.kind == DTYPE and word == ABSENT):
             facts.append(("absent", "", 0, None))
+        elif slot.kind == DTYPE:
+            facts.append(("constant", type_name(word), 0, None))
         elif slot.kind == CONST_FLOAT:
             memcpy(&real, &word, sizeof(real))
             facts.append(("constant", "", 0, real))

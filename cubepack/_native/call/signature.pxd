@@ -23,6 +23,7 @@ cdef enum SlotKind:
     CONST_BOOL
     CONST_FLOAT
     CONST_ENUM
+    DTYPE
     FOR_WALK  # the walk reads it, and it is not in the key
 
 # How to read one argument, or one field of a struct argument.

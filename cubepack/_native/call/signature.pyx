@@ -42,7 +42,7 @@ cdef class NewOutput:
 NEW, ZEROS, NEW_LIKE = map(NewOutput, ("NEW", "ZEROS", "NEW_LIKE"))
 
 cdef object REQUIRED = Parameter.empty
-cdef tuple KINDS = ("tensor", "element", "scalar", "divisor", "layout", "int", "bool", "float", "enum", "walk")
+cdef tuple KINDS = tuple("tensor element scalar divisor layout int bool float enum dtype walk".split())
 cdef dict ROLES = {
     ("tensor", "In"): READS, ("tensor", "InOut"): UPDATES, ("tensor", "Out"): WRITES,
     ("element", "In"): READS_ELEMENT, ("element", "InOut"): WRITES_ELEMENT, ("element", "Out"): WRITES_ELEMENT,

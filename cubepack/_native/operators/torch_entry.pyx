@@ -37,6 +37,7 @@ cdef enum SchemaType:
     BOOL
     STRING
     AXES
+    DTYPE
 
 # The dispatch keys in which a thread's two sets differ from their defaults.
 cdef struct ThreadKeys:
@@ -44,7 +45,7 @@ cdef struct ThreadKeys:
 
 cdef dict SCHEMA_TYPES = {
     "Tensor": TENSOR, "Scalar": SCALAR, "u64": U64, "float": FLOAT, "int": INTEGER, "SymInt": INTEGER, "bool": BOOL,
-    "str": STRING, "int[1]": AXES,
+    "str": STRING, "int[1]": AXES, "ScalarType": DTYPE,
 }
 cdef object REQUIRED = Parameter.empty
 cdef object NOT_PLAIN = object()
@@ -91,13 +92,14 @@ cdef class Torch:
     """
 
     cdef TorchAbi abi
-    cdef object tensor, parameter, symbolic_int, is_grad_enabled, has_function_mode, set_eval_frame
+    cdef object tensor, parameter, dtype, symbolic_int, is_grad_enabled, has_function_mode, set_eval_frame
     cdef dict forward_ad, profiler, library
     cdef uint64_t plain_keys, autograd_keys
 
     def __init__(self, torch, TorchAbi abi, plain_keys, autograd_keys):
         self.abi, self.plain_keys, self.autograd_keys = abi, plain_keys.raw_repr(), autograd_keys.raw_repr()
         self.tensor, self.parameter, self.symbolic_int = torch.Tensor, torch.nn.Parameter, torch.SymInt
+        self.dtype = torch.dtype
         self.is_grad_enabled, self.has_function_mode = torch.is_grad_enabled, torch._C._is_torch_function_mode_enabled
         self.set_eval_frame = torch._C._dynamo.eval_frame.set_eval_frame
         self.forward_ad, self.profiler = vars(torch.autograd.forward_ad), vars(torch.autograd.profiler)
@@ -144,6 +146,8 @@ cdef class Torch:
             is_plain = cls is float or cls is bool or cls is complex or is_i64(value) or is_u64(value)
         elif argument.type == FLOAT:
             return value if cls is float else float(value) if is_i64(value) else NOT_PLAIN
+        elif argument.type == DTYPE:
+            is_plain = cls is self.dtype
         elif argument.type == AXES:
             value = list(value) if cls is list or cls is tuple else [value]
             is_plain = all([is_i64(axis) for axis in <list>value])

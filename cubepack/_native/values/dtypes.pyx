@@ -9,19 +9,20 @@ from ...lazy_imports import imported
 
 cnp.import_array()
 
-TYPE_NAMES = tuple("e4m3 e5m2 f16 bf16 f32 f64 i8 i16 i32 i64 u8 u16 u32 u64 bool_ c64 c128".split())
+TYPE_NAMES = tuple("e4m3 e5m2 f16 bf16 f32 f64 i8 i16 i32 i64 u8 u16 u32 u64 bool_ e8m0 c64 c128".split())
 
 # ml_dtypes takes several times longer to import than NumPy, so it waits until one of these is named.
-cdef dict ML_NAMES = {E4M3: "float8_e4m3fn", E5M2: "float8_e5m2", BF16: "bfloat16"}
+cdef dict ML_NAMES = {E4M3: "float8_e4m3fn", E5M2: "float8_e5m2", BF16: "bfloat16", E8M0: "float8_e8m0fnu"}
 cdef list dtypes = [
     spelling and np.dtype(spelling)
-    for spelling in (None, None, "f2", None, *"f4 f8 i1 i2 i4 i8 u1 u2 u4 u8 ? c8 c16".split())
+    for spelling in (None, None, "f2", None, *"f4 f8 i1 i2 i4 i8 u1 u2 u4 u8 ?".split(), None, "c8", "c16")
 ]
 
 cdef PyObject* classes[TYPE_COUNT]
 
 cdef list records = []  # (name, dtype, alignment), by code from TYPE_COUNT
 cdef dict record_codes = {}, named_records = {}
+cdef list foreign_types = []  # (torch's or JAX's object for a type, its code); a library has few, and keeps them
 cdef object describe_record = None
 
 
@@ -116,6 +117,43 @@ cdef int scalar_code(ty) except -1:
     if code == UNSUPPORTED:
         raise TypeError(f"{ty!r} is not an element type; use one of {', '.join(TYPE_NAMES)}")
     return code
+
+
+cpdef int code_of_argument(given, label) except -1:
+    """Of a type that is passed as a value, which may also be torch's or JAX's."""
+    cdef int code = UNSUPPORTED
+    if isinstance(given, cnp.dtype):
+        code = code_of_record(given) if given.names is not None else code_of_dtype(given)
+    elif type(given) is type:
+        code = code_of_class(given)
+    else:
+        for foreign, known in foreign_types:
+            if foreign is given:
+                return known
+        if (code := code_of_foreign(given)) != UNSUPPORTED:
+            foreign_types.append((given, code))
+    if code == UNSUPPORTED:
+        shown = repr(given) if isinstance(given, (type, str, cnp.dtype)) or is_torch_dtype(given) else None
+        raise TypeError(
+            f"{label} must be an element type, such as cubepack.f32, np.dtype('float32') or torch.float32, not "
+            f"{shown or type(given).__name__}; the element types are {', '.join(TYPE_NAMES)}"
+        )
+    return code
+
+
+cdef bint is_torch_dtype(given) except -1:
+    return (type(given).__module__, type(given).__name__) == ("torch", "dtype")
+
+
+cdef int code_of_foreign(given) except -2:
+    """torch names its types as NumPy does, and each of JAX's is a class with a dtype."""
+    if is_torch_dtype(given):
+        names = [ML_NAMES.get(code) or known.name for code, known in enumerate(dtypes)]
+        name = str(given).removeprefix("torch.")
+        return names.index(name) if name in names else UNSUPPORTED
+    if isinstance(given, type) and isinstance(dtype := getattr(given, "dtype", None), cnp.dtype):
+        return code_of_dtype(dtype)
+    return UNSUPPORTED
 
 
 cpdef str type_name(int code):

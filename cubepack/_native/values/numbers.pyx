@@ -12,6 +12,7 @@ from .dtypes cimport (
     C64,
     C128,
     E4M3,
+    E8M0,
     F32,
     I8,
     I32,
@@ -63,7 +64,7 @@ cdef int read_any_number(value, Number* number, label) except -1:
     elif is_complex(code):
         number.kind = COMPLEX
         number.real, number.imag = value.real, value.imag
-    elif code < I8:
+    elif code < I8 or code == E8M0:
         number.kind = REAL
         number.real = value
     else:
@@ -175,7 +176,21 @@ cdef inline bint encode_real(double value, int code, uint64_t* bits) noexcept:
     if code == F64:
         memcpy(bits, &value, 8)
         return True
-    return encode_narrow(value, code, bits)
+    return encode_scale(value, bits) if code == E8M0 else encode_narrow(value, code, bits)
+
+
+cdef bint encode_scale(double value, uint64_t* bits) noexcept:
+    """Rounds up to a power of two, as e8m0.h does. It has no sign and no infinity."""
+    cdef int exponent = 0
+    if isnan(value):
+        bits[0] = 0xFF
+        return True
+    if value < 0 or value > ldexp(1, 127):
+        return False
+    if frexp(value, &exponent) == 0.5:
+        exponent -= 1
+    bits[0] = max(exponent + 127, 0) if value else 0
+    return True
 
 
 cdef struct NarrowFormat:

@@ -11,6 +11,7 @@ namespace cubepack {
 
 struct e4m3;
 struct e5m2;
+struct e8m0;
 
 template <class Value> struct Printed { typedef Value type; };
 template <> struct Printed<__half> { typedef float type; };
@@ -19,6 +20,7 @@ template <> struct Printed<__nv_fp8_e4m3> { typedef float type; };
 template <> struct Printed<__nv_fp8_e5m2> { typedef float type; };
 template <> struct Printed<e4m3> { typedef float type; };
 template <> struct Printed<e5m2> { typedef float type; };
+template <> struct Printed<e8m0> { typedef float type; };
 
 // Has no type once nothing is left to convert, which leaves the call to the real printf.
 template <class Given, class Converted> struct IfConverted { typedef int type; };

@@ -26,6 +26,7 @@ namespace cubepack {
 
 struct e4m3;
 struct e5m2;
+struct e8m0;
 template <class Elem> struct Complex;
 
 template <bool Condition, class Then, class Else> struct Choose { using type = Then; };
@@ -44,13 +45,16 @@ template <class Left, class Right> constexpr bool is_same = false;
 template <class Left> constexpr bool is_same<Left, Left> = true;
 template <class Elem, class... Choices> constexpr bool is_among = (is_same<Plain<Elem>, Choices> || ...);
 
-template <class Elem> constexpr bool is_float8 = is_among<Elem, e4m3, e5m2>;
+template <class Elem> constexpr bool is_float8 = is_among<Elem, e4m3, e5m2, e8m0>;
 template <class Elem> constexpr bool is_narrow = is_float8<Elem> || is_among<Elem, f16, bf16>;
 template <class Elem>
 constexpr bool is_integer = is_among<Elem, bool, char, i8, i16, i32, long, i64, u8, u16, u32, unsigned long, u64>;
 template <class Elem> constexpr bool is_arithmetic = is_integer<Elem> || is_among<Elem, f32, f64>;
 
 template <class Elem> using Acc = If<is_narrow<Elem>, f32, Plain<Elem>>;
+
+// What a DType parameter is in a body.
+template <class Elem> struct DType { using type = Elem; };
 
 // C++ has no arrays of length 0.
 template <int Count> constexpr int at_least_one = Count ? Count : 1;

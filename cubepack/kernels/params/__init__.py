@@ -9,6 +9,7 @@ from typing import TypeAlias
 from .base import Param
 from .constant import Constant
 from .divisor import Divisor
+from .dtype import DTypeParam
 from .layout import LayoutParam
 from .scalar import ScalarParam
 from .slot import Site
@@ -17,7 +18,14 @@ from .tensor import Tensor
 
 Matcher: TypeAlias = Callable[[object, Site], Param | None]
 
-_KINDS: tuple[Matcher, ...] = (Tensor.match, Constant.match, ScalarParam.match, Divisor.match, LayoutParam.match)
+_KINDS: tuple[Matcher, ...] = (
+    Tensor.match,
+    Constant.match,
+    ScalarParam.match,
+    Divisor.match,
+    LayoutParam.match,
+    DTypeParam.match,
+)
 
 
 def parse_param(annotation: object, site: Site, first_kinds: Sequence[Matcher] = ()) -> Param:
@@ -27,6 +35,6 @@ def parse_param(annotation: object, site: Site, first_kinds: Sequence[Matcher] =
     if struct := Struct.match(annotation, site, parse_param):
         return struct
     raise TypeError(
-        f"{site.label} is annotated {annotation!r}, but must be In, Out, InOut, Scalar, Const, FastDivmod or "
-        "Layout with its type in brackets, int, bool, or a class under @struct"
+        f"{site.label} is annotated {annotation!r}, but must be In, Out, InOut, Scalar, Const, DType, FastDivmod "
+        "or Layout with its type in brackets, int, bool, or a class under @struct"
     )

@@ -34,6 +34,7 @@ class Leaf(Param, Slot):
     """A parameter that the executor reads as one slot."""
 
     is_walk_argument = False  # the walk adds it to the signature, as it does a reduction's `axis`
+    is_dtype = False  # its argument is an element type
     is_integer = False  # an expression may name it
     constant_type: type | None = None  # int, bool, float or an Enum, if it is a `Const`
 

@@ -58,7 +58,7 @@ class Planning:
         assert element is not None
         return element if isinstance(element, str) else self.types[element.__name__]
 
-    def bind_type(self, leaf: Slot, got: str) -> None:
+    def bind_type(self, leaf: Slot, got: str, verb: str = "has dtype") -> None:
         element = leaf.element
         if not isinstance(element, TypeVar):
             if got != element:
@@ -66,10 +66,10 @@ class Planning:
             return
         name = element.__name__
         if (choices := _choices(element)) and got not in choices:
-            raise TypeError(f"{leaf.site.label} has dtype {got}, but {name} must be {' or '.join(choices)}")
+            raise TypeError(f"{leaf.site.label} {verb} {got}, but {name} must be {' or '.join(choices)}")
         binder = self._binders.setdefault(name, leaf)
         if self.types.setdefault(name, got) != got:
-            raise TypeError(f"{leaf.site.label} has dtype {got}, but {name} is {self.types[name]} from {binder.path}")
+            raise TypeError(f"{leaf.site.label} {verb} {got}, but {name} is {self.types[name]} from {binder.path}")
 
     def bind_axis(self, name: str, leaf: Slot, first: int, folded: int = 1) -> None:
         source = self.axes.setdefault(name, AxisSource(leaf, first, folded))
