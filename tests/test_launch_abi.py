@@ -65,7 +65,7 @@ CALLS = {
 def launch_of(name, on_gpu):
     kernel, args, kwargs = CALLS[name]
     variant, grid, block, _, info = Handle(kernel).prepare(args, kwargs, ahead=on_gpu).snapshot()
-    return {"part": list(variant.part), "grid": list(grid), "block": list(block), "info": info.hex()}
+    return {"part": list(variant.part.part[1:]), "grid": list(grid), "block": list(block), "info": info.hex()}
 
 
 @pytest.fixture(scope="module")
