@@ -10,11 +10,11 @@ from cubepack import bf16, conv, f16
 
 from .everywhere import Watcher
 from .programs import ROOT, run_python, with_driver
-from .test_manual import NEEDS_GPU, PAGES, script_of
+from .test_manual import GUIDES, NEEDS_GPU, PAGES, script_of
 
 pytest.importorskip("cuda.bindings")
 
-SCRIPTS = {page.name: script_of(page) for page in PAGES} | {
+SCRIPTS = {page.name: script_of(page) for page in PAGES if page.name not in GUIDES} | {
     example.name: example.read_text() for example in sorted((ROOT / "examples").glob("*.py"))
 }
 # These scripts need torch, JAX or Dask. Their kernels are taken out, and called like this.

@@ -10,6 +10,7 @@ from .programs import ROOT, run_python
 
 NEEDS_TORCH = ("interop.md", "operators.md")  # tests/interop runs them
 NEEDS_GPU = "migrating.md"
+GUIDES = ("porting.md", "shipping.md", "testing.md")  # of several files each, which test_guides.py runs
 TUTORIAL = ROOT / "docs/tutorial.md"  # only its last step needs torch
 
 
@@ -36,7 +37,7 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
     [
         pytest.param(page, id=page.name, marks=[pytest.mark.gpu] * (page.name == NEEDS_GPU))
         for page in PAGES
-        if script_of(page) and page.name not in (*NEEDS_TORCH, TUTORIAL.name)
+        if script_of(page) and page.name not in (*NEEDS_TORCH, *GUIDES, TUTORIAL.name)
     ],
 )
 def test_its_code_runs(page):
@@ -50,7 +51,7 @@ def test_the_tutorial_prints_what_it_shows_up_to_the_torch_step(tmp_path):
 
 
 def test_links_lead_somewhere():
-    for page in PAGES:
+    for page in [*PAGES, ROOT / "CHANGELOG.md", ROOT / "CONTRIBUTING.md"]:
         for target, anchor in re.findall(
             r"\]\((?!https:)([^)#]*)#?([^)]*)\)", re.sub(r"(?s)```.*?```|`[^`]*`", "", page.read_text())
         ):
