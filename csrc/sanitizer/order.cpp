@@ -64,7 +64,9 @@ void Order::pass_barrier() {
     block_->barrier = barrier_ = tick();
     if (!uses_clocks_) return;
     View all{};
-    for (const View& view : block_->views) all.join_clocks(view);
+    const View* last = nullptr;  // most threads have what their neighbours have, and joining that again is slow
+    for (const View& view : block_->views)
+        if (!last || !view.has_same_clocks(*last)) all.join_clocks(*(last = &view));
     std::fill(block_->views.begin(), block_->views.end(), all);
 }
 

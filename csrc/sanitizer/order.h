@@ -44,6 +44,7 @@ struct Past {
     Clock proxied;  // the part that a proxy fence has since made visible to bulk copies and wgmma
 
     void join(const Past& other) { seen.join(other.seen), proxied.join(other.proxied); }
+    bool operator==(const Past& other) const { return seen == other.seen && proxied == other.proxied; }
 };
 
 class Order {
@@ -118,6 +119,10 @@ private:
         Past released, released_to_block;  // what fences have made ready for its next atomic write to hand on
 
         void join_clocks(const View& other);
+        bool has_same_clocks(const View& other) const {
+            return acquired == other.acquired && released == other.released &&
+                   released_to_block == other.released_to_block;
+        }
     };
 
     struct Block {

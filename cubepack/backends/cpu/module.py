@@ -17,7 +17,8 @@ from ..base import MAX_DYNAMIC_SHARED, MAX_THREADS, STATIC_SHARED, Artifact, Uni
 from ..bundled import on_cpu
 from ..faults import SYMBOL, FaultWatch
 from ..limits import H100_SHARED_BYTES, STATIC_SHARED_BYTES, check_shared_memory
-from .compiler import compile_library, shared_spans
+from .compiler import shared_spans
+from .lockstep import compile_in_step
 from .routes import always_ptx, by_either_route, compiled_from_source, refuse_export
 from .survey import ENTRY_PREFIX
 
@@ -53,7 +54,7 @@ def _from_ptx(unit: Unit) -> tuple[str, Artifact]:
 
 def _from_source(unit: Unit) -> tuple[str, Artifact]:
     def build() -> Artifact:
-        library = compile_library(unit.source, unit.options, unit.include_dirs)
+        library = compile_in_step(unit.source, unit.options, unit.include_dirs)
         entry = library.entries[ENTRY_PREFIX]
         check_static_shared(entry.static_shared_bytes)
         facts = {**entry._asdict(), "variable_length_arrays": library.variable_length_arrays, "log": library.log}

@@ -17,8 +17,8 @@ from ..base import Artifact, Part, RawProgram, Unit
 from ..bundled import on_cpu
 from ..names import same_name, source_name
 from ..raw_units import advising_nvcc, place_among_described, raw_unit
-from .compiler import compile_library
 from .elf import read_symbols
+from .lockstep import compile_in_step
 from .module import CpuKernel, CpuModule, check_static_shared, module_of
 from .routes import always_ptx, by_either_route, compiled_from_source, refuse_export
 from .survey import is_users_variable as is_users_variable
@@ -170,7 +170,7 @@ def _compile_whole(source: RawSource, who: str) -> tuple[str, Artifact]:
 def _compile(unit: Unit) -> tuple[str, Artifact]:
     def build() -> Artifact:
         # Else a static variable that no kernel writes, or that none reads, would be optimized away.
-        library = compile_library(unit.source, unit.options, (), keeps_variables=True)
+        library = compile_in_step(unit.source, unit.options, (), keeps_variables=True)
         descriptions = {f"cubepack_entry_{number}": text for number, text in descriptions_in(library.binary).items()}
         facts = {
             "entries": {

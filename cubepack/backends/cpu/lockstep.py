@@ -1,0 +1,75 @@
+"""Compiling a kernel that uses `volatile` so that the lanes of a warp keep in step there, as they do on a GPU.
+
+Threads otherwise run one after another until they wait, which gives warp code that counts on lockstep a wrong result.
+The compiler is made to call include/cubepack/cpu/lockstep_hooks.h at each volatile access.
+"""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+
+from ..base import Artifact, Unit
+from ..cache import compiled
+from ..cache.includes import code_with_headers
+from .compiler import (
+    INCLUDE_DIRS,
+    Instrumentation,
+    Library,
+    compile_library,
+    compile_object,
+    is_clang,
+    toolchain_identity,
+)
+
+_HOOKS = '#define CUBEPACK_LOCKSTEP_HOOKS\n#include "cubepack/cpu/lockstep.h"\n'
+_LOOPS_OVER_ELEMENTS = "\nCUBEPACK_EXPORT_RANGES("  # such a kernel has no warps
+_MAY_BE_VOLATILE = r"(?<!asm )\b_*volatile"  # the compiler then says whether any kernel reaches such an access
+
+_FLAGS = ("-DCUBEPACK_LOCKSTEP", "-fsanitize=thread", "-w")
+# These keep basic blocks in the order of the source, by which the hooks tell which lane is behind.
+_GCC_FLAGS = (
+    "-Og",
+    "-fno-reorder-blocks",
+    "-fno-thread-jumps",
+    "-fsanitize-coverage=trace-pc",
+    "--param=tsan-distinguish-volatile=1",
+)
+_CLANG_FLAGS = (
+    "-O0",
+    "-fsanitize-coverage=trace-pc,bb,no-prune",
+    *("-mllvm", "-tsan-distinguish-volatile"),
+    *("-mllvm", "-tsan-instrument-read-before-write"),
+)
+
+
+def compile_in_step(
+    source: str, options: Sequence[str], include_dirs: Sequence[str], keeps_variables: bool = False
+) -> Library:
+    """As `compile_library`. A module may come without the entries that need lockstep, which are then built alone."""
+    plain = compile_library(source, options, include_dirs, keeps_variables=keeps_variables)
+    if _LOOPS_OVER_ELEMENTS in source or not re.search(
+        _MAY_BE_VOLATILE, code_with_headers(source, options, include_dirs)
+    ):
+        return plain
+    flags = (*_FLAGS, *(_CLANG_FLAGS if is_clang() else _GCC_FLAGS))
+    instrumentation = Instrumentation(flags, _hooks_object(options), (), 0)
+    stepped = compile_library(source, options, include_dirs, instrumentation, keeps_variables)
+    needy = stepped.using_volatile
+    # That code is several times slower, so the other kernels are spared it unless they must share variables.
+    if needy != plain.entries.keys() and not any(plain.entries[name].uses_variables for name in needy):
+        return replace(plain, entries={name: entry for name, entry in plain.entries.items() if name not in needy})
+    entries = {
+        name: entry._replace(synchronizes=entry.synchronizes or name in needy) for name, entry in plain.entries.items()
+    }
+    return replace(plain, binary=stepped.binary, entries=entries) if needy else plain
+
+
+def _hooks_object(options: Sequence[str]) -> bytes:
+    """For the processor that the kernel is built for, which in a bundle is not this one."""
+    unit = Unit(
+        "the lockstep hooks", _HOOKS, tuple(each for each in options if each.startswith(("-march=", "-mtune=")))
+    )
+    _, hooks = compiled(
+        unit, "the CPU", toolchain_identity(), INCLUDE_DIRS, lambda: Artifact(compile_object(_HOOKS, unit.options), {})
+    )
+    return hooks.binary
