@@ -20,8 +20,8 @@ class Cases:
         cases = "\n".join(f"if (which == {self.numbers[name]}) {{\n{body}\n}}" for name, body in bodies.items())
         self.code = f"""{before}
             extern "C" __global__ void {attributes} cases(int which, int* x, int* y, int n) {{
-            __shared__ int s[64], after[64];
-            const int t = threadIdx.x, b = blockIdx.x;
+            [[maybe_unused]] __shared__ int s[64], after[64];
+            [[maybe_unused]] const int t = threadIdx.x, b = blockIdx.x;
             {cases}
             }}"""
         self.kernel = cubepack.RawKernel(self.code, "cases")

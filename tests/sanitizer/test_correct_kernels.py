@@ -181,8 +181,6 @@ right = Cases({name: case[-1] for name, case in RIGHT.items()}, BEFORE)
 @pytest.mark.parametrize("name", RIGHT)
 @on_each_route
 def test_it_runs_clean(name, route):
-    if (route, name) == ("debug", "a struct with padding"):
-        pytest.xfail("it is copied word by word")
     blocks, expected, _ = RIGHT[name]
     assert right.run(name, route, blocks)[0, 0] == (ord(expected) if isinstance(expected, str) else expected)
 

@@ -169,7 +169,7 @@ WORDS_IN_PTX = {"across the end": "+ 256", "a shared array": "s[64]"}  # it has 
 UNSEEN_IN_PTX = {"a local array", "a shared vector", "two on a line", "a negative shift"}
 UNSEEN = {
     "source": set(),
-    "debug": UNSEEN_IN_PTX | {"a vector", "an unread atomic", "an unread atomic of floats", "a reset with no ticket"},
+    "debug": UNSEEN_IN_PTX | {"a vector"},
     "optimized": UNSEEN_IN_PTX | {"part of a block", "a return from another function", "a lane that passes by"},
 }
 
