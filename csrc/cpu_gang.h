@@ -61,7 +61,9 @@ public:
     unsigned char* shared_of(const Runner& runner) const { return members_[runner.member].shared; }
     WideBarrier& barrier_of_cluster(const Runner& of) { return cluster_barriers_[of.member / shape.cluster_size]; }
     // Null if its block has ended.
-    const Runner* live_runner(unsigned member) const { return members_[member].live ? members_[member].runner : nullptr; }
+    const Runner* live_runner(unsigned member) const {
+        return members_[member].live ? members_[member].runner : nullptr;
+    }
 
     const GangShape shape;
     WideBarrier grid_barrier{};

@@ -83,7 +83,8 @@ bool Stacks::replace(unsigned count, Need need) {
 }
 
 bool Stacks::has_room(unsigned count, bool evicts) {
-    for (Stacks* other = all_stacks; evicts && other && stacks_in_process + count > usual_budget; other = other->next_) {
+    for (Stacks* other = all_stacks; evicts && other; other = other->next_) {
+        if (stacks_in_process + count <= usual_budget) break;
         if (other->in_use_.exchange(true, std::memory_order_acquire)) continue;
         other->release();
         other->in_use_.store(false, std::memory_order_release);

@@ -298,7 +298,7 @@ private:
                 for (const Fiber* fiber = block ? block->polling_.first() : nullptr; fiber; fiber = fiber->next) {
                     const Poll& poll = block->polls_[fiber->rank];
                     if (wide != (poll.describe == describe_cluster || poll.describe == describe_grid)) continue;
-                    if (count == most_waits_named || std::find(named, named + count, poll.word) != named + count) continue;
+                    if (count == most_waits_named || std::count(named, named + count, poll.word)) continue;
                     named[count++] = poll.word;
                     block->describe_poll(*fiber, text, sizeof text);
                     runner_->supervisor->waits_in_vain(*runner, fiber->rank);

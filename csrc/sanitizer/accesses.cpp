@@ -96,9 +96,10 @@ void atomic(const void* pointer, size_t size, const void* caller, Atomic kind) {
         if (is_volatile) launch.order.acquire(address, space_of(pointer) == SHARED);
         const bool profiling = std::exchange(launch.profiling, launch.profiling && kind != Atomic::comparison);
         const bool uses_value = kind != Atomic::store && kind != Atomic::exchange;
-        const Event event = thread.last_atomic = is_load || kind == Atomic::comparison
-                                                     ? launch.announce<ATOMIC_READS>(pointer, size, caller, true)
-                                                     : launch.announce<ATOMIC_WRITES>(pointer, size, caller, uses_value);
+        const Event event = is_load || kind == Atomic::comparison
+                                ? launch.announce<ATOMIC_READS>(pointer, size, caller, true)
+                                : launch.announce<ATOMIC_WRITES>(pointer, size, caller, uses_value);
+        thread.last_atomic = event;
         launch.profiling = profiling;
         if (!event.size) return;
         if (event.writes()) launch.order.release(address, event.region->space == SHARED);
@@ -227,8 +228,8 @@ void read_part(const void* address, size_t size, const void* caller) {
 
 void report_race(const char* text, const void* earlier, const void* caller) {
     with_launch([&](Launch& launch) {
-        Problem* problem = launch.findings.add("race", {launch.witness(earlier, "wgmma"), launch.witness(caller, "use")});
-        if (problem) problem->text = text;
+        const Witness first = launch.witness(earlier, "wgmma"), second = launch.witness(caller, "use");
+        if (Problem* problem = launch.findings.add("race", {first, second})) problem->text = text;
     });
 }
 

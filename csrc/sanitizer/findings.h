@@ -19,7 +19,8 @@ public:
     // that a missing thread took.
     Problem* add(const char* kind, const std::vector<Witness>& witnesses, const std::vector<uint32_t>& returns = {});
     void add_access(const char* kind, Event event);
-    void add_race(Witness earlier, Plane its, Witness later, Plane ours, size_t address, size_t size, const char* missing);
+    void add_race(Witness earlier, Plane its, Witness later, Plane ours, size_t address, size_t size,
+                  const char* missing);
     // Atomic writes may race with this read: it is the guess that starts an atomicCAS loop, or it polls for them.
     void excuse_read(uint32_t site) { excused_.insert(site); }
     std::vector<Problem> list(const Sites& sites) const;

@@ -92,7 +92,8 @@ struct Launch final : cpu::Supervisor {
     // The event of an access, once Bounds has seen it. It has no size if it is private or must not happen.
     INLINE Event admit(Plane plane, const void* pointer, size_t size, const void* caller, bool uses_value) {
         Sites::Recent& place = sites.at(caller, thread->calls);
-        Event event{plane, uses_value, reinterpret_cast<size_t>(pointer), size, order.thread(), place.site, place.region};
+        Event event{plane, uses_value, reinterpret_cast<size_t>(pointer), size, order.thread(), place.site,
+                    place.region};
         if (event.writes()) races.settle();
         const bool allowed = bounds.see(event);
         if (event.region != place.region) place.region = event.region, place.size = 0;
@@ -103,7 +104,8 @@ struct Launch final : cpu::Supervisor {
     }
 
     // Tells every checker of an access by the running thread, and returns the event as `admit` does.
-    template <Plane plane> INLINE Event announce(const void* pointer, size_t size, const void* caller, bool uses_value) {
+    template <Plane plane>
+    INLINE Event announce(const void* pointer, size_t size, const void* caller, bool uses_value) {
         const Event event = admit(plane, pointer, size, caller, uses_value);
         if (!event.size) return event;
         races.see<plane>(event);

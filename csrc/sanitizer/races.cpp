@@ -72,6 +72,10 @@ bool Races::uses_async_proxy(const Access& access) const {
     return streams_[access].kind != AsyncWork::remote_store && streams_[access].kind != AsyncWork::tracked_copy;
 }
 
+bool Races::lacks_proxy_fence(const Access& write) const {
+    return !uses_async_proxy(write) && !order_.is_proxied(write);
+}
+
 // It comes after whatever its thread does, and after the earlier work of its stream.
 void Races::see_async(const Event& event, Access agent) {
     agent.place = event.site;
@@ -98,9 +102,9 @@ void Races::see_async(const Event& event, Access agent) {
                 if (earlier.thread == known.thread && earlier.time == known.time) continue;
                 if (!(is_over[plane][slot] = order_.is_past(earlier))) {
                     if (conflicts) report(earlier, plane, agent, event.plane, at, size);
-                } else if (conflicts && wrote && needs_fence && !uses_async_proxy(earlier) && !order_.is_proxied(earlier)) {
-                    findings_.add_race(witness_of(earlier, plane), plane, witness_of(agent, event.plane), event.plane, at,
-                                       size, "No fence.proxy.async lies between them, so the write may not be seen.");
+                } else if (conflicts && wrote && needs_fence && lacks_proxy_fence(earlier)) {
+                    findings_.add_race(witness_of(earlier, plane), plane, witness_of(agent, event.plane), event.plane,
+                                       at, size, "No fence.proxy.async lies between them.");
                 } else {
                     known = earlier;
                 }
@@ -129,8 +133,8 @@ void Races::see_exit(unsigned member, Witness exit) {
                         if (!each->time || each->is_copy() || order_.is_in_block(*each)) continue;
                         // Whoever starts a copy on an mbarrier is answered for by that copy.
                         if (plane == ATOMIC_READS && mbarriers_.count(address & -8)) continue;
-                        if (!order_.covers(known, *each))
-                            report_use_after_exit({plane, false, address, size_t(1) << page->shift, 0, 0, region}, *each);
+                        const Event use{plane, false, address, size_t(1) << page->shift, 0, 0, region};
+                        if (!order_.covers(known, *each)) report_use_after_exit(use, *each);
                     }
                 }
             }
@@ -167,10 +171,10 @@ const char* Races::what_is_missing(const Access& earlier, Plane its, const Acces
     if (earlier.is_in_stream()) {
         switch (streams_[earlier].kind) {
         case AsyncWork::store_source:
-            return "The copy is asynchronous, and no cp.async.bulk.wait_group.read for it is known to lie between them.";
+            return "The copy is asynchronous, and no cp.async.bulk.wait_group.read for it lies between them.";
         case AsyncWork::store_target:
-            return "The copy is asynchronous, and no cp.async.bulk.wait_group for it, without .read, is known to lie "
-                   "between them.";
+            return "The copy is asynchronous, and no cp.async.bulk.wait_group for it, without .read, lies between "
+                   "them.";
         case AsyncWork::wgmma:
             return "wgmma is asynchronous. A wgmma.wait_group for it must lie between them, and for another thread, "
                    "then a barrier or a wait for the mbarrier that releases it.";
@@ -186,7 +190,8 @@ const char* Races::what_is_missing(const Access& earlier, Plane its, const Acces
     if (earlier.thread / block_size_ != later.thread / block_size_)
         return "They are in different blocks, which only __threadfence() and an atomic whose result is used can order, "
                "or a barrier of their cluster or grid.";
-    if (its == ATOMIC_READS && ours == ATOMIC_WRITES) return "No barrier lies between them, and a fence waits for nobody.";
+    if (its == ATOMIC_READS && ours == ATOMIC_WRITES)
+        return "No barrier lies between them, and a fence waits for nobody.";
     return "No barrier lies between them.";
 }
 

@@ -113,8 +113,10 @@ private:
     void conflict(const Access& earlier, Plane its, const Access& later, Plane ours, size_t address, size_t size);
     void report(const Access& earlier, Plane its, const Access& later, Plane ours, size_t address, size_t size);
     Witness witness_of(const Access& access, Plane plane) const;
-    const char* what_is_missing(const Access& earlier, Plane its, const Access& later, Plane ours, size_t address) const;
+    const char* what_is_missing(const Access& earlier, Plane its, const Access& later, Plane ours,
+                                size_t address) const;
     bool uses_async_proxy(const Access& access) const;
+    bool lacks_proxy_fence(const Access& write) const;
     void report_use_after_exit(Event event, Access access);
     void watch(const Access& earlier, const Access& later, size_t address, size_t size);
     void compare_overwrites();

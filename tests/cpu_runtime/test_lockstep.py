@@ -107,7 +107,7 @@ def test_the_other_kernels_of_the_module_run_too():
 def test_kernels_that_share_a_variable_keep_sharing_it():
     shared = RawModule(
         code="""__device__ int last;
-        extern "C" __global__ void put(volatile int* v) { v[threadIdx.x] = threadIdx.x; if (!threadIdx.x) last = v[31]; }
+        extern "C" __global__ void put(volatile int* v) { int t = threadIdx.x; v[t] = t; if (!t) last = v[31]; }
         extern "C" __global__ void get(int* out) { *out = last; }"""
     )
     memory = np.zeros(32, i32)

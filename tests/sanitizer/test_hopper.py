@@ -21,7 +21,8 @@ BEFORE = r"""
 #define ARRIVE(bar) ASM("mbarrier.arrive.shared.b64 _, [%0];", AT(bar))
 #define EXPECT(bar, bytes) ASM("mbarrier.arrive.expect_tx.shared.b64 _, [%0], %1;", AT(bar), "r"(bytes))
 #define WAIT(bar, parity) \
-    ASM("{ .reg .pred p; again: mbarrier.try_wait.parity.shared.b64 p, [%0], %1; @!p bra again; }", AT(bar), "r"(parity))
+    ASM("{ .reg .pred p; again: mbarrier.try_wait.parity.shared.b64 p, [%0], %1; @!p bra again; }", \
+        AT(bar), "r"(parity))
 #define LOAD(to, from, bar) \
     ASM("cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1], 256, [%2];", \
         AT(to), "l"(from), AT(bar))
@@ -37,7 +38,8 @@ BEFORE = r"""
     asm volatile("wgmma.fence.sync.aligned; wgmma.mma_async.sync.aligned.m64n8k16.f32.f16.f16 {%0, %1, %2, %3}, " \
                  "%4, %4, 1, 1, 1, 0, 0; wgmma.commit_group.sync.aligned;" \
                  : "+f"(d0), "+f"(d1), "+f"(d2), "+f"(d3) : "l"(__cvta_generic_to_shared(tile) >> 4) : "memory")
-#define WGMMA_WAIT() asm volatile("wgmma.wait_group.sync.aligned 0;" : "+f"(d0), "+f"(d1), "+f"(d2), "+f"(d3) :: "memory")
+#define WGMMA_WAIT() \
+    asm volatile("wgmma.wait_group.sync.aligned 0;" : "+f"(d0), "+f"(d1), "+f"(d2), "+f"(d3) :: "memory")
 
 __shared__ __align__(128) int tile[64];
 __shared__ unsigned long long full[1], empty[1];
@@ -100,11 +102,12 @@ IN_A_BLOCK = {
     ),
     "an operand overwritten": (
         "race", "wgmma.wait_group",
-        FILLED + SUMS + "\n WGMMA(tile); // one\n FIX(WGMMA_WAIT()) __syncthreads();\n if (t == 0) tile[0] = 0; // two\n"
-        "WGMMA_WAIT(); x[t] = d0;",
+        FILLED + SUMS + "\n WGMMA(tile); // one\n FIX(WGMMA_WAIT()) __syncthreads();\n"
+        "if (t == 0) tile[0] = 0; // two\n WGMMA_WAIT(); x[t] = d0;",
     ),
     "an accumulator read": (
-        "race", "wait_group", FILLED + SUMS + "\n WGMMA(tile); // one\n FIX(WGMMA_WAIT())\n x[t] = d0; // two\n WGMMA_WAIT();",
+        "race", "wait_group",
+        FILLED + SUMS + "\n WGMMA(tile); // one\n FIX(WGMMA_WAIT())\n x[t] = d0; // two\n WGMMA_WAIT();",
     ),
     "an initialization that is not visible": (
         "race", "before its initialization",
@@ -134,7 +137,8 @@ IN_A_CLUSTER = {
     ),
     "a neighbour's mbarrier used too soon": (
         "race", "before its initialization",
-        "CLUSTER_SYNC();\n if (t == 0) INIT(full, 1); // one\n __syncthreads(); FIX(CLUSTER_SYNC()) if (t == 0 && b == 0)\n"
+        "CLUSTER_SYNC();\n if (t == 0) INIT(full, 1); // one\n __syncthreads(); FIX(CLUSTER_SYNC())"
+        "if (t == 0 && b == 0)\n"
         'ASM("mbarrier.arrive.release.cluster.shared::cluster.b64 _, [%0];", AT(neighbours(full))); // two\n'
         "CLUSTER_SYNC();",
     ),

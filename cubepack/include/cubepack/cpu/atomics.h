@@ -48,7 +48,7 @@ template <class Ty, class Update> __forceinline__ Ty atomic_update(Ty* address, 
     return result_of(address, replace_atomically(address, update));
 }
 
-// In global memory, a GPU's atomic takes a denormal operand or sum for a zero of its sign. In shared memory it does not.
+// In global memory, but not in shared, a GPU's atomic takes a denormal operand or sum for a zero of its sign.
 inline float atomic_sum(const float* address, float old, float value) {
     const auto is_denormal = [](float x) { return x != 0 && __builtin_fabsf(x) < __FLT_MIN__; };
     const auto flushed = [&](float x) { return is_denormal(x) ? __builtin_copysignf(0, x) : x; };
