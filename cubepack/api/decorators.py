@@ -5,13 +5,14 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import TypeAlias, Unpack, overload
 
+from ..kernels.existing.declaration import Global
 from ..kernels.introspection import annotations_of, returned_origin
 from ..kernels.walks.elementwise import ElementWalk
 from ..kernels.walks.grid import Walk
 from ..lazy_imports import imported
 from .kernel import Kernel, Options, read_code
 
-_Function: TypeAlias = Callable[..., str | Path]
+_Function: TypeAlias = Callable[..., str | Path | Global]
 
 
 @overload
@@ -94,19 +95,16 @@ def _decorator(options: Options, walk: type[Walk], rules: Mapping[str, str]) -> 
             *(p.name for p in parameters if p.kind is not p.KEYWORD_ONLY),
             **{p.name: p.name for p in parameters if p.kind is p.KEYWORD_ONLY},
         )
-        body, origin = read_code(returned, name, "body", function.__code__.co_filename)
-        if isinstance(returned, str):
-            origin = returned_origin(body, function.__code__)
-        made = Kernel.__new__(Kernel)
-        made._define(
-            name,
-            [p.replace(annotation=hints[p.name]) for p in parameters],
-            body,
-            origin,
-            walk,
-            options,
-            {part: read_code(code, name, part, function.__code__.co_filename) for part, code in rules.items()},
-        )
+        made, file = Kernel.__new__(Kernel), function.__code__.co_filename
+        annotated = [p.replace(annotation=hints[p.name]) for p in parameters]
+        if isinstance(returned, Global):
+            made._define_global(name, annotated, returned, walk, options, file)
+        else:
+            body, origin = read_code(returned, name, "body", file)
+            if isinstance(returned, str):
+                origin = returned_origin(body, function.__code__)
+            read = {part: read_code(code, name, part, file) for part, code in rules.items()}
+            made._define(name, annotated, body, origin, walk, options, read)
         vars(made).update(__doc__=function.__doc__, __module__=function.__module__, __qualname__=function.__qualname__)
         return made
 

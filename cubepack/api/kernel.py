@@ -15,12 +15,14 @@ from .._native.call.dispatch import Dispatcher
 from .._native.launch.vectorcall import enable_vectorcall
 from .._native.values.info import AddressType
 from ..backends import backend_for
-from ..backends.kernels import Compiled, compile_kernel
+from ..backends.kernels import Compiled, compile_kernel, compiled_in
 from ..codegen.compute_kernel import ComputeKernel
 from ..codegen.parts import CubeDim
 from ..codegen.promises import without_promises
 from ..codegen.text import Origin, check_identifier, compiler_options, include_folders
 from ..kernels.definition import Definition
+from ..kernels.existing.declaration import Global
+from ..kernels.existing.variant import ExistingVariant
 from ..kernels.explanation import explanation
 from ..kernels.files import neighbourhoods
 from ..kernels.interface import DEFAULT_SETTINGS, Handle, configured
@@ -61,6 +63,9 @@ class Options(Settings, total=False):
     options: Iterable[str]
 
 
+_FOR_BODIES = {"over", "shared", "preamble", "min_blocks"}
+
+
 @enable_vectorcall
 class Kernel(Dispatcher):
     """A kernel made from a dict of parameter names and annotations, as `@kernel` makes one from a function.
@@ -75,7 +80,9 @@ class Kernel(Dispatcher):
 
     _signature: KernelSignature
 
-    def __init__(self, name: str, params: Mapping[str, Any], body: str | Path, **options: Unpack[Options]) -> None:
+    def __init__(
+        self, name: str, params: Mapping[str, Any], body: str | Path | Global, **options: Unpack[Options]
+    ) -> None:
         if not isinstance(name, str):
             raise TypeError(f"a kernel's name must be a string, not {type(name).__name__}")
         for parameter in params:
@@ -84,7 +91,27 @@ class Kernel(Dispatcher):
             inspect.Parameter(parameter, inspect.Parameter.POSITIONAL_OR_KEYWORD, annotation=annotation)
             for parameter, annotation in params.items()
         ]
-        self._define(name, parameters, *read_code(body, name, "body"), Walk, options)
+        if isinstance(body, Global):
+            self._define_global(name, parameters, body, Walk, options)
+        else:
+            self._define(name, parameters, *read_code(body, name, "body"), Walk, options)
+
+    def _define_global(
+        self,
+        name: str,
+        parameters: Iterable[inspect.Parameter],
+        existing: Global,
+        walk: type[Walk],
+        options: Options,
+        defined_in: str | None = None,
+    ) -> None:
+        if walk is not Walk:
+            raise TypeError(f"{name}(): a Global has its own threads and blocks, so it needs @kernel")
+        _refuse_unknown(name, options, Options.__annotations__.keys() - _FOR_BODIES)
+        code, origin = read_code(existing.source, name, "source", defined_in)
+        shared = {"dynamic_shared": ("u8", existing.shared_mem)} if existing.shared_mem != 0 else {}
+        given: Options = {**options, "shared": shared}
+        self._define(name, parameters, existing.call, origin, walk, given, {}, (code, origin), existing.backend)
 
     def _define(
         self,
@@ -95,12 +122,14 @@ class Kernel(Dispatcher):
         walk: type[Walk],
         options: Options,
         rules: Mapping[str, tuple[str, Origin]] | None = None,
+        preamble: tuple[str, Origin] | None = None,
+        backend: str | None = None,
     ) -> None:
         allowed = Options.__annotations__.keys() - (Walk.options - walk.options)
         _refuse_unknown(name, options, allowed)
         if not isinstance(shared := options.get("shared", {}), Iterable):
             raise TypeError(f'{name}(): shared must be a dict, such as {{"tile": (f32, 16, 16)}}, not {shared!r}')
-        preamble = read_code(options.get("preamble", ""), name, "preamble")
+        preamble = preamble or read_code(options.get("preamble", ""), name, "preamble")
         folders = [*include_folders(options.get("include_dirs", ())), *neighbourhoods((body, body_origin), preamble)]
         source = Source(
             name,
@@ -117,6 +146,7 @@ class Kernel(Dispatcher):
             copy.copy(options.get("axes", {})),
             rules or {},
             options.get("min_blocks"),
+            backend=backend,
         )
         settings = {option: options.get(option, default) for option, default in DEFAULT_SETTINGS.items()}
         configured(self, KernelSignature(Definition(source)), settings)
@@ -134,14 +164,20 @@ class Kernel(Dispatcher):
 
     def lower(self, /, *args: Any, **kwargs: Any) -> ComputeKernel:
         """The ComputeKernel that this call would run, fit for any grid. It prints as C++: `print(k.lower(x, out))`."""
+        if self._signature.family:
+            raise TypeError(f"{self.__name__}() is a Global, so no code is generated for it; see explain()")
         return without_promises(self._inspect(args, kwargs)[1])
 
     def pack(self, /, *args: Any, **kwargs: Any) -> bytes:
         """The Info bytes that this call would pass: `k.pack(x, out).hex()`."""
-        return self._snapshot(args, kwargs, ahead=False)[-1]
+        variant, *_, packed = self._snapshot(args, kwargs, ahead=False)
+        return packed[: variant.found.filling.size] if isinstance(variant, ExistingVariant) else packed
 
     def explain(self, /, *args: Any, **kwargs: Any) -> str:
         """A table of this call's variant, geometry, address type and Info fields: `print(k.explain(x, out))`."""
+        variant, grid, block, rows, packed = self._snapshot(args, kwargs, ahead=False)
+        if isinstance(variant, ExistingVariant):
+            return variant.explanation(grid, block, sum(rows), packed)
         return explanation(*self._inspect(args, kwargs))
 
     def profile(self, /, *args: Any, **kwargs: Any) -> "Profile":
@@ -161,6 +197,10 @@ class Kernel(Dispatcher):
         """
         if arch is not None and not isinstance(arch, str):
             raise TypeError("compile() takes an architecture such as 'sm_90', or None, before the arguments")
+        existing, _, block, rows, _ = self._snapshot(args, kwargs, ahead=arch is not None)
+        if isinstance(existing, ExistingVariant):
+            found = existing.found if arch is None else existing.finder.find(backend_for(arch).raw_program)
+            return compiled_in(found.program, found.kernel, cube_dim=block, shared_bytes=sum(rows))
         variant, kernel, *_ = self._inspect(args, kwargs, ahead=arch is not None)
         backend = variant.recipe.backend if arch is None else backend_for(arch)
         return compile_kernel(backend, kernel, variant.unit(variant.reason()))
@@ -219,7 +259,7 @@ class Kernel(Dispatcher):
 
     def _snapshot(
         self, args: tuple[Any, ...], kwargs: dict[str, Any], ahead: bool
-    ) -> tuple[KernelVariant, tuple[int, ...], tuple[int, ...], list[int], bytes]:
+    ) -> tuple[KernelVariant | ExistingVariant, tuple[int, ...], tuple[int, ...], list[int], bytes]:
         """A kernel whose grid is given only at launch is inspected as if it had one block."""
         covers_work = self._signature.definition.walk.native().covers_work
         has_grid = covers_work or self._geometry or self._settings["grid"] is not None
@@ -229,6 +269,7 @@ class Kernel(Dispatcher):
         self, args: tuple[Any, ...], kwargs: dict[str, Any], ahead: bool = False
     ) -> tuple[KernelVariant, ComputeKernel, tuple[int, ...], bytes]:
         variant, grid, block, rows, info = self._snapshot(args, kwargs, ahead)
+        assert isinstance(variant, KernelVariant)
         body = variant.kernel.body
         shared = (replace(array, shape=(n, *array.shape[1:])) for array, n in zip(body.shared, rows, strict=True))
         kernel = replace(variant.kernel, cube_dim=CubeDim(*block), body=replace(body, shared=tuple(shared)))

@@ -36,3 +36,9 @@ def _demangled(symbol: str) -> str:
         return ctypes.string_at(text).decode()
     finally:
         ctypes.CDLL(None).free(ctypes.c_void_p(text))  # the process's, which may not be the C library's
+
+
+def parameters_of_symbol(symbol: str) -> str:
+    """Such as "(float*, int)"."""
+    text = _demangled(symbol).replace("(anonymous namespace)::", "").removeprefix("void ")
+    return text.removeprefix(source_name(symbol))

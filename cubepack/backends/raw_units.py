@@ -59,7 +59,7 @@ def advising_nvcc(source: RawSource) -> Iterator[None]:
 
 def blank_variables_in(ptx: str, symbol: str) -> list[str]:
     """The variables with no initial value that this kernel, or a function that it calls, names."""
-    blank = re.findall(r"(?m)^(?:\.visible |\.weak )?\.(?:global|const) .* ([\w$]+)(?:\[\d+\])?;", ptx)
+    blank = re.findall(r"(?m)^(?:\.visible |\.weak )?\.(?:global|const) [^=\n]* ([\w$]+)(?:\[\d+\])?;", ptx)
     if not blank:
         return []
     bodies = dict(

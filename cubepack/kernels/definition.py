@@ -10,6 +10,7 @@ from ..backends.limits import MAX_ARGUMENTS
 from ..codegen.expressions import Formula
 from ..codegen.text import check_identifier
 from ..elements import accumulator
+from .existing.call import Call
 from .maps import TensorMaps
 from .names import Names, Term, listed
 from .params import parse_param
@@ -71,6 +72,7 @@ class Definition:
         self.tensor_maps = TensorMaps(self.leaves, self.names, self.walk.has_barriers)
         self.min_blocks = None if source.min_blocks is None else self._parse_min_blocks(source.min_blocks)
         self.shared = [self._parse_shared(array, spec) for array, spec in source.shared.items()]
+        self.call = Call(source.body, self.names) if source.backend else None
 
     def _drop_needless_keys(self) -> None:
         """Where an array always binds a type variable, 2 and 2.0 need no plan each."""

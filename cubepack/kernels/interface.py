@@ -74,6 +74,8 @@ def configured(blank: Dispatcher, signature: KernelSignature, settings: dict[str
     names, walk = signature.definition.names, signature.definition.walk
     if walk.native().sets_geometry and any(settings[option] != default for option, default in _GEOMETRY.items()):
         raise TypeError(f"{signature.name}() is a reduction, which chooses its own grid and block")
+    if signature.definition.call and settings["checked"]:
+        raise TypeError(f"{signature.name}() is a Global, whose pointers checked= cannot watch; use sanitize()")
 
     def extents(option: str) -> tuple[object, ...] | None:
         if settings[option] is None:

@@ -26,7 +26,7 @@ from .walks.elementwise import ElementWalk
 from .walks.grid import Walk
 from .walks.over import OverWalk
 
-FORMAT = 2  # the first had no "axes" and no "reduction"
+FORMAT = 3  # the first had no "axes" and no "reduction", and the second no "min_blocks", "backend" or "pdl"
 
 _PLAIN_FIELDS = ("name", "body", "over", "require", "preamble", "include_dirs", "options")
 _GENERICS = ("In", "Out", "InOut", "Scalar", "Vector", "FastDivmod", "Layout", "DType")
@@ -48,6 +48,7 @@ def state_of(source: Source, settings: Mapping[str, Any]) -> dict[str, Any]:
         "axes": dict(source.axes),
         "reduction": rules,
         "min_blocks": source.min_blocks,
+        "backend": source.backend,
         "parameters": parameters,
         "body_origin": tuple(source.body_origin),
         "preamble_origin": tuple(source.preamble_origin),
@@ -58,7 +59,7 @@ def state_of(source: Source, settings: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def from_state(state: Mapping[str, Any]) -> tuple[Source, dict[str, Any]]:
-    if state.get("format") not in (1, FORMAT):
+    if state.get("format") not in range(1, FORMAT + 1):
         raise pickle.UnpicklingError(
             f"this kernel was pickled in format {state.get('format')}, "
             f"but this cubepack reads up to format {FORMAT}; upgrade it"
@@ -84,6 +85,7 @@ def from_state(state: Mapping[str, Any]) -> tuple[Source, dict[str, Any]]:
         axes=state.get("axes", {}),
         rules=rules,
         min_blocks=state.get("min_blocks"),
+        backend=state.get("backend"),
     )
     settings = state["settings"]
     return source, {

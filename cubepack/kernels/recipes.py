@@ -24,6 +24,8 @@ from ..elements import dtype_named, name_of, scalar_group
 from ..errors import BackendError, CompileError
 from ..lazy_imports import imported, importing
 from .definition import Definition
+from .existing.family import family_of
+from .existing.variant import ExistingVariant
 from .foreach import over_table
 from .generator import Generator
 from .params.base import Leaf, planned
@@ -45,6 +47,7 @@ class KernelSignature(Signature):
         self.last_built: dict[str, str] = {}
         self._loaded: set[Variant] = set()
         self._headers = ""  # the digest of those that the loaded variants saw
+        self.family = family_of(definition) if definition.call else None
         params = [*definition.params, *definition.walk.leaves]
         sizes = (sum(1 for _ in param.leaves()) for param in params)
         super().__init__(
@@ -76,7 +79,7 @@ class KernelSignature(Signature):
         """With no device, it is for compiling ahead: the code is the same for every architecture."""
         backend = backend_for("sm_90" if device is None else device)
         planning = planned(self.definition.leaves, [Fact(*fact) for fact in facts], [*self.definition.computed_axes])
-        return KernelRecipe(self, backend, planning, is_ahead=device is None)
+        return (ExistingRecipe if self.family else KernelRecipe)(self, backend, planning, is_ahead=device is None)
 
 
 class KernelRecipe(Recipe):
@@ -131,7 +134,7 @@ class KernelRecipe(Recipe):
         return KernelVariant(self, part)
 
     @untraced
-    def choose(self, *form: Any) -> tuple["KernelVariant", int]:
+    def choose(self, *form: Any) -> tuple[Variant, int]:
         """The variant that a call asks for. Where that cannot be compiled, a bundle's more general one serves."""
         wanted = self.variant(VariantPart(*form))
         offered = () if self.is_ahead else imported("cubepack.backends.bundled").parts_of(self.written)
@@ -156,6 +159,20 @@ class KernelRecipe(Recipe):
         types = {variable: dtype_named(ty) for variable, ty in planning.types.items()}
         state = state_of(definition.source, {"address_type": None, "block": None})
         return Written(*imported("cubepack.codegen.written").written_variant(state, encode, types, arguments))
+
+
+class ExistingRecipe(KernelRecipe):
+    """Of a Global. Its code is the same for every block and address type."""
+
+    @functools.cached_property
+    def _only(self) -> ExistingVariant:
+        assert self.signature.family
+        backend = None if self.is_ahead else self.backend
+        return ExistingVariant(self, self.signature.definition, self.planning, self.signature.family, backend)
+
+    @untraced
+    def choose(self, *form: Any) -> tuple[Variant, int]:
+        return self._only, 0
 
 
 class KernelVariant(Variant):

@@ -27,6 +27,7 @@ class Source(NamedTuple):
     axes: Mapping[str, Term]
     rules: Mapping[str, tuple[str, Origin]]  # a reduction's combine, identity, finish and acc
     min_blocks: Term | None
+    backend: str | None = None  # of a Global, whose source is then the preamble, and whose call is the body
 
     def read(self) -> UserCode:
         """The kernel's C++, with its headers as they are on disk now."""

@@ -10,6 +10,7 @@ from .._native.launch.executable import launches_are_intercepted
 from .._native.operators.xla import attribute_of, workspace_words
 from ..codegen.tensor_map import address_alignment
 from ..elements import dtype_named
+from ..kernels.existing.variant import ExistingVariant
 from ..kernels.params.base import Leaf
 from ..kernels.params.lowering import Lowering
 from .parameters import Parameters
@@ -33,7 +34,8 @@ def xla_launch(parameters: Parameters, values: Sequence[Any], indices: Mapping[i
     args, kwargs = parameters.as_call(list(_with_stand_ins(parameters, values, device)))
     prepared = handle.prepare(args, kwargs)
     variant, *_, info = prepared.snapshot()
-    if variant.form.checked:
+    is_existing = isinstance(variant, ExistingVariant)
+    if not is_existing and variant.form.checked:
         raise ValueError(
             f"{parameters.name}(): a checked launch needs Python to report its misses, so XLA cannot make it; "
             "check the kernel on NumPy or CuPy arrays"
@@ -41,9 +43,22 @@ def xla_launch(parameters: Parameters, values: Sequence[Any], indices: Mapping[i
     if launches_are_intercepted():
         raise ValueError(f"{parameters.name}(): XLA's launches cannot be sanitized; call the kernel on NumPy arrays")
     handle.kernel.bind(*args, **kwargs)  # loads the variant, and so settles which headers it saw
-    code = variant.kernel
-    identity = _ATTRIBUTE_FORMAT, str(code), code.options, code.include_dirs, handle.headers
+    code = (
+        variant.found[1:3]
+        if is_existing
+        else (str(variant.kernel), variant.kernel.options, variant.kernel.include_dirs)
+    )
+    identity = _ATTRIBUTE_FORMAT, code, handle.headers
     digest = int.from_bytes(hashlib.sha256(repr(identity).encode()).digest()[:8]) | 1 << 63
+    if is_existing:
+        filling, packed = variant.found.filling, bytearray(info[: variant.found.filling.size])
+        places = [(slot, address_alignment(spec), filling.size) for slot, spec, _ in filling.maps]
+        places += [(slot, alignment, at) for slot, at, alignment, *_ in filling.arrays]
+        for *_, at in places[len(filling.maps) :]:
+            packed[at : at + 8] = bytes(8)  # a stand-in's address
+        pointers = [(indices[slot], math.prod(values[slot].shape), *place) for slot, *place in places]
+        maps = [(at, position) for at, (*_, position) in enumerate(filling.maps)]
+        return XlaLaunch(attribute_of(prepared, digest, pointers, filling.starts, bytes(packed), maps), 0)
     words = workspace_words(prepared)
 
     def binding(leaf: Leaf) -> tuple[int, int, int]:
@@ -54,8 +69,12 @@ def xla_launch(parameters: Parameters, values: Sequence[Any], indices: Mapping[i
         return (0, words, 4) if words else binding(next(iter(variant.lowering.buffers)))
 
     buffers = variant.lowering.buffers
-    mapped = [buffers[leaf].binding.position for leaf in variant.lowering.tensor_maps]
-    return XlaLaunch(attribute_of(prepared, digest, list(map(binding, buffers)), info, mapped), words)
+    bindings = [(*binding(leaf), 8 * at) for at, leaf in enumerate(buffers)]
+    maps = [
+        (buffers[leaf].binding.position, at) for at, leaf in enumerate(variant.lowering.tensor_maps, len(buffers) + 1)
+    ]
+    starts = [*range(0, 8 * len(buffers) + 1, 8), *[0] * len(maps)]
+    return XlaLaunch(attribute_of(prepared, digest, bindings, starts, bytes(8 * len(buffers)) + info, maps), words)
 
 
 def _alignment(leaf: Leaf, lowering: Lowering) -> int:

@@ -15,7 +15,7 @@ from ..backends.kernels import Compiled, compiled_in
 from ..codegen.raw_parameters import Parameter, check_alike
 from ..codegen.raw_source import checked_source, source_from, state_of
 from .attributes import Attribute, current_function
-from .devices import likely_device
+from .devices import chosen_device, likely_device
 from .programs import Programs
 
 if TYPE_CHECKING:
@@ -101,7 +101,10 @@ class RawKernel(RawDispatcher):
         With an `arch` it needs no GPU, and returns the code with its figures: `k.compile(arch="sm_90").registers`.
         """
         program = self._programs.compile(self.name, log_stream, arch, device)
-        return compiled_in(program, self.name) if arch or isinstance(log_stream, str) else None
+        if arch or isinstance(log_stream, str):
+            return compiled_in(program, self.name)
+        self._executable(chosen_device(device, self.name))
+        return None
 
     def profile(self, /, *args: Any, **kwargs: Any) -> "Profile":
         """Runs this call under the sanitizer, and counts each line's sectors and bank conflicts.

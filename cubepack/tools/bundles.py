@@ -22,6 +22,7 @@ from ..codegen.compute_kernel import ComputeKernel, outline_of
 from ..codegen.dialect import Dialect
 from ..codegen.raw_source import RawSource
 from ..errors import CompileError
+from ..kernels.existing.variant import ExistingVariant
 from ..kernels.recipes import KernelSignature, KernelVariant
 from ..kernels.substitutes import general_parts
 from ..lazy_imports import imported
@@ -114,7 +115,7 @@ class _Gatherer(RequestObserver):
         if executable in self._done or not (executable in standalone or isinstance(executable.origin, tuple)):
             return
         code, name = executable.origin, executable.name
-        if isinstance(code, tuple):  # a raw kernel's has its program first
+        if isinstance(code, tuple) and not code[1].wanted:  # a raw kernel's has its program first
             self.see_raw(code[1], name)
         for target in () if isinstance(code, tuple) else self._targets:
             assert isinstance(code, ComputeKernel)
@@ -139,6 +140,12 @@ class _Gatherer(RequestObserver):
     def _add_variant(self, request: Request, target: str) -> None:
         """The CPU and CUDA may need different variants for one call, so the executor is asked for each."""
         variant = request.prepare(HOST if target == CPU else None).snapshot()[0]
+        if isinstance(variant, ExistingVariant):
+            if (variant, target) not in self._done:
+                with self._raw_programs(target) as program_of:
+                    variant.finder.find(program_of)
+                self._done.add((variant, target))
+            return
         recipe, definition = variant.recipe, request.signature.definition
         walked = (leaf for leaf in definition.leaves if leaf.is_element and recipe.planning.fact(leaf).state == "array")
         rank = max(

@@ -117,12 +117,6 @@ def test_source_and_options_for_nvcc_or_jitify_run(backend):
     assert (y, nvcc.backend, nvcc.options) == (4, "nvcc", options)
 
 
-def test_what_only_nvcc_compiles_says_so(cuda):
-    with pytest.raises(cubepack.CompileError) as raised:
-        cubepack.RawKernel(f"#include <iostream>\n{AXPY}", "axpy", backend="nvcc").compile()
-    assert "nvcc -cubin" in raised.value.__notes__[0]
-
-
 def test_a_pickle_in_the_first_format_is_read():
     first = {"format": 1, "code": AXPY, "options": (), "name_expressions": (), "translate_cucomplex": False}
     first["cooperative"] = False

@@ -32,9 +32,11 @@ from ..values.limits cimport DEFAULT_BLOCK, MAX_RANK
 from ..values.numbers cimport divisor_of, encode_any_number, encode_plain_float
 from ..values.packer cimport fill_buffer, word_t, write_divisor, write_scalar
 from .arguments cimport facts_of, read_arguments
+from .existing cimport ExistingVariant, pack_arguments
 from .frame cimport EXACT_BOUND, FORCE_U32, FORCE_U64, ROUNDED_BOUND
 from .outputs cimport allocate_outputs
 from .recipe cimport (
+    AS_ARGUMENTS,
     AS_DIVISOR,
     AS_IT_IS,
     AS_LAYOUT,
@@ -331,7 +333,7 @@ cdef int pack_maps(Call* call, Signature signature, Variant variant) except -1:
     for k in range(variant.maps.size()):
         step = &variant.maps[k]
         view = call.values[step.slot].view
-        call.launch.params[variant.buffer_count + 1 + k] = packed + k
+        call.launch.params[step.position] = packed + k
         if unlikely(view.size == 0) and is_empty(&call.launch):  # no map can be empty, but nothing will read this one
             memset(packed + k, 0, sizeof(PackedMap))
         else:
@@ -352,6 +354,8 @@ cdef inline int pack_numbers(Call* call, Signature signature, Variant variant, c
                 pack_scalar(call, signature, step, step.code, info)
         elif step.form == AS_LAYOUT:
             write_layout(info + step.at, info + step.shift_at, <LayoutValues>call.leaves[step.slot], variant.wide)
+        elif step.form == AS_ARGUMENTS:
+            pack_arguments(call, <ExistingVariant>variant, info)
         elif step.form == AS_MAPS:
             pack_maps(call, signature, variant)
         else:

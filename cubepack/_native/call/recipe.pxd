@@ -51,6 +51,7 @@ cdef enum NumberForm:
     AS_SCALAR
     AS_DIVISOR
     AS_LAYOUT
+    AS_ARGUMENTS  # all else that an existing kernel takes
     AS_MAPS  # all of the variant's
     AS_WALKED_AXIS  # a divisor, with an axis of the walk's shape in place of the slot
 
@@ -59,9 +60,9 @@ cdef struct NumberStep:
     int slot, code
     uint32_t at, shift_at  # in bytes: its first value, and its first u32
 
-# A tensor map. They follow Info among the parameters.
+# A tensor map, and its position among the parameters. A generated kernel's follow Info.
 cdef struct MapStep:
-    int slot
+    int slot, position
     PyObject* spec
     PyObject* writer
 

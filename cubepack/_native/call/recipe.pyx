@@ -10,7 +10,7 @@ from ..launch.geometry cimport check_parameter_bytes
 from ..launch.tensor_maps cimport MAP_BYTES, MapSpec, MapWriter
 from ..values.dtypes cimport type_code
 
-cdef tuple NUMBER_FORMS = ("scalar", "divisor", "layout", "maps", "axis")
+cdef tuple NUMBER_FORMS = ("scalar", "divisor", "layout", "arguments", "maps", "axis")
 
 
 cdef class Variant:
@@ -36,7 +36,8 @@ cdef class Variant:
             )
         self.kept = [(<MapSpec?>spec, MapWriter()) for _, spec in maps]
         for (slot, _), (spec, writer) in zip(maps, self.kept):
-            self.maps.push_back(MapStep(slot, <PyObject*>spec, <PyObject*>writer))
+            position = self.buffer_count + 1 + self.maps.size()
+            self.maps.push_back(MapStep(slot, position, <PyObject*>spec, <PyObject*>writer))
         if maps:  # as a step among the numbers, they cost a call without maps not even a test
             self.numbers.push_back(NumberStep(AS_MAPS, 0, 0, 0, 0))
 

@@ -8,6 +8,7 @@ from ..launch.bound cimport run_prepared
 from ..launch.executable cimport Executable, is_empty, submit
 from ..launch.tensor_maps cimport PackedMap, move_map
 from ..values.dtypes cimport dtype_of
+from .existing cimport ExistingVariant, write_pointers
 from .prepared cimport PreparedCall
 from .recipe cimport Variant
 from .signature cimport ELEMENT
@@ -84,9 +85,11 @@ cdef class MovedLaunch:
         for k in range(prepared.call.arrays.count):
             prepared.call.arrays.views[k].role = READS  # so that no owner, such as torch's autograd, hears of a write
         cdef Variant variant = <Variant>prepared.call.variant
+        if isinstance(variant, ExistingVariant):  # which copies its pointers, where a generated one's are the views'
+            write_pointers(prepared.call, <ExistingVariant>variant, prepared.call.info)
         for k in range(0 if is_empty(prepared.launch) else <int>variant.maps.size()):
             view = prepared.call.values[variant.maps[k].slot].view
-            move_map(<PackedMap*>prepared.launch.params[variant.buffer_count + 1 + k], view, prepared.arrays.device)
+            move_map(<PackedMap*>prepared.launch.params[variant.maps[k].position], view, prepared.arrays.device)
 
     def __call__(self):
         run_prepared(self.prepared)

@@ -2,10 +2,9 @@
 
 That launch travels in the XLA program, as the call's one attribute:
 
-    LaunchHeader | a Binding for each buffer | Info | each tensor map as the CPU has it
+    LaunchHeader | a Binding for each buffer | where each parameter starts | their bytes | each Map
 
-It names its code by a digest and holds no address, so XLA's compilation cache may keep it. In place of its address,
-a map has the position of its buffer.
+It names its code by a digest and holds no address, so XLA's compilation cache may keep it.
 """
 
 from cpython.object cimport PyObject
@@ -120,26 +119,31 @@ cdef struct Code:
 
 cdef struct LaunchHeader:
     uint64_t digest  # 0 if there is nothing to launch
-    uint64_t buffer_count, info_bytes, map_count
+    uint64_t buffer_count, parameter_count, packed_bytes, map_count
     Launch launch
 
 cdef struct Binding:
     uint64_t index  # among the operands and then the results
     uint64_t size, alignment  # in elements, and in bytes
+    uint64_t at  # where its address goes among the parameters' bytes
+
+cdef struct Map:
+    HostMap described  # with the number of its Binding in place of its address
+    uint64_t position  # among the parameters
 
 cdef mutex codes_lock
 cdef unordered_map[uint64_t, Code] codes  # by digest plus device
 cdef dict kept = {}  # what `codes` points to; a compiled XLA program may run at any later time
 
 
-def attribute_of(PreparedCall prepared not None, uint64_t digest, bindings, bytes info not None, mapped):
+def attribute_of(PreparedCall prepared not None, uint64_t digest, bindings, starts, bytes packed not None, mapped):
     """Loads the call's code for the handlers, and gives the attribute with which they launch it.
 
-    `mapped` lists the positions of the buffers that have tensor maps.
+    `packed` has the parameters at `starts`, without the buffers' addresses. `mapped` lists each tensor map's binding
+    and its position among the parameters.
     """
-    cdef HostMap described
+    cdef Map each
     cdef void* map_context = NULL
-    cdef size_t k
     cdef LaunchHeader header
     cdef Binding binding
     cdef Launch launch = prepared.launch[0]
@@ -150,21 +154,22 @@ def attribute_of(PreparedCall prepared not None, uint64_t digest, bindings, byte
         if mapped and prepared.arrays.device != HOST:
             map_context = context_for_maps(prepared.arrays.device, prepared.executable.name).handle
         offer(prepared.executable, digest + prepared.arrays.device, map_context)
-    header.buffer_count, header.info_bytes, header.map_count = len(bindings), len(info), len(mapped)
+    header.buffer_count, header.parameter_count = len(bindings), len(starts)
+    header.packed_bytes, header.map_count = len(packed), len(mapped)
     header.launch.grid, header.launch.block = launch.grid, launch.block
     header.launch.shared_bytes, header.launch.cooperative = launch.shared_bytes, launch.cooperative
     header.launch.pdl = launch.pdl
     if launch.cluster[0]:
         header.launch.cluster = launch.cluster
     parts = [(<char*>&header)[:sizeof(header)]]
-    for index, size, alignment in bindings:
-        binding = Binding(index, size, alignment)
+    for index, size, alignment, at in bindings:
+        binding = Binding(index, size, alignment, at)
         parts.append((<char*>&binding)[:sizeof(binding)])
-    parts.append(info)
-    for k in range(header.map_count):
-        described = (<PackedMap*>launch.params[header.buffer_count + 1 + k]).described
-        described.address = mapped[k]
-        parts.append((<char*>&described)[:sizeof(described)])
+    parts += [*[start.to_bytes(8, "little") for start in starts], packed]
+    for index, position in mapped:
+        each.described = (<PackedMap*>launch.params[<size_t>position]).described
+        each.described.address, each.position = index, position
+        parts.append((<char*>&each)[:sizeof(each)])
     return b"".join(parts)
 
 
@@ -257,7 +262,16 @@ cdef XlaError* run_attribute(const XlaCallFrame* frame, int device, void* stream
             frame.api, XLA_FAILED_PRECONDITION, "jax_op",
             "this program's kernel is not loaded on this device; lower the function in this process first",
         )
-    header.launch.params = <void**>alloca((header.buffer_count + 1 + header.map_count) * sizeof(void*))
+    cdef const char* starts = rest + header.buffer_count * sizeof(Binding)
+    cdef const char* given = starts + 8 * header.parameter_count
+    cdef char* packed = <char*>alloca(header.packed_bytes + 8)  # a string's bytes are not aligned
+    cdef void** addresses = <void**>alloca(header.buffer_count * sizeof(void*))
+    cdef uint64_t start = 0
+    memcpy(packed, given, header.packed_bytes)
+    header.launch.params = <void**>alloca(header.parameter_count * sizeof(void*))
+    for k in range(header.parameter_count):
+        memcpy(&start, starts + 8 * k, 8)
+        header.launch.params[k] = packed + min(start, header.packed_bytes)
     for k in range(header.buffer_count):
         memcpy(&binding, rest, sizeof(binding))
         rest += sizeof(binding)
@@ -268,11 +282,10 @@ cdef XlaError* run_attribute(const XlaCallFrame* frame, int device, void* stream
                 <size_t>binding.index, <size_t>binding.size, <size_t>binding.alignment,
             )
             return new_error(frame.api, XLA_FAILED_PRECONDITION, code.name, message)
-        header.launch.params[k] = <void*>&buffer.data
-    cdef void* info = alloca(header.info_bytes)  # a string's bytes are not aligned
-    header.launch.params[header.buffer_count] = memcpy(info, rest, header.info_bytes)
+        addresses[k] = buffer.data
+        memcpy(packed + min(binding.at, header.packed_bytes), &buffer.data, 8)
     cdef PackedMap* maps = <PackedMap*>alloca(header.map_count * sizeof(PackedMap))
-    cdef int status = pack_maps(&header, rest + header.info_bytes, maps, code.map_context)
+    cdef int status = pack_maps(&header, given + header.packed_bytes, addresses, maps, code.map_context)
     if status:
         snprintf(message, sizeof(message), "a tensor map could not be encoded: CUDA error %d", status)
         return new_error(frame.api, XLA_INTERNAL, code.name, message)
@@ -281,18 +294,21 @@ cdef XlaError* run_attribute(const XlaCallFrame* frame, int device, void* stream
     return NULL
 
 
-cdef int pack_maps(const LaunchHeader* header, const char* given, PackedMap* maps, void* context) noexcept nogil:
+cdef int pack_maps(
+    const LaunchHeader* header, const char* given, void** addresses, PackedMap* maps, void* context
+) noexcept nogil:
     """Points them at XLA's buffers, and returns the driver's status."""
-    cdef void** params = header.launch.params
+    cdef Map each
     cdef void* popped
     cdef size_t k
     cdef int status = 0
     for k in range(header.map_count):
-        memcpy(&maps[k].described, given + k * sizeof(HostMap), sizeof(HostMap))
-        if maps[k].described.address >= header.buffer_count:
+        memcpy(&each, given + k * sizeof(Map), sizeof(Map))
+        if each.described.address >= header.buffer_count or each.position >= header.parameter_count:
             return INVALID_VALUE
-        maps[k].described.address = (<uint64_t*>params[maps[k].described.address])[0]
-        params[header.buffer_count + 1 + k] = memcpy(maps[k].bytes, &maps[k].described, sizeof(HostMap))
+        each.described.address = <uint64_t>addresses[each.described.address]
+        maps[k].described = each.described
+        header.launch.params[each.position] = memcpy(maps[k].bytes, &each.described, sizeof(HostMap))
     if context != NULL:
         status = driver.cuCtxPushCurrent_v2(context)
         if status == 0:
@@ -310,10 +326,10 @@ cdef const char* read_header(const XlaAttributes* attributes, LaunchHeader* head
     if text.size < sizeof(LaunchHeader):
         return NULL
     memcpy(header, text.data, sizeof(LaunchHeader))
-    cdef size_t rest = header.buffer_count * sizeof(Binding) + header.info_bytes + header.map_count * sizeof(HostMap)
+    cdef size_t rest = header.buffer_count * sizeof(Binding) + 8 * header.parameter_count + header.packed_bytes
     if (
-        max(header.buffer_count, header.info_bytes, header.map_count) > text.size
-        or sizeof(LaunchHeader) + rest != text.size
+        max(header.buffer_count, header.parameter_count, header.packed_bytes, header.map_count) > text.size
+        or sizeof(LaunchHeader) + rest + header.map_count * sizeof(Map) != text.size
     ):
         return NULL
     return text.data + sizeof(LaunchHeader)
