@@ -38,6 +38,7 @@ void read(const void* pointer, size_t size, const void* caller) {
         if (region->space == PRIVATE) return;
         const Page* page = region->page_at(address);
         if (!page || region->mask || launch->request.profiles) return any_read(pointer, size, caller);
+        if (region->space == GLOBAL && launch->previous.is_running()) return any_read(pointer, size, caller);
         const size_t page_start = address - address % Page::bytes;
         place.page = page, place.start = std::max(page_start, region->start);
         place.size = std::min(page_start + Page::bytes, region->start + region->size) - place.start;
@@ -233,6 +234,13 @@ void report_race(const char* text, const void* earlier, const void* caller) {
     });
 }
 
+void await_previous_launch() {
+    with_launch([](Launch& launch) {
+        launch.thread->has_awaited = true;
+        if (launch.previous.is_running()) launch.previous.await();
+    });
+}
+
 void name_barrier(int number) {
     if (running) running->thread->barrier_number = number;
 }
@@ -250,6 +258,7 @@ void declare_shared(const char* name, const void* pointer, size_t size, size_t i
 
 const Hooks hooks = {read, write, volatile_write, atomic, fence, enter_function, leave_function, undefined, allocated,
                      keeps, enter_thread, leave_early, name_barrier, declare_shared, bad_index, refuse, observe,
-                     mbarrier, async_access, async_done, proxy_fence, report_race, leave_kernel, read_part};
+                     mbarrier, async_access, async_done, proxy_fence, report_race, leave_kernel, read_part,
+                     await_previous_launch};
 
 }  // namespace cubepack::sanitizer

@@ -52,8 +52,8 @@ Launch::Launch(const CpuJob& job, const Request& request, int (*interrupted)(), 
     : hold(job.uses_fibers), request(request), outcome(outcome),
       block_size(job.block[0] * job.block[1] * job.block[2]), order(block_size), shadow(request.shadow_limit),
       bounds(shadow, findings, request.any_address), races(shadow, order, streams, findings, block_size),
-      profile(block_size), profiling(request.profiles), interrupted(interrupted), services(watched_services()),
-      first_runner(job), gang(job, first_runner) {
+      previous(request.previous, order, findings), profile(block_size), profiling(request.profiles),
+      interrupted(interrupted), services(watched_services()), first_runner(job), gang(job, first_runner) {
     first_runner.supervisor = this;
     for (const Extent& extent : request.extents)
         if (extent.size) shadow.add(extent);
@@ -171,6 +171,7 @@ bool run(const CpuJob& job, const Request& request, int (*interrupted)(), Outcom
     outcome.traffic = launch->profile.totals(launch->sites);
     for (const auto& [start, region] : launch->shadow.regions())
         if (region.written) outcome.written.push_back(start);
+    outcome.footprint = footprint_of(launch->shadow);
     for (auto [block, freed] : launch->heap)
         if (freed) free(block);
     return !launch->was_interrupted;

@@ -11,6 +11,7 @@
 #include "../cpu_runner.h"
 #include "../cpu_stacks.h"
 #include "bounds.h"
+#include "previous.h"
 #include "profile.h"
 #include "races.h"
 
@@ -47,6 +48,7 @@ struct Thread {
     cpu::PendingCopies<WatchedCopy> copies;
     Access tracked_copies{};  // the latest of its copies that an mbarrier has taken over
     uint32_t cluster_arrivals = 0, cluster_waits = 0;
+    bool has_awaited = false;  // the previous launch
 };
 
 // One of those that are alive at once.
@@ -100,6 +102,7 @@ struct Launch final : cpu::Supervisor {
         if (!allowed) stopped = true;
         if (!allowed || event.region->space == PRIVATE) return {};
         if (event.writes()) event.region->written = true;
+        if (previous.is_running() && !thread->has_awaited) thread->has_awaited = previous.see(event);
         return event;
     }
 
@@ -132,6 +135,7 @@ struct Launch final : cpu::Supervisor {
     Findings findings;
     Bounds bounds;
     Races races;
+    Previous previous;
     Profile profile;
     Sites sites;
     std::deque<Block> blocks;

@@ -19,6 +19,12 @@ struct Extent {
     bool per_thread;  // it is thread-local, so each block of a gang has its own
 };
 
+// What a launch has done to global memory. A span is a start and a stop, each a size_t, and they come in order.
+struct Footprint {
+    std::string name;  // the kernel's
+    std::string touched, written;  // packed spans, since a strided array makes millions
+};
+
 struct Request {
     std::vector<Extent> extents;
     size_t hooks, thread_index;  // the addresses of the library's `cubepack_hooks` and, or else 0, `threadIdx`
@@ -28,6 +34,7 @@ struct Request {
     bool any_address;     // memory outside the extents is allowed
     bool any_exit;        // no `return` announces itself, so any thread may have taken one
     bool profiles;
+    Footprint previous;  // of the launch ahead, if this one may start before it ends
 };
 
 struct Party {
@@ -68,6 +75,7 @@ struct Outcome {
     std::vector<SharedArray> shared_arrays;  // those of `shared=`
     std::vector<long long> thread_shifts;    // from the per-thread extents to those of a gang's other blocks
     std::vector<size_t> written;             // the starts of such extents
+    Footprint footprint;
 };
 
 // Returns false if `interrupted` stopped it. A job that `uses_fibers` is one exported by thread.

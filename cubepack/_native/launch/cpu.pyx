@@ -47,10 +47,14 @@ cdef extern from "sanitizer/sanitizer.h" namespace "cubepack::sanitizer" nogil:
         int space
         bint unwritten, per_thread
 
+    cdef struct Footprint:
+        string name, touched, written
+
     cdef struct Request:
         vector[Extent] extents
         size_t hooks, thread_index, thread_origin, dynamic_shared, shared_stride, shadow_limit
         bint any_address, any_exit, profiles
+        Footprint previous
 
     cdef struct Party:
         uint32_t thread
@@ -83,6 +87,7 @@ cdef extern from "sanitizer/sanitizer.h" namespace "cubepack::sanitizer" nogil:
         vector[SharedArray] shared_arrays
         vector[long long] thread_shifts
         vector[size_t] written
+        Footprint footprint
 
     bint run(const CpuJob& job, const Request& request, int (*interrupted)() noexcept nogil, Outcome& outcome) except +
 

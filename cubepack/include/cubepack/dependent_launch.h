@@ -8,6 +8,8 @@ namespace cubepack {
 __device__ __forceinline__ void await_previous_launch() {
 #if !defined(CUBEPACK_CPU) && __CUDA_ARCH__ >= 900
     asm volatile("griddepcontrol.wait;" : : : "memory");
+#elif defined(CUBEPACK_CPU) && defined(CUBEPACK_SANITIZED)
+    cubepack_await_previous_launch();
 #endif
 }
 

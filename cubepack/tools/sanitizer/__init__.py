@@ -1,6 +1,7 @@
 """The sanitizer and the profile. Only a launch imports the rest, so that `import cubepack` stays quick."""
 
 import functools
+import threading
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from typing import Any
@@ -21,13 +22,13 @@ def sanitize(*, ptx: bool = False, ignore: Callable[[Finding], object] | None = 
     """
     if ignore is not None and not callable(ignore):
         raise TypeError(f"sanitize(): ignore must be a function of a finding, not {type(ignore).__name__}")
-    return Interception(functools.partial(_sanitized, ptx=bool(ptx), ignore=ignore))
+    return Interception(functools.partial(_sanitized, past=threading.local(), ptx=bool(ptx), ignore=ignore))
 
 
 def profile_of(name: str, call: Callable[[], object]) -> Profile:
     """Counts the memory traffic of the launches that `call` makes."""
     totals = imported(f"{__name__}.counts").Totals()
-    with Interception(functools.partial(_sanitized, totals=totals)):
+    with Interception(functools.partial(_sanitized, past=threading.local(), totals=totals)):
         call()
     return Profile(name, totals.lines())
 
@@ -37,4 +38,4 @@ def _sanitized(launch: InterceptedLaunch, **settings: Any) -> None:
 
 
 if is_on("CUBEPACK_SANITIZE"):
-    intercept_everywhere(_sanitized)
+    intercept_everywhere(functools.partial(_sanitized, past=threading.local()))

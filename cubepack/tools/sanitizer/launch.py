@@ -2,6 +2,7 @@
 
 import contextlib
 import math
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -14,6 +15,7 @@ from ..._native.launch.tensor_maps import bytes_for_cpu
 from ...errors import MissingNameError
 from .addresses import holder_of, takes_addresses
 from .counts import Totals
+from .history import NO_FOOTPRINT, history_in
 from .library import Library, instrumented
 from .memory import PRIVATE, Area, Arena, Argument, Group, bytes_at, grouped
 from .mirrors import DeviceMirror, HostMirror
@@ -33,11 +35,12 @@ _TRY_SMALLER = "races and bad accesses show on small inputs too, so try one"
 
 
 class SanitizedLaunch:
-    """With `totals` it is a profile, and adds its counts to them."""
+    """With `totals` it is a profile, and adds its counts to them. `past` is where the block keeps its launches."""
 
     def __init__(
         self,
         launch: InterceptedLaunch,
+        past: threading.local,
         ptx: bool = False,
         ignore: Callable[[Finding], object] | None = None,
         totals: Totals | None = None,
@@ -48,6 +51,7 @@ class SanitizedLaunch:
         self._groups = grouped([Argument(**array).measured() for array in launch.arrays])
         _refuse_large(self._name, math.prod(launch.grid) * math.prod(launch.block), self._groups, self._on_device)
         self._subject, self._library, self._lines = instrumented(executable, totals is not None, ptx)
+        self._history = history_in(past, (getattr(executable, "context", None), *sorted(launch.streams)))
         self._required_cluster = self._library.facts.get("cluster") or (0, 0, 0)
         sizes = self._subject.parameter_sizes
         places = bytes_at(launch.params, 8 * len(sizes)).view(np.uint64).tolist()
@@ -71,6 +75,7 @@ class SanitizedLaunch:
                     "copy; pass the arrays themselves"
                 ) from None
             areas, outcome = self._attempt(in_place=True)
+        self._history.record(self._name, outcome["footprint"], self._groups)
         level = self._library.facts.get("level")
         Report(self._launch, self._subject, level, self._lines, areas, outcome).raise_if_wrong(self._ignore)
         if self._totals is not None:
@@ -136,6 +141,7 @@ class SanitizedLaunch:
             "any_address": any_address,
             "any_exit": not (self._library.marks_returns and self._subject.marks_returns),
             "profiles": self._totals is not None,
+            "previous": self._history.footprint(self._groups) if self._launch.pdl else NO_FOOTPRINT,
         }
         outcome = run_instrumented(
             request,

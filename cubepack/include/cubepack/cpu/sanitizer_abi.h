@@ -65,6 +65,7 @@ struct Hooks {
     void (*leave_kernel)(const void* caller);
     // A read of one part of a struct that is being copied. It may be padding, which nothing need have written.
     void (*read_part)(const void* address, size_t size, const void* caller);
+    void (*await_previous_launch)();
 };
 
 }  // namespace cubepack::sanitizer
@@ -77,6 +78,7 @@ void cubepack_refuse(const char* kind, const char* text);
 // Returns true. It is `const` so that the compiler drops the call if the atomic's `value` goes unused.
 [[gnu::const]] bool cubepack_observe(const void* address, size_t size, unsigned long long value);
 void cubepack_note_return();
+void cubepack_await_previous_launch();
 void cubepack_name_barrier(int number);
 void cubepack_declare_shared(const char* name, const void* start, size_t size, size_t item_size);
 void cubepack_bad_index(int binding, const char* shared_name, int rank, const long long* index, const long long* shape);

@@ -131,6 +131,7 @@ void cubepack_enter_thread(long long block, unsigned thread) { TELL(enter_thread
 void cubepack_refuse(const char* kind, const char* text) { TELL(refuse, kind, text, CALLER); }
 void cubepack_note_return() { TELL(leave_early, CALLER); }
 bool cubepack_observe(const void* at, size_t size, unsigned long long) { return TELL(observe, at, size), true; }
+void cubepack_await_previous_launch() { TELL(await_previous_launch); }
 void cubepack_name_barrier(int number) { TELL(name_barrier, number); }
 
 void cubepack_declare_shared(const char* name, const void* start, size_t size, size_t item_size) {

@@ -105,6 +105,10 @@ inline void note_return(Thread&, u32 site) {
     if constexpr (checked) cubepack_hooks->leave_early(caller_at(site));
 }
 
+inline void await_previous_launch() {
+    if constexpr (checked) cubepack_hooks->await_previous_launch();
+}
+
 inline void leave_kernel(u32 site) {
     if constexpr (checked) cubepack_hooks->leave_kernel(caller_at(site));
 }

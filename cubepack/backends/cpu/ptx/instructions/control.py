@@ -58,10 +58,16 @@ def _trap(op: Op) -> str:
     return 'fail(t, "__trap() was called");'
 
 
-@handles("griddepcontrol setmaxnreg pmevent")
+@handles("griddepcontrol")
+def _dependent_launch(op: Op) -> str:
+    """A launch on the CPU starts after the last has ended, so only the sanitizer cares."""
+    return "await_previous_launch();" if op.take("wait launch_dependents") == "wait" else ""
+
+
+@handles("setmaxnreg pmevent")
 def _no_effect(op: Op) -> str:
-    """A launch on the CPU starts after the last has ended, and has no registers to share out."""
-    op.ignore("wait|launch_dependents|inc|dec|sync|aligned|mask")
+    """The CPU has no registers to share out."""
+    op.ignore("inc|dec|sync|aligned|mask")
     return ""
 
 
