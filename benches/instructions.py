@@ -15,7 +15,7 @@ from tests import recorder
 from .sources import host_library
 from .timing import Case
 
-SUITES = ("launch", "call_kinds", "elementwise", "foreach", "raw", "scaling", "packing", "cpu", "tuning")
+SUITES = ("launch", "call_kinds", "elementwise", "foreach", "raw", "tensor_maps", "scaling", "packing", "cpu", "tuning")
 CALLS = 2000
 
 

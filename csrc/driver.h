@@ -37,6 +37,11 @@ struct GraphEdge {
     unsigned char from_port, to_port, type, reserved[5];
 };
 
+// CUtensorMap
+struct alignas(128) DriverMap {
+    uint64_t opaque[16];
+};
+
 #define CUBEPACK_DRIVER_CALLS(X)                                                                         \
     X(cuInit, unsigned)                                                                                  \
     X(cuDeviceGet, int*, int)                                                                            \
@@ -78,6 +83,7 @@ struct GraphEdge {
     X(cuThreadExchangeStreamCaptureMode, int*)                                                           \
     X(cuTensorMapEncodeTiled, void*, int, unsigned, size_t, const void*, const void*, const uint32_t*,   \
       const uint32_t*, int, int, int, int)                                                               \
+    X(cuTensorMapReplaceAddress, void*, size_t)                                                          \
     X(cuGraphCreate, void**, unsigned)                                                                   \
     X(cuGraphDestroy, void*)                                                                             \
     X(cuGraphAddKernelNode_v2, void**, void*, void**, size_t, const KernelNode*)                         \

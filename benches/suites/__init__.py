@@ -9,6 +9,7 @@ NAMES = (
     "elementwise",
     "foreach",
     "raw",
+    "tensor_maps",
     "peers",
     "cpu",
     "orders",

@@ -19,6 +19,7 @@ class Counters:
     module_loads: int = 0
     frees: int = 0  # by the driver's own call, which waits for the device
     map_encodings: int = 0
+    map_moves: int = 0  # to another address
 
     def __sub__(self, earlier: "Counters") -> "Counters":
         return Counters(*(now - then for now, then in zip(astuple(self), astuple(earlier), strict=True)))

@@ -21,7 +21,7 @@ class EncodedMap(NamedTuple):
 
 
 def decoded_map(parameter: bytes) -> EncodedMap:
-    fields = struct.unpack("10Q5H12B26x", parameter)
+    fields = struct.unpack("Q8x9Q5H12B18x", parameter)
     kind, rank, *rest = fields[20:]
     rows = (fields[start : start + count] for start, count in ((1, rank), (6, rank - 1), (10, rank), (15, rank)))
     return EncodedMap(fields[0], *rows, kind, *rest)

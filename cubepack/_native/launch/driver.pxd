@@ -29,6 +29,9 @@ cdef extern from "driver.h" nogil:
     cdef struct GraphEdge:
         unsigned char from_port, type
 
+    cdef struct DriverMap:
+        pass
+
     cdef cppclass Driver:
         int cuInit(unsigned)
         int cuDeviceGet(int*, int)
@@ -72,6 +75,7 @@ cdef extern from "driver.h" nogil:
         int cuTensorMapEncodeTiled(
             void*, int, unsigned, size_t, const void*, const void*, const uint32_t*, const uint32_t*, int, int, int, int
         )
+        int cuTensorMapReplaceAddress(void*, size_t)
         int cuGraphCreate(void**, unsigned)
         int cuGraphDestroy(void*)
         int cuGraphAddKernelNode_v2(void**, void*, void**, size_t, const KernelNode*)

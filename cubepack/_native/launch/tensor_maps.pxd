@@ -52,6 +52,7 @@ cdef class MappedArray:
 # Writes one parameter's maps, and remembers the last.
 cdef class MapWriter:
     cdef MapSpec spec
+    cdef Context context  # None if the maps are the CPU's
     cdef PackedMap last
     cdef int device, code, rank
     cdef bint written
@@ -59,6 +60,7 @@ cdef class MapWriter:
     cdef int64_t strides[MAX_MAP_RANK]
 
 cdef int write_new_map(MapWriter writer, MapSpec spec, const View* view, int device, PackedMap* out) except -1
+cdef int follow_array(MapWriter writer, const View* view) except -1
 # Has a map point to other memory, which is aligned as the first was.
 cdef int move_map(PackedMap* packed, const View* view, int device) except -1
 # Makes `bytes` from `described`, where a context of the device is current. Returns the driver's status.
@@ -82,8 +84,9 @@ cdef inline bint is_like_last(MapWriter writer, MapSpec spec, const View* view, 
 
 cdef inline int write_map(MapWriter writer, MapSpec spec, const View* view, int device, PackedMap* out) except -1:
     """For the CPU, if `device` is not the array's own: the array then only stands in for another."""
-    cdef bint has_moved = <uint64_t>view.pointer != writer.last.described.address
-    if unlikely(has_moved or not is_like_last(writer, spec, view, device)):
+    if unlikely(not is_like_last(writer, spec, view, device)):
         return write_new_map(writer, spec, view, device, out)
+    if <uint64_t>view.pointer != writer.last.described.address:
+        follow_array(writer, view)
     out[0] = writer.last
     return 0

@@ -2,16 +2,18 @@
 
 cimport cython
 cimport numpy as cnp
+from cpython.object cimport PyObject
 from libc.stdint cimport uint32_t
-from libc.string cimport memcpy, memset
+from libc.string cimport memcpy
 
 from ..arrays.group cimport Arrays, add_array, reader_for, release_arrays, start_arrays, storage_for
 from ..arrays.view cimport HOST, READS, UPDATES, words_of
-from ..values.arithmetic cimport alloca, mul_overflows
+from ..values.arithmetic cimport alloca, mul_overflows, unlikely
 from ..values.dtypes cimport is_record, size_shift, type_name
-from .driver cimport driver, enter_context, leave_context, status_text
+from .driver cimport DriverMap, driver, enter_context, leave_context, status_text
 
 from ...errors import BackendError, LaunchError
+from .driver import driver_version
 
 cnp.import_array()
 
@@ -20,6 +22,14 @@ cdef enum:
     EXTENT_BITS = 32
     STRIDE_BITS = 40
 
+# From compute capability 10.0, a bit of the map lets the hardware form addresses within a window of 128 KiB.
+# Drivers before CUDA 13.2 set it for smaller arrays too, whose copies may then fault. CUTLASS clears it likewise.
+cdef enum:
+    WIDE_WINDOW_BIT = 21  # of the second word
+    WIDE_WINDOW_BYTES = 128 << 10
+    MENDED_DRIVER = 13020
+
+cdef bint mends_window = False  # earlier devices ignore the bit
 cdef dict contexts = {}  # by device
 
 
@@ -77,20 +87,23 @@ def bytes_for_cpu(size_t parameter, label):
 
 cdef int write_new_map(MapWriter writer, MapSpec spec, const View* view, int device, PackedMap* out) except -1:
     """Python may run, and with it other threads, so the writer changes only at the end."""
-    if is_like_last(writer, spec, view, device):
-        out.described = writer.last.described
-    else:
-        describe(&out.described, spec, view)
-    if <size_t>view.pointer & (alignment_of(&out.described) - 1):
-        refuse_address(view, alignment_of(&out.described))
-    move_map(out, view, device)
+    describe(&out.described, spec, view)
+    out.described.address = <uint64_t>view.pointer
+    cdef Context context = context_of(view, device)
+    point_at(out, view, context, True)
     cdef MapSpec _former = writer.spec  # freeing it may run Python too
     writer.spec, writer.device, writer.code, writer.rank = spec, device, view.code, view.rank
-    writer.written, writer.last = is_written(view), out[0]
+    writer.context, writer.written, writer.last = context, is_written(view), out[0]
     cdef int d
     for d in range(view.rank):
         writer.shape[d], writer.strides[d] = view.shape[d], view.strides[d]
     return 0
+
+
+cdef int follow_array(MapWriter writer, const View* view) except -1:
+    """For one that is like the last, at another address."""
+    cdef PyObject* context = <PyObject*>writer.context
+    return point_at(&writer.last, view, <Context>context, False)
 
 
 cdef inline int64_t alignment_of(const HostMap* described) noexcept:
@@ -136,27 +149,37 @@ cdef int describe(HostMap* described, MapSpec spec, const View* view) except -1:
 
 
 cdef int move_map(PackedMap* packed, const View* view, int device) except -1:
-    packed.described.address = <uint64_t>view.pointer
-    if device <= HOST or device != view.device:
+    return point_at(packed, view, context_of(view, device), False)
+
+
+cdef inline int point_at(PackedMap* packed, const View* view, Context context, bint is_new) except -1:
+    """A failure leaves a map that is not new as it was."""
+    if unlikely(<size_t>view.pointer & (alignment_of(&packed.described) - 1)):
+        refuse_address(view, alignment_of(&packed.described))
+    if context is None:
         memcpy(packed.bytes, &packed.described, MAP_BYTES)
+        (<HostMap*>packed.bytes).address = packed.described.address = <uint64_t>view.pointer
         return 0
-    cdef bint pushed = enter_context(context_for_maps(device, <object>view.label), <object>view.label)
-    cdef int status = encode_map(packed)
+    cdef PyObject* label = view.label  # Cython lends a local without counting a reference
+    cdef bint pushed = enter_context(context, <object>label)
+    cdef int status = encode_map(packed) if is_new else readdress(packed, <uint64_t>view.pointer)
     if pushed:
         leave_context()
-    if status:
-        raise LaunchError(
-            f"{<object>view.label}, of shape {words_of(view.shape, view.rank)}, has a tensor map that the driver "
-            f"refuses: {status_text(status)}"
-        )
-    return 0
+    return refuse_encoding(view, status) if unlikely(status) else 0
+
+
+cdef Context context_of(const View* view, int device):
+    return None if device <= HOST or device != view.device else context_for_maps(device, <object>view.label)
 
 
 cdef Context context_for_maps(int device, label):
+    global mends_window
     context = contexts.get(device)
     if context is None:
         context = Context(device)
-        if context.attribute(COMPUTE_CAPABILITY_MAJOR) < 9:
+        major = context.attribute(COMPUTE_CAPABILITY_MAJOR)
+        mends_window |= major >= 10 and driver_version() < MENDED_DRIVER
+        if major < 9:
             raise BackendError(
                 f"{label} has a tensor map, which needs compute capability 9.0, but the device is "
                 f"{context.device_name()}"
@@ -167,21 +190,47 @@ cdef Context context_for_maps(int device, label):
 
 cdef int encode_map(PackedMap* packed) noexcept nogil:
     cdef const HostMap* described = &packed.described
-    cdef char room[MAP_BYTES + MAP_BYTES]
-    cdef char* aligned = room + (-<size_t>room & (MAP_BYTES - 1))
+    cdef DriverMap encoded
     cdef uint32_t box[MAX_MAP_RANK]
     cdef uint32_t steps[MAX_MAP_RANK]
     cdef int d, swizzle = 3 if described.swizzle == 128 else described.swizzle // 32
     for d in range(MAX_MAP_RANK):
         box[d], steps[d] = described.box[d], described.steps[d]
-    memset(aligned, 0, MAP_BYTES)
     cdef int status = driver.cuTensorMapEncodeTiled(
-        aligned, <int>described.type, described.rank, described.address, <const void*>described.extents,
+        &encoded, <int>described.type, described.rank, described.address, <const void*>described.extents,
         <const void*>&described.strides[1], box, steps, described.interleave // 16, swizzle, described.l2_promotion,
         described.nan_fill,
     )
-    memcpy(packed.bytes, aligned, MAP_BYTES)
-    return status
+    return status or keep(packed, &encoded, described.address)
+
+
+cdef inline int readdress(PackedMap* packed, uint64_t address) noexcept nogil:
+    cdef DriverMap encoded
+    memcpy(&encoded, packed.bytes, MAP_BYTES)
+    return driver.cuTensorMapReplaceAddress(&encoded, address) or keep(packed, &encoded, address)
+
+
+cdef inline int keep(PackedMap* packed, const DriverMap* encoded, uint64_t address) noexcept nogil:
+    memcpy(packed.bytes, encoded, MAP_BYTES)
+    packed.described.address = address
+    if mends_window and span_of(&packed.described) < WIDE_WINDOW_BYTES:
+        packed.bytes[1] &= ~(<uint64_t>1 << WIDE_WINDOW_BIT)
+    return 0
+
+
+cdef uint64_t span_of(const HostMap* described) noexcept nogil:
+    cdef uint64_t span = described.strides[0]
+    cdef int d
+    for d in range(described.rank):
+        span += (described.extents[d] - 1) * described.strides[d]
+    return span
+
+
+cdef int refuse_encoding(const View* view, int status) except -1:
+    raise LaunchError(
+        f"{<object>view.label}, of shape {words_of(view.shape, view.rank)}, has a tensor map that the driver refuses: "
+        f"{status_text(status)}"
+    )
 
 
 cdef int refuse_address(const View* view, int64_t alignment) except -1:

@@ -74,6 +74,7 @@ enum Counter {
     MODULE_LOADS,
     FREES,
     MAP_ENCODINGS,
+    MAP_MOVES,
     COUNTER_KINDS,
 };
 
