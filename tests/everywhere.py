@@ -21,7 +21,10 @@ def architectures():
 
 
 def compile_everywhere(kernel, args=(), kwargs=None):
+    code = str(kernel.lower(*args, **kwargs or {})) if isinstance(kernel, Kernel) else getattr(kernel, "code", "")
     for arch in architectures():
+        if "CUtensorMap" in code and int(arch[3:]) < 90:
+            continue
         if isinstance(kernel, Kernel):
             ptx = kernel.compile(arch, *args, **kwargs or {}).ptx
         elif isinstance(kernel, ComputeKernel):

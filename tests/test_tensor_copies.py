@@ -5,7 +5,7 @@ from typing import Annotated
 import numpy as np
 import pytest
 
-from cubepack import NEW, Batch, In, Out, RawKernel, TensorMap, f16, f32, kernel, u8, u64
+from cubepack import NEW, Batch, In, LaunchError, Out, RawKernel, TensorMap, f16, f32, kernel, sanitize, u8, u64
 from cubepack.symbols import K, M, N, T
 
 COPIES = r"""
@@ -61,12 +61,10 @@ extern "C" __global__ void copy(const __grid_constant__ CUtensorMap x, const __g
 
 
 @pytest.fixture
-def hopper(cuda):
-    import cupy
-
-    if int(cupy.cuda.Device().compute_capability) < 90:
+def hopper(backend):
+    if backend.name == "cuda" and int(pytest.importorskip("cupy").cuda.Device().compute_capability) < 90:
         pytest.skip("tensor maps need compute capability 9.0")
-    return cuda
+    return backend
 
 
 @pytest.mark.parametrize("way", ["call", "updated batch", "raw"])
@@ -107,3 +105,19 @@ def test_a_box_over_the_edge_lands_in_shared_memory_as_its_spec_says(hopper, swi
     places = np.arange(len(chunks))
     expected = chunks[places ^ (places >> 3) % max(swizzle // 16, 1)].ravel()
     assert np.array_equal(image, expected, equal_nan=True) or not hopper.executes
+
+
+def test_the_copies_are_clean_under_the_sanitizer_whichever_device_holds_the_arrays(hopper):
+    values = np.arange(20 * 40, dtype=f32).reshape(20, 40)
+    x, out, again = map(hopper.array, (values, np.zeros_like(values), np.zeros_like(values)))
+    with sanitize():
+        copy(x, out)
+        raw_copy((2, 2), 1, (TILE.of(out, read_only=True), TILE.of(again)))
+    assert np.array_equal(hopper.numpy(again), values)
+
+
+def test_on_the_cpu_a_store_through_a_read_only_map_is_refused():
+    x, out = np.ones((16, 32), f32), np.zeros((16, 32), f32)
+    with pytest.raises(LaunchError, match="read"):
+        raw_copy(1, 1, (TILE.of(x), TILE.of(out, read_only=True)))
+    assert not out.any()

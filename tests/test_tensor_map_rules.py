@@ -18,6 +18,7 @@ from .tensor_maps import TYPES, Seen, address_of, aligned_zeros, raw_show, seen_
 
 PLAIN = {"dtype": f16, "shape": (64, 256), "strides": (512,), "offset": 0, "box": (8, 16)}
 CUBE = {"shape": (4, 8, 16), "strides": (256, 32), "box": (2, 4, 16)}
+NAMED_TYPES = ("u1", "u2", "u4", "i4", "u8", "i8", "f4", "f8", bf16)
 WIDE_CUBE = CUBE | {"interleave": 32, "swizzle": 32}
 
 
@@ -30,7 +31,7 @@ FITTING = {
     "plain": {},
     "offset 16": {"offset": 16},
     **{f"rank {rank}": of_rank(rank) for rank in (1, 5)},
-    **{np.dtype(ty).name: {"dtype": ty, "shape": (64, 64)} for ty in (*["u1", "u2", "u4", "i4", "u8", "i8", "f4", "f8"], bf16)},
+    **{np.dtype(ty).name: {"dtype": ty, "shape": (64, 64)} for ty in NAMED_TYPES},
     "extent 2^32": {"shape": (2**32, 256)},
     "stride 528": {"strides": (528,)},
     "stride 2^40 - 16": {"strides": (2**40 - 16,)},

@@ -354,7 +354,7 @@ def test_a_map_may_be_a_raw_kernels_only_array_and_of_its_own_type(backend):
     a = backend.array(aligned_zeros((8, 16), f32))
     alone = RawKernel(source, "alone")
     alone(1, 1, (7, SPEC.of(a)))
-    with pytest.raises(ValueError, match="device is .* but the arrays are on"):
+    with pytest.raises(ValueError, match=r"device is .* but the arrays are on"):
         alone(1, 1, (7, SPEC.of(a)), device=0 if backend.name == "cpu" else "cpu")
     if not backend.executes:
         assert seen_by_recorder(recording.last_launch().args[1]) == shown(a)
@@ -404,7 +404,8 @@ def test_under_the_sanitizer_a_map_leads_to_the_copy_of_its_array(backend):
             raw(1, 2, (SPEC.of(a),))
 
 
-def test_the_tuners_trials_have_maps_of_its_copies_and_skip_a_box_that_does_not_fit(bench):
+def test_the_tuners_trials_have_maps_of_its_copies_and_skip_a_box_too_large(bench, tmp_path, monkeypatch):
+    monkeypatch.setenv("CUBEPACK_CACHE_DIR", str(tmp_path))  # with no earlier choice in it
     a = bench.matrix()
     recording.take_launches()
     bump.autotune({"ROWS": (4, 300, 8)})(a)
