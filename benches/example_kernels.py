@@ -8,3 +8,4 @@ sys.path.append(str(Path(__file__).resolve().parents[1] / "examples"))
 
 rmsnorm = importlib.import_module("rmsnorm").rmsnorm
 cross_entropy = importlib.import_module("softmax").cross_entropy
+hopper_gemm = importlib.import_module("hopper_gemm").gemm

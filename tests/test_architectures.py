@@ -27,6 +27,8 @@ CALLS_WITHOUT_LIBRARIES = {
     "torch_training.py": "rmsnorm_forward(x, x[0], 0); rmsnorm_backward(x, x, x[0], 0); adam(*x, 1, 1)",
     "dask_stencil.py": "laplace(x)",
 }
+# These have inline PTX that older or newer cards lack.
+ARCHITECTURES = {"mma_gemm.py": ["sm_80", "sm_90"], "hopper_gemm.py": ["sm_90"]}
 
 
 def kernels_of(script):
@@ -47,8 +49,10 @@ def test_its_kernels_compile(name, tmp_path):
     program = f"""
 import sys
 sys.path.append("examples")
-from tests.everywhere import run_script
-run_script({str(path)!r})"""
+from tests import everywhere
+if only := {ARCHITECTURES.get(name)}:
+    everywhere.architectures = lambda: only
+everywhere.run_script({str(path)!r})"""
     printed = run_python("-c", with_driver(program) if name == NEEDS_GPU else program)
     assert re.search(r"(?m)^compiled: \w", printed)
 

@@ -17,6 +17,7 @@ NAMES = (
     "tuning",
     "sanitizer",
     "ptx_route",
+    "hopper_gemm",
     "torch_tensors",
     "torch_operators",
     "packing",
@@ -29,6 +30,7 @@ NAMES = (
     "bandwidth",
     "reduction",
     "reduction_bandwidth",
+    "hopper_gemm_rate",
     "row_traffic",
     "row_bandwidth",
 )

@@ -7,7 +7,7 @@ from fractions import Fraction
 import numpy as np
 import pytest
 
-from cubepack import RawModule, bf16, f16, f32, f64, u64
+from cubepack import RawKernel, RawModule, bf16, f16, f32, f64, u64
 
 ALL = 2**64 - 1
 EDGES = [0, 1, 2**15, 2**31 - 1, 2**31, 2**32 - 1, 2**53 + 1, 2**63 - 1, 2**63, ALL, 2**62 + 2**54 + 1]
@@ -127,3 +127,10 @@ def test_the_instruction_matches_exact_arithmetic(run, kernels, text):
     run(kernels(f"case{list(CASES).index(text)}"), (1,), (len(rows),), (np.array(rows, u64), out))
     expected = {at: value % size for at, row in enumerate(rows) if (value := CASES[text](*row)) is not None}
     assert len(expected) > 20 and {at: int(out[at]) for at in expected} == expected
+
+
+@pytest.mark.cpu
+def test_an_angle_in_turns():
+    source = '__global__ void turn(float* x) { asm("sin.approx.2pi.ftz.f32 %0, %0;" : "+f"(x[threadIdx.x])); }'
+    RawKernel(source, "turn")((1,), (3,), (x := f32([0.25, -1 / 12, 1000.75]),))
+    np.testing.assert_allclose(x, [1, -0.5, -1], atol=1e-6)

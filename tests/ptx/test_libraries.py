@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from cubepack import RawKernel, RawModule, f16, f32, i32, u32
+from cubepack import RawKernel, RawModule, TensorMap, f16, f32, i32, u32
 
 from .headers import curand_options, cute_options
 
@@ -132,3 +132,77 @@ def test_a_cute_tiled_mma(run):
     c = np.zeros((64, 64), f32)
     run(kernel, (1,), (128,), (a, b, c))
     np.testing.assert_array_equal(c, a.astype(f32) @ b.astype(f32).T)
+
+
+def test_cute_with_tma_and_wgmma(run):
+    options = cute_options() or pytest.skip("it needs nvidia-cutlass and CCCL up to 13.0")
+    kernel = RawKernel(
+        (Path(__file__).parent / "cute_hopper.cu").read_text(), "cute_hopper", (*options, "-arch=sm_90a")
+    )
+    a, b = np.random.default_rng(0).integers(-4, 5, (2, 64, 64)).astype(f16)
+    c, spec = np.zeros((64, 64), f32), TensorMap((64, 64), swizzle=128)
+    run(lambda a, b, c: kernel((1,), (128,), (spec.of(a), spec.of(b), c)), a, b, c)
+    np.testing.assert_array_equal(c, a.astype(f32) @ b.astype(f32))
+
+
+PIPELINES = r"""
+#include <cooperative_groups.h>
+#include <cuda/barrier>
+#include <cuda/pipeline>
+#pragma nv_diag_suppress static_var_with_dynamic_init
+
+// Each reverses four rows of 64.
+__global__ void by_barrier(const int* from, int* to) {
+    __shared__ alignas(16) int row[64];
+    __shared__ cuda::barrier<cuda::thread_scope_block> barrier;
+    const auto block = cooperative_groups::this_thread_block();
+    if (threadIdx.x == 0) init(&barrier, 64);
+    block.sync();
+    for (int k = 0; k < 4; ++k) {
+        if (k % 2) cuda::memcpy_async(block, row, from + 64 * k, cuda::aligned_size_t<16>(sizeof row), barrier);
+        else cuda::memcpy_async(block, row, from + 64 * k, cuda::aligned_size_t<4>(sizeof row), barrier);
+        barrier.arrive_and_wait();
+        to[64 * k + threadIdx.x] = row[63 - threadIdx.x];
+        asm volatile("fence.proxy.async;" ::: "memory");
+        barrier.arrive_and_wait();
+    }
+}
+
+__global__ void by_pipeline(const int* from, int* to) {
+    __shared__ alignas(16) int rows[2][64];
+    __shared__ cuda::pipeline_shared_state<cuda::thread_scope_block, 2> state;
+    const auto block = cooperative_groups::this_thread_block();
+    auto pipeline = cuda::make_pipeline(block, &state);
+    for (int k = 0, fetched = 0; k < 4; ++k) {
+        for (; fetched < 4 && fetched < k + 2; ++fetched) {
+            pipeline.producer_acquire();
+            cuda::memcpy_async(block, rows[fetched % 2], from + 64 * fetched, sizeof rows[0], pipeline);
+            pipeline.producer_commit();
+        }
+        pipeline.consumer_wait();
+        to[64 * k + threadIdx.x] = rows[k % 2][63 - threadIdx.x];
+        pipeline.consumer_release();
+    }
+}
+
+__global__ void __cluster_dims__(2) by_cluster(const int* from, int* to) {
+    __shared__ int row[64];
+    const auto cluster = cooperative_groups::this_cluster();
+    row[threadIdx.x] = from[64 * (blockIdx.x ^ 1) + threadIdx.x];
+    cluster.sync();
+    to[64 * blockIdx.x + threadIdx.x] = cluster.map_shared_rank(row, cluster.block_rank() ^ 1)[63 - threadIdx.x];
+    cluster.sync();
+}
+"""
+
+
+@pytest.fixture(scope="module")
+def pipelines():
+    return RawModule(code=PIPELINES)
+
+
+@pytest.mark.parametrize(("name", "blocks"), [("by_barrier", 1), ("by_pipeline", 1), ("by_cluster", 4)])
+def test_cuda_barrier_cuda_pipeline_and_a_clusters_group(run, pipelines, name, blocks):
+    rows, out = np.arange(256, dtype=i32).reshape(4, 64), np.zeros((4, 64), i32)
+    run(pipelines.get_function(name), (blocks,), (64,), (rows, out))
+    np.testing.assert_array_equal(out, rows[:, ::-1])

@@ -8,8 +8,23 @@ import ml_dtypes
 import numpy as np
 
 BF16, E4M3, E5M2 = ml_dtypes.bfloat16, ml_dtypes.float8_e4m3fn, ml_dtypes.float8_e5m2
-TYPES = {"s8": np.int8, "e4m3": E4M3, "f16": np.float16, "bf16": BF16, "tf32": np.float32}
+TYPES = {
+    "u8": np.uint8,
+    "s8": np.int8,
+    "u16": np.uint16,
+    "u32": np.uint32,
+    "s32": np.int32,
+    "u64": np.uint64,
+    "e4m3": E4M3,
+    "f16": np.float16,
+    "bf16": BF16,
+    "f32": np.float32,
+    "f32_ftz": np.float32,
+    "tf32": np.float32,
+    "f64": np.float64,
+}
 WORD = 0xFFFFFFFF
+SPARE = 1024 + 64  # dynamic shared bytes for aligned_shared() and the barriers
 
 
 @dataclass
@@ -20,15 +35,34 @@ class Out:
 
 
 @dataclass
+class TensorMap:
+    """The arguments of cuTensorMapEncodeTiled, innermost dimension first."""
+
+    tensor: np.ndarray | Out
+    dtype: str
+    dims: tuple[int, ...]
+    strides: tuple[int, ...]  # in bytes, from the second dimension on
+    box: tuple[int, ...]
+    steps: tuple[int, ...] = (1,) * 6  # elementStrides
+    swizzle: int = 0  # the span in bytes
+    l2_promotion: int = 0
+    nan_fill: bool = False
+    in_memory: bool = False  # passed as a pointer to global memory, not by value
+
+
+@dataclass
 class Case:
     name: str
     file: str
     kernel: str
-    args: dict[str, int | np.ndarray | Out]  # in order
+    args: dict[str, int | np.ndarray | Out | TensorMap]  # in order
     reference: Callable[[], dict[str, np.ndarray]] | None = None
     tolerance: float = 0.0  # absolute
     grid: tuple[int, int, int] = (1, 1, 1)
     block: tuple[int, int, int] = (32, 1, 1)
+    cluster: tuple[int, int, int] | None = None
+    shared: int = 0  # dynamic bytes
+    cooperative: bool = False
 
 
 class Random:
@@ -73,3 +107,8 @@ def make(name, kernel, args, reference=None, **launch):
     """The name's first part is the file. The reference is a function, or the arrays themselves."""
     function = reference.copy if isinstance(reference, dict) else reference
     return Case(name, name.split(".")[0] + ".cu", kernel, args, function, **launch)
+
+
+def swizzle(address, span):
+    """Where a byte of shared memory goes: its 16-byte chunk's index is XORed with its 128-byte line's."""
+    return address ^ (address >> 7 & span // 16 - 1) << 4 if span else address

@@ -1,4 +1,4 @@
-"""The cases of mma.cu and gemm_mma.cu."""
+"""The cases of mma.cu."""
 
 import itertools
 
@@ -136,14 +136,3 @@ def mma():
 
     values = np.arange(64, dtype=np.uint16).reshape(8, 8)
     yield make("mma.movmatrix", "movmatrix", {"values": values, "out": out((8, 8), np.uint16)}, {"out": values.T})
-
-
-def gemm_mma():
-    for data, m, n, k in ("exact", 64, 64, 32), ("exact", 128, 128, 256), ("random", 128, 128, 256):
-        name = f"gemm_mma.{data}_{m}x{n}x{k}"
-        random = Random(name)
-        a, b = factors(random, data, "bf16", (m, k)), factors(random, data, "bf16", (k, n))
-        args = {"a": a.view(np.uint16), "b": b.view(np.uint16), "c": out((m, n), np.float32), "n": n, "k": k}
-        reference = {"c": cast(a.astype(np.float64) @ b.astype(np.float64), np.float32)}
-        launch = {"grid": (n // 64, m // 64, 1), "block": (128, 1, 1)}
-        yield make(name, "gemm", args, reference, tolerance=0.0 if data == "exact" else 1e-3, **launch)

@@ -26,7 +26,7 @@ def gpu_unit(source: RawSource, who: str, described: Sequence[str] = ()) -> Unit
     macros, options = split_capital_macros(source.compiler_options)
     return Unit(
         who,
-        source.text(HEADER * bool(described) + macros, describing(described)),
+        source.text(HEADER * bool(described or source.wanted) + macros, describing(described)),
         options,
         raw=source,
         facts={"described": described},

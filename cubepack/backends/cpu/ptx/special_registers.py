@@ -14,6 +14,7 @@ _BY_AXIS = {
 SPECIAL_REGISTERS = {
     **{f"%{name}.{axis}": value.format(k) for name, value in _BY_AXIS.items() for k, axis in enumerate("xyz")},
     **{f"%envreg{k}": "0" for k in range(32)},
+    **{f"%pm{k}": "0" for k in range(8)},
     **dict.fromkeys(("%smid", "%gridid", "%current_graph_exec"), "0"),
     **dict.fromkeys(("%clock", "%clock64", "%globaltimer", "%globaltimer_lo"), "nanoseconds()"),
     **dict.fromkeys(("%clock_hi", "%globaltimer_hi"), "(nanoseconds() >> 32)"),

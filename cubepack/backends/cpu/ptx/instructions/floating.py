@@ -1,5 +1,7 @@
 """Floating-point arithmetic. include/cubepack/ptx/floats.h has the functions that it calls."""
 
+import math
+
 from ..operation import FLOATS, HALVES, Op, handles
 from ..syntax import BITS, Operand
 
@@ -76,7 +78,9 @@ def _arithmetic(op: Op) -> str:
     flush, rounding, is_narrow = bool(op.take("ftz")), op.take("rn rz rm rp") or "rn", op.type in HALVES.split()
     op.take("approx full")
     words = {"f": "f" * (op.type == "f32"), "keeps_nan": int(bool(op.take("NaN")))}
-    if count == 3 and is_narrow:
+    if op.name in ("sin", "cos") and op.take("2pi"):  # the angle is in turns
+        template = template.format(f"{math.tau} * __builtin_fmod({{0}}, 1)")
+    elif count == 3 and is_narrow:
         template = "fused_for_narrowing({0}, {1}, {2})"
     elif op.name in ("min", "max") and op.take("xorsign") and op.need("abs"):
         magnitude = template.replace("{0}, {1}", "__builtin_fabs({0}), __builtin_fabs({1})")
