@@ -47,3 +47,11 @@ def test_the_shipping_guide_makes_a_wheel_that_needs_no_compiler(tmp_path):
     zipfile.ZipFile(project / "gains-1.0-py3-none-any.whl").extractall(installed)
     check = "import sys; sys.modules['cuda'] = None\n" + (project / "check.py").read_text()
     run_python("-c", check, cwd=installed, PATH=os.devnull, CXX="", CUBEPACK_CACHE_DIR=tmp_path / "empty")
+
+
+def test_the_porting_guide_quotes_the_example():
+    """tests/interop runs the example itself, whose compile takes a minute."""
+    quotes = files_of("porting.md")
+    assert quotes
+    for name, text in quotes:
+        assert text in (ROOT / "examples/extension" / name).read_text()
