@@ -215,7 +215,7 @@ def test_a_bundle_serves_it_with_no_compiler(backend, tmp_path, monkeypatch):
 
 
 @pytest.mark.cpu
-@pytest.mark.parametrize("ptx", [False], ids=["source"])
+@pytest.mark.parametrize("ptx", [False, True], ids=["source", "ptx"])
 def test_the_sanitizer_knows_the_arrays_behind_a_struct(ptx):
     code = """struct P { float* x; float* y; int n; };
     __global__ void k(P p) { p.y[0] = p.x[p.n]; if (p.n == 1) p.x[0] = 5; }"""
@@ -226,6 +226,9 @@ def test_the_sanitizer_knows_the_arrays_behind_a_struct(ptx):
         assert y[0] == 3
         with pytest.raises(cubepack.SanitizerError, match=r"(?s)out-of-bounds.*\bx\b"):
             k(x, y, 4)
+        with pytest.raises(cubepack.SanitizerError, match=r"(?s)write to global memory, x\[0\].*only be read"):
+            k(x, y, 1)
+    assert x[0] == 0
 
 
 @pytest.mark.cpu

@@ -16,9 +16,11 @@ public:
     INLINE bool see(Event& event) {
         if (!event.region || !event.region->holds(event.address, event.size))
             event.region = region_of(event.address, event.size);
-        if (event.region && !(event.region->mask && is_in_gap(event))) return true;
-        findings_.add_access("out-of-bounds", event);
-        return false;
+        if (!event.region || (event.region->mask && is_in_gap(event)))
+            return findings_.add_access("out-of-bounds", event), false;
+        if (event.writes() && event.region->read_only)
+            return findings_.add_access("out-of-bounds", event, "It is an input, which may only be read."), false;
+        return true;
     }
 
 private:

@@ -14,9 +14,9 @@ Problem* Findings::add(const char* kind, const std::vector<Witness>& witnesses, 
     return &entry.problem;
 }
 
-void Findings::add_access(const char* kind, Event event) {
+void Findings::add_access(const char* kind, Event event, const char* text) {
     if (Problem* problem = add(kind, {{event.thread, event.site, action_of(event.plane)}}))
-        problem->address = event.address, problem->size = event.size;
+        problem->address = event.address, problem->size = event.size, problem->text = text;
 }
 
 void Findings::add_race(Witness writer, Plane its, Witness other, Plane ours, size_t address, size_t size,

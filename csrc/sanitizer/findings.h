@@ -18,7 +18,7 @@ public:
     // Returns the problem for the caller to fill in, or null if it is known already. `returns` are the sites of those
     // that a missing thread took.
     Problem* add(const char* kind, const std::vector<Witness>& witnesses, const std::vector<uint32_t>& returns = {});
-    void add_access(const char* kind, Event event);
+    void add_access(const char* kind, Event event, const char* text = "");
     void add_race(Witness earlier, Plane its, Witness later, Plane ours, size_t address, size_t size,
                   const char* missing);
     // Atomic writes may race with this read: it is the guess that starts an atomicCAS loop, or it polls for them.

@@ -17,6 +17,7 @@ struct Extent {
     int space;
     bool unwritten;  // it may not be read before it is written
     bool per_thread;  // it is thread-local, so each block of a gang has its own
+    bool read_only;
 };
 
 // What a launch has done to global memory. A span is a start and a stop, each a size_t, and they come in order.

@@ -190,8 +190,10 @@ wrong = Cases(
     ("route", "name"), [(key, name) for key in UNSEEN for name in WRONG if name not in UNSEEN[key]]
 )
 def test_each_mistake_is_found_at_its_lines(name, route):
-    if name.endswith("vector") and is_clang():
+    if name.endswith("vector") and route == "source" and is_clang():
         pytest.skip("clang++ does not check the alignment of a struct that is copied whole")
+    if name.startswith(("an unread atomic", "a reset with no")) and route == "source" and is_clang():
+        pytest.skip("clang++ is not optimizing, and so keeps every atomic's result")
     kind, blocks, words, body = WRONG[name]
     first, *others = wrong.findings(name, route, blocks=blocks, shared_mem=128)
     assert (first.kind, first.route) == (kind, "source" if route == "source" else "ptx")

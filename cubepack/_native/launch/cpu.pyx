@@ -45,7 +45,7 @@ cdef extern from "sanitizer/sanitizer.h" namespace "cubepack::sanitizer" nogil:
     cdef struct Extent:
         size_t start, size, mask
         int space
-        bint unwritten, per_thread
+        bint unwritten, per_thread, read_only
 
     cdef struct Footprint:
         string name, touched, written

@@ -4,7 +4,7 @@ cimport cython
 
 from ..arrays.group cimport announce_writes
 from ..arrays.readers cimport Reader
-from ..arrays.view cimport HOST, View, words_of
+from ..arrays.view cimport HOST, View, is_written, words_of
 from ..values.dtypes cimport item_size
 from ..values.limits cimport MAX_THREADS
 
@@ -148,6 +148,7 @@ cdef list described_views(const Arrays* arrays):
                 "strides": tuple([stride * item_size(view.code) for stride in words_of(view.strides, view.rank)]),
                 "item_size": item_size(view.code),
                 "writable": view.writable,
+                "is_input": not is_written(view),
                 "unwritten": k < 32 and arrays.unwritten >> k & 1 != 0,
             })
     return described

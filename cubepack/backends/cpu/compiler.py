@@ -57,6 +57,9 @@ _CLANG_FLAGS = (
     "-Wno-pass-failed",
     "-fbracket-depth=8192",  # it counts each term of a fold over the parameters
     *(f"-fno-builtin-{name}" for name in ("fmin", "fminf", "fmax", "fmaxf")),  # ours put -0 below +0
+    *(
+        f"-fno-builtin-{name}{f}" for name in ("lrint", "llrint", "lround", "llround") for f in ("", "f")
+    ),  # and saturate
 )
 # Loading and inspecting the library depend on these, so they come last.
 _REQUIRED_FLAGS = (

@@ -101,6 +101,7 @@ class SanitizedLaunch:
                 else:
                     areas.append(_placed(group, room, as_on_device=self._totals is not None and not self._on_device))
                     mirror.fetch(group)
+            areas = [area._replace(read_only=self._is_read_only(area)) for area in areas]
             _write_parameters(table, self._given, groups)
             outcome = self._execute(table, areas, dynamic_shared, shared_bytes, any_address=in_place)
             for problem in outcome["problems"]:
@@ -112,6 +113,10 @@ class SanitizedLaunch:
                 if group.start + group.shift in written:
                     mirror.store(group)
         return areas, outcome
+
+    def _is_read_only(self, area: Area) -> bool:
+        guards = self._subject.guards_inputs
+        return bool(area.arguments) and all(not each.writable or (guards and each.is_input) for each in area.arguments)
 
     def _live_blocks(self) -> int:
         """How many are alive at once, or more. The runtime refuses a launch that needs too many."""

@@ -34,7 +34,8 @@ class Argument(NamedTuple):
     shape: tuple[int, ...]
     strides: tuple[int, ...]  # in bytes
     item_size: int
-    writable: bool
+    writable: bool  # the array allows it
+    is_input: bool  # the kernel says that it only reads it
     unwritten: bool
 
     def measured(self) -> "Argument":
@@ -77,6 +78,7 @@ class Area(NamedTuple):
     item_size: int = 0  # if it is known
     arguments: tuple[Argument, ...] = ()  # where the kernel finds them
     per_thread: bool = False  # it is thread-local, so each live block has its own
+    read_only: bool = False
 
 
 class Group:

@@ -87,6 +87,8 @@ class Report:
             place, extent = _place(area, address, size)
         if kind == "race":
             return f"race on {place}", text
+        if kind == "out-of-bounds" and text:
+            return f"write to {place}", text
         if kind == "uninitialized":
             return f"uninitialized read of {place}", "Nothing has written it."
         if kind == "misaligned":

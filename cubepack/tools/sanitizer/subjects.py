@@ -40,6 +40,7 @@ class Subject(NamedTuple):
     pointers: tuple[tuple[int, Parameter], ...] = ()  # a raw kernel's, with their positions
     variable: Callable[[str], Any] | None = None  # finds a raw program's own copy of one
     marks_returns: bool = True
+    guards_inputs: bool = False  # no `const` keeps it from writing them
     maps: Sequence[int] = ()  # the positions of the parameters that may be tensor maps
 
 
@@ -113,6 +114,7 @@ def _raw(
         "cubepack_entry_0",
         pointers=tuple((position, each) for position, each in enumerate(parameters) if each.is_pointer),
         variable=program.variable,
+        guards_inputs=bool(source.wanted),
         maps=[position for position, each in enumerate(parameters) if each.size == MAP_BYTES],
         # nvcc compiles a text of its own.
         marks_returns=source.path is None and (route, source.backend) != ("ptx", "nvcc"),
