@@ -177,8 +177,10 @@ def test_the_kernels_of_a_file_share_its_variables(backend):
     assert x[0] == 7
     with pytest.raises(TypeError, match="would not share the variable total with"):
         run(backend, made("late<1>(x)", code, x=Out[i32, N]), x)
-    with pytest.raises(TypeError, match="reads the __constant__ set_by_the_host"):
-        run(backend, made("look(x)", code, x=InOut[f32, N]), np.zeros(1, f32))
+    copied = code.replace("__constant__", "__device__") + "\n#define SET cudaMemcpyToSymbol(set_by_the_host, x, 16);"
+    for source in (code, copied):
+        with pytest.raises(TypeError, match="set_by_the_host, which host code would set"):
+            run(backend, made("look(x)", source, x=InOut[f32, N]), np.zeros(1, f32))
 
 
 def test_it_is_an_ordinary_kernel(backend):

@@ -33,4 +33,5 @@ NAMES = (
     "hopper_gemm_rate",
     "row_traffic",
     "row_bandwidth",
+    "extension",
 )

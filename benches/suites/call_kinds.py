@@ -5,13 +5,14 @@ from typing import Literal
 
 import cupy
 
-from cubepack import NEW, Batch, In, InOut, Out, Scalar, elementwise, f32, f64, kernel
+from cubepack import NEW, Batch, Global, In, InOut, Out, Scalar, elementwise, f32, f64, kernel
 from cubepack.symbols import M, N, T
 
 from ..kernels import axpy
 from ..operands import SHAPE, axpy_operands
 from ..results import Figure, within
 from ..session import Session
+from ..sources import source
 from ..timing import Case, time_launches
 from .launch import CALL, call_case
 
@@ -19,12 +20,13 @@ TWO_DTYPES = "cubepack, two dtypes in turn"
 LITERAL = "cubepack, a Literal extent"
 REVERSED = "cubepack, a reversed view"
 ABSENT = "cubepack, an absent optional"
+EXISTING = "cubepack, a Global"
 ALLOCATING, BY_HAND = "cubepack, a NEW output", "cupy.empty and a cubepack call"
 UPDATE = "cubepack, update(a=0.5) in a batch"
 ADAM_REPLAY, ADAM_CALLS = "cubepack, 200 updates and a replay", "cubepack, 200 Adam calls"
 
 TARGETS = [
-    *(within(name, 1.25, of=CALL) for name in (TWO_DTYPES, LITERAL, REVERSED, ABSENT)),
+    *(within(name, 1.25, of=CALL) for name in (TWO_DTYPES, LITERAL, REVERSED, ABSENT, EXISTING)),
     within(ALLOCATING, 1.1, of=BY_HAND),
     within(UPDATE, 1.5, of=CALL),
     within(ADAM_REPLAY, 2, of=ADAM_CALLS),
@@ -51,6 +53,11 @@ def allocating(a: Scalar[T], x: In[T, M, N], y: In[T, M, N], out: Out[T, M, N] =
     return AXPY
 
 
+@kernel(grid="cdiv(out.size, 256)", block=256)
+def existing(a: Scalar[f32], x: In[f32, M, N], y: In[f32, M, N], out: Out[f32, M, N]) -> Global:
+    return Global(source("axpy.cu"), "axpy_flat(a, x, y, out, out.size)")
+
+
 @elementwise
 def adam(p: InOut[T], grad: In[T], mean: InOut[T], variance: InOut[T], lr: Scalar[f32]) -> str:
     return """
@@ -71,6 +78,7 @@ def own_cases() -> list[Case]:
         Case(LITERAL, "axpy(2.0, x, y, out)", names | {"axpy": fixed_width}),
         Case(REVERSED, "axpy(2.0, x, y, out)", names | {"x": names["x"][::-1]}),
         Case(ABSENT, "axpy(2.0, x, y, out)", names | {"axpy": with_bias}),
+        Case(EXISTING, "axpy(2.0, x, y, out)", names | axpy_operands(cupy, transposed=False) | {"axpy": existing}),
         Case(ALLOCATING, "axpy(2.0, x, y)", names | {"axpy": allocating}),
         Case(BY_HAND, "axpy(2.0, x, y, empty(shape, f32))", names),
         Case(UPDATE, "member.update(a=0.5)", {"member": member, "batch": batch}),

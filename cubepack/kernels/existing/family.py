@@ -15,6 +15,9 @@ from .spelling import spelled
 
 _MOST_COMBINATIONS = 16  # of one kernel's constrained type variables
 _VARIABLE = r"__(device|managed)__[^(;{]*;"
+_SET_BY_THE_HOST = (
+    r"__constant__[^;(){{}}=]*\b{name}\s*(\[[^;=]*)?;|\bcuda(MemcpyToSymbol\w*|GetSymbolAddress)\s*\([^;]*\b{name}\b"
+)
 
 _families: weakref.WeakValueDictionary[RawSource, "Family"] = weakref.WeakValueDictionary()
 
@@ -59,10 +62,10 @@ class Family:
         for name in (source_name(symbol).rpartition("::")[2] for symbol in symbols):
             if not re.search(rf"\b{re.escape(name)}\b", code):  # a library's tag
                 continue
-            if re.search(rf"__constant__[^;(){{}}=]*\b{re.escape(name)}\s*(\[[^;=]*)?;", code):
+            if re.search(_SET_BY_THE_HOST.format(name=re.escape(name)), code):
                 raise TypeError(
-                    f"{who}(): {function} reads the __constant__ {name}, which host code would set, and that is never "
-                    "run; give it an initial value, or use a RawModule and its get_global()"
+                    f"{who}(): {function} uses the variable {name}, which host code would set, and that is never run; "
+                    "give it an initial value, or use a RawModule and its get_global()"
                 )
             users = self._users.setdefault((device, name), {})
             if other := next((each for each in users if each != function and users[each] != module), None):
