@@ -137,3 +137,17 @@ def test_a_loop_over_elements_may_use_volatile():
         return "out = x + step;"
 
     assert raised(np.arange(3, dtype=i32)).tolist() == [2, 3, 4]
+
+
+def test_a_spin_on_an_atomic_lets_a_later_thread_run():
+    code = """extern "C" __global__ void k(int* out) {
+        __shared__ int flag;
+        flag = 0;
+        __syncthreads();
+        if (threadIdx.x == 40) atomicExch(&flag, 7);
+        int seen;
+        while (!(seen = atomicAdd(&flag, 0)));
+        out[threadIdx.x] = seen + threadIdx.x;
+    }"""
+    cubepack.RawKernel(code, "k")(1, THREADS, (out := np.zeros(THREADS, i32),))
+    assert out.tolist() == (t + 7).tolist()

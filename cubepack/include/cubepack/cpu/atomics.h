@@ -14,14 +14,20 @@ struct Polling {
 };
 static __thread Polling polling asm("cubepack_state_polling");
 
-[[gnu::noinline, gnu::cold, maybe_unused]] static void give_way() {
+// Returns true. It is called `const` so that it is dropped, as the sanitizer's call is, with a result that goes unused.
+[[gnu::const, gnu::noinline, maybe_unused]] static bool note_poll(const void* address, unsigned long long bits) {
+    if (address != polling.address || bits != polling.bits) return polling = {address, bits, 0}, true;
+    if (++polling.repeats % 256) return true;
     const uint3 own = threadIdx;
     host->services->yield(host);
     threadIdx = own;
+    bool opaque = true;  // or the compiler would know the answer, and need no call
+    asm("" : "+r"(opaque));
+    return opaque;
 }
 
-// An atomic orders nothing unless its thread uses the result. Every atomic is inlined and returns through this, so
-// that the sanitizer's call is dropped together with an unused result.
+// An atomic waits for nothing and orders nothing unless its thread uses the result. So each is inlined, and returns
+// through this.
 template <class Ty> __forceinline__ Ty result_of([[maybe_unused]] const void* address, Ty old) {
     unsigned long long bits = 0;
     __builtin_memcpy(&bits, &old, sizeof old);
@@ -30,9 +36,7 @@ template <class Ty> __forceinline__ Ty result_of([[maybe_unused]] const void* ad
 #elif defined(CUBEPACK_LOCKSTEP)  // its hooks give way
     return old;
 #else
-    if (address != polling.address || bits != polling.bits) polling = {address, bits, 0};
-    else if (++polling.repeats % 256 == 0) give_way();
-    return old;
+    return note_poll(address, bits) ? old : Ty();
 #endif
 }
 
