@@ -135,8 +135,7 @@ def test_a_kernel_that_needs_its_very_architecture_launches(recorder):
     generated(out)
     RawKernel(f'extern "C" __global__ void raw(float*) {{ {fence} }}', "raw")((1,), (128,), (out,))
     assert [launch.name for launch in recorder.take_launches()] == ["generated", "raw"]
-    with pytest.raises(CompileError, match=r"(?s)for sm_90:.*wgmma"):
-        generated.compile("sm_90", out)
+    assert ".target sm_90a\n" in generated.compile("sm_90", out).ptx
 
 
 def test_an_error_that_only_the_very_architecture_reaches_is_shown():

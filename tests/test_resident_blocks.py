@@ -61,6 +61,10 @@ def test_more_than_any_multiprocessor_holds_is_refused(backend, threads, blocks,
         backend.run(count, X.copy(), threads, blocks)
 
 
+def test_a_tuner_passes_over_a_count_that_cannot_be():
+    assert count.autotune({"BLOCKS": (64, 2)}).best(X.copy()) == {"BLOCKS": 2}
+
+
 def test_it_must_be_constant_and_have_a_block_to_go_with():
     with pytest.raises(ValueError, match="min_blocks 'N' varies by launch"):
         Kernel("varied", {"x": Out[f32, N]}, "", grid=1, min_blocks="N")

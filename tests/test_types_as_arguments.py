@@ -1,7 +1,7 @@
 """`DType[U]`, and the element type e8m0."""
 
 import pickle
-from typing import TypeVar
+from typing import Literal, TypeVar
 
 import numpy as np
 import pytest
@@ -16,6 +16,7 @@ from cubepack import (
     Out,
     RawKernel,
     Scalar,
+    Vector,
     bf16,
     bool_,
     e4m3,
@@ -130,6 +131,20 @@ def test_a_scale_rounds_its_magnitude_up_and_saturates(backend, source):
     values = np.concatenate([powers, np.nextafter(powers, source(np.inf)), powers * source(0.75), edges])
     expected = [*range(255), *range(1, 255), 254, *range(255), 0, 0, 129, 254, 254, 255]
     assert converted(backend, values, e8m0).view(u8).tolist() == expected
+
+
+def test_scales_may_be_reduced_and_read_as_vectors(backend):
+    scales = np.arange(120, 136, dtype=u8).view(e8m0)
+    backend.run(total, scales, summed := np.zeros((), f32))
+    assert summed == scales.astype(f32).sum()
+    last = Kernel("last", {"x": In[Vector[e8m0, Literal[4]]], "out": Out[f32]}, "out[i] = x[i][3];", over="x")
+    backend.run(last, scales, out := np.zeros(4, f32))
+    np.testing.assert_array_equal(out, scales[3::4].astype(f32))
+
+
+def test_a_tuned_kernel_takes_one():
+    tuned = cast.autotune({"block": (32, 64)})
+    assert [tuned(X, dtype=dtype).dtype for dtype in (f16, f32, f16)] == [f16, f32, f16]
 
 
 def test_a_quantizer_scales_its_blocks(backend):

@@ -90,14 +90,15 @@ def test_it_makes_the_launch_that_a_call_would_on_xlas_stream_and_device(xla, re
     assert recorder.counters() - before == recorder.Counters(launches=2)
 
 
-def test_clusters_and_large_shared_memory_reach_the_driver(xla, recorder):
-    @kernel(grid=4, cluster=2, shared={"room": (f32, "20 * N")})
+def test_clusters_pdl_and_large_shared_memory_reach_the_driver(xla, recorder):
+    @kernel(grid=4, cluster=2, pdl=True, shared={"room": (f32, "20 * N")})
     def roomy(x: In[f32, N], out: Out[f32, N] = NEW):
         return "room[UNIT_POS] = x(UNIT_POS); __syncthreads(); out(UNIT_POS) = room[0];"
 
     assert xla(plan_for(roomy.jax_op(), VALUES), *on_device(2)) is None
     (launch,) = recorder.take_launches()
     assert (launch.grid, launch.cluster, launch.shared_bytes) == ((4, 1, 1), (2, 1, 1), 80 * SIZE)
+    assert launch.programmatic
 
 
 def test_a_reduction_gets_the_workspace_that_the_gpu_needs(xla, cuda):

@@ -96,8 +96,11 @@ cdef int gather(PyObject** inputs, str who, PyObject** given, Py_ssize_t count, 
     cdef Py_ssize_t k, place
     if count > POSITIONAL_COUNT:
         raise TypeError(f"{who}() takes (grid, block, args, shared_mem), not {count} positional values")
+    cdef bint is_whole = keywords == NULL and count > ARGS
     for k in range(INPUT_COUNT):
-        inputs[k] = given[k] if k < count else NULL
+        inputs[k] = given[k] if k < count else <PyObject*>None if is_whole else NULL
+    if is_whole:
+        return 0
     if keywords != NULL:
         for k, name in enumerate(<tuple>keywords):
             place = place_of(name, who)
