@@ -69,6 +69,7 @@ cdef class LaunchTarget:
     cdef vector[Expected] buffers
     cdef list labels
     cdef list maps  # (the buffer's position, its spec, a MapWriter)
+    cdef size_t map_count
     cdef Launch launch
     cdef dict executables
 
@@ -84,6 +85,7 @@ cdef class LaunchTarget:
         for label, item, rank, row_alignment, access, spec in bindings:
             if spec is not None:
                 self.maps.append((len(self.labels), <MapSpec?>spec, MapWriter()))
+                self.map_count += 1
             self.labels.append(f"{name}(): {label}")
             self.buffers.push_back(Expected(
                 type_code(item.elem), item.vectorization, -1 if rank is None else rank, row_alignment,
@@ -137,7 +139,10 @@ cdef class KernelLauncher:
 
     def register_tensor_map(self, array, MapSpec spec not None, int vectorization=1):
         """A tensor that also has a tensor map, for a `Binding` with the same `tensor_map`."""
-        self.add_buffer(array, Buffer(vectorization, True), "register_tensor_map(): array", spec)
+        label = "register_tensor_map(): array"
+        check_map(array, spec, label)
+        self.add_buffer(array, Buffer(vectorization, True), label)
+        self.maps += ((len(self.sources) - 1, spec),)
 
     def register(self, argument):
         """Anything with a `register(launcher)` method. If that fails, nothing of it stays registered."""
@@ -184,20 +189,15 @@ cdef class KernelLauncher:
         self.buffers, self.tensors, self.maps = other.buffers, other.tensors, other.maps
         return 0
 
-    cdef int add_buffer(self, source, Buffer buffer, label, MapSpec spec=None) except -1:
+    cdef int add_buffer(self, source, Buffer buffer, label) except -1:
         cdef Arrays arrays
-        cdef PackedMap checked
         if buffer.width < 1 or buffer.width & (buffer.width - 1):
             raise ValueError(f"{label} has a vectorization of {buffer.width}, which is not a power of two")
         start_arrays(&arrays, alloca(storage_for(1)), 1)
         try:
             read_buffer(&arrays, source, buffer, self.scalars.wide, label, READS)
-            if spec is not None and arrays.views.size:
-                write_map(MapWriter(), spec, arrays.views, HOST, &checked)
         finally:
             release_arrays(&arrays)
-        if spec is not None:
-            self.maps += ((len(self.sources), spec),)
         self.sources.append(source)
         self.buffers.push_back(buffer)
         self.tensors += buffer.is_tensor
@@ -293,7 +293,7 @@ cdef class KernelLauncher:
         for k in range(arrays.count):
             check_binding(&arrays.views[k], self.buffers[k], &target.buffers[k])
             longest = max(longest, arrays.views[k].size)
-        if self.maps or target.maps:
+        if target.map_count or self.maps:
             self.check_maps(target)
         check_overlap(arrays)
         if not target.wide and not threads_fit_u32(&launch, longest):
@@ -310,11 +310,11 @@ cdef class KernelLauncher:
             executable = target.build(None if arrays.device == NO_DEVICE else arrays.device)
             if arrays.device != NO_DEVICE:  # else it follows the current device
                 executable = target.executables.setdefault(arrays.device, executable)
-        cdef size_t count = arrays.count + 1 + len(target.maps)
-        cdef PackedMap* packed = <PackedMap*>alloca(len(target.maps) * sizeof(PackedMap))
-        for k in range(len(target.maps)):
-            position, spec, writer = <tuple>target.maps[k]
-            write_map(<MapWriter>writer, <MapSpec>spec, &arrays.views[<int>position], arrays.device, packed + k)
+        cdef size_t count = arrays.count + 1 + target.map_count
+        cdef PackedMap* packed = NULL
+        if target.map_count:
+            packed = <PackedMap*>alloca(target.map_count * sizeof(PackedMap))
+            write_maps(target, arrays, packed)
         self.check_unchanged(sources, arrays.count)  # Python has run since, and with it other threads
         self.check_counts(target)
         self.lay_out(&layout, arrays)
@@ -322,7 +322,7 @@ cdef class KernelLauncher:
         for k in range(arrays.count):
             launch.params[k] = &arrays.views[k].pointer
         launch.params[arrays.count] = launch.params + count
-        for k in range(len(target.maps)):
+        for k in range(<int>target.map_count):
             launch.params[arrays.count + 1 + k] = packed + k
         self.write(&layout, arrays, <char*>launch.params[arrays.count])
         submit(<Executable?>executable, &launch, arrays)
@@ -338,6 +338,25 @@ cdef int read_buffer(Arrays* arrays, source, Buffer buffer, bint wide, label, Ro
             f"{words_of(view.strides, view.rank)}, does not fit the address type U32, whose limit is 2^31 - 1"
         )
     return check_vectors(view, buffer.width) if buffer.width > 1 else 0
+
+
+cdef int check_map(source, MapSpec spec, label) except -1:
+    cdef Arrays arrays
+    cdef PackedMap unused
+    start_arrays(&arrays, alloca(storage_for(1)), 1)
+    try:
+        if add_array(&arrays, source, reader_for(source), label, READS).size:  # an empty one may never be launched
+            write_map(MapWriter(), spec, arrays.views, HOST, &unused)
+    finally:
+        release_arrays(&arrays)
+    return 0
+
+
+cdef int write_maps(LaunchTarget target, const Arrays* arrays, PackedMap* packed) except -1:
+    for position, spec, writer in target.maps:
+        write_map(<MapWriter>writer, <MapSpec>spec, &arrays.views[<int>position], arrays.device, packed)
+        packed += 1
+    return 0
 
 
 cdef str described(int code, int width, int rank):

@@ -76,10 +76,10 @@ cdef class RawSignature:
             )
 
     cdef int pack(self, tuple args, Arrays* arrays, void** params, char* packed) except -1:
-        cdef RawSlot* slot = NULL
-        cdef PyObject* argument = NULL
+        cdef RawSlot* slot
+        cdef PyObject* argument
         cdef size_t k
-        cdef bint undecided = False, has_maps = False
+        cdef bint undecided = False
         if <size_t>len(args) != self.slots.size():
             refuse_count(self, args)
         try:
@@ -95,9 +95,7 @@ cdef class RawSignature:
                     pack_number(slot, <object>argument, <uint64_t*>params[k])
                 elif is_value_or_pointer(slot, <object>argument):
                     undecided = True
-                elif slot.size == MAP_BYTES and pack_map(slot, <object>argument, arrays, <PackedMap*>params[k]):
-                    has_maps = True
-                else:
+                elif slot.size != MAP_BYTES or not pack_map(slot, <object>argument, arrays, <PackedMap*>params[k]):
                     pack_uncommon(slot, <object>argument, arrays, params[k])
             if undecided:
                 pack_undecided(self, args, arrays, params)
@@ -105,9 +103,10 @@ cdef class RawSignature:
             refuse_host_array(arrays)
             raise
         except TypeError:
-            refuse_misplaced_map(slot, <object>argument)
+            for k in range(self.slots.size()):
+                refuse_misplaced_map(&self.slots[k], args[k])
             raise
-        if has_maps and arrays.device == HOST:
+        if arrays.device == HOST and self.map_writers:
             for k in range(self.slots.size()):
                 refuse_driver_map(&self.slots[k], <PackedMap*>params[k])
         return 0
