@@ -1,24 +1,7 @@
 """CuPy's current stream. Its function for that takes a third of a bound launch, all of it to find the
 thread's table of streams, so that table is kept where it can be."""
 
-from cpython.object cimport PyObject
 from cpython.pycapsule cimport PyCapsule_GetName, PyCapsule_GetPointer
-
-
-cdef extern from "Python.h":
-    """
-    #if PY_VERSION_HEX < 0x030D0000
-    #define Py_IsFinalizing _Py_IsFinalizing
-    #endif
-    """
-    ctypedef struct PyThreadState:
-        uint64_t id
-    PyThreadState* PyThreadState_Get()
-    Py_ssize_t Py_REFCNT(PyObject* instance)
-    bint Py_IsFinalizing()
-    Py_ssize_t PyList_GET_SIZE(PyObject* items)
-    PyObject* PyList_GET_ITEM(PyObject* items, Py_ssize_t at)
-    Py_ssize_t PyLong_AsSsize_t(PyObject* number) except? -1
 
 ctypedef intptr_t (*StreamOnDevice)(int) except? -1
 ctypedef intptr_t (*StreamOnCurrentDevice)() except? -1
@@ -40,22 +23,11 @@ cdef class CupyStream:
         """Whether this thread's launches do."""
         return has_table(self)
 
-    cdef intptr_t current(self, int device) except? -1:
-        cdef intptr_t stream
-        if has_table(self) and device < PyList_GET_SIZE(<PyObject*>self.table):
-            return PyLong_AsSsize_t(PyList_GET_ITEM(<PyObject*>self.table, device)) or self.default_stream
-        stream = ask(self, device)  # which also sets up the thread's table
+    cdef intptr_t ask_and_learn(self, int device) except? -1:
+        cdef intptr_t stream = ask(self, device)  # which also sets up the thread's table
         if self.find_tables is not None and not Py_IsFinalizing():
             adopt_table(self, device)
         return stream
-
-
-cdef inline bint has_table(CupyStream self) noexcept:
-    return (
-        PyThreadState_Get().id == self.thread
-        and Py_REFCNT(<PyObject*>self.table) > 1  # CuPy still holds it
-        and not Py_IsFinalizing()
-    )
 
 
 cdef inline intptr_t ask(CupyStream self, int device) except? -1:

@@ -51,8 +51,3 @@ cdef inline bint read_cupy_fields(Fields* fields, PyObject* source) noexcept:
     fields.rank, fields.device = array.shape.end - array.shape.begin, array.data.device
     fields.writable = True
     return True
-
-
-cdef inline int type_number(PyObject* dtype) noexcept:
-    """NumPy's, or -1 if the bytes are swapped."""
-    return (<cnp.dtype>dtype).type_num if (<cnp.dtype>dtype).byteorder != c'>' else -1

@@ -1,10 +1,11 @@
 from cpython.object cimport PyObject
 from cpython.ref cimport Py_XDECREF
 from libc.stdint cimport int64_t, uint64_t
+from libc.string cimport memset
 
 from ..values.arithmetic cimport assume, likely, unlikely
 from ..values.limits cimport MAX_RANK
-from .readers cimport Reader, read_view
+from .readers cimport UNKNOWN_STRUCT, Reader, read_usual_view, read_view
 from .view cimport NO_DEVICE, Role, View, is_written
 
 
@@ -19,8 +20,8 @@ cdef struct Arrays:
     int64_t* free_words  # room for shapes and strides
     int count, written, device, needs
     unsigned unwritten  # a bit for each of the first 32 views that is a NEW output, until the sanitizer has seen it
-    uint64_t magnitude  # of all the views, or-ed
-    PyObject* reader  # of the first array
+    uint64_t magnitude  # the views' magnitudes or-ed together, which tells whether 32-bit indices will do
+    PyObject* reader  # that of the first array, whose stream the launch takes unless they are `mixed`
     bint mixed  # there may be several streams, or loans
     bint unstable  # some array may change under us, or wants to hear of a write
 
@@ -55,11 +56,8 @@ cdef inline void start_arrays(Arrays* arrays, void* storage, size_t capacity) no
 
 
 cdef inline void start_arrays_at(Arrays* arrays, View* views, int64_t* words) noexcept:
-    arrays.views, arrays.free_words = views, words
-    arrays.count = arrays.written = arrays.unwritten = arrays.magnitude = 0
-    arrays.device, arrays.needs = NO_DEVICE, 0
-    arrays.reader = NULL
-    arrays.mixed = arrays.unstable = False
+    memset(arrays, 0, sizeof(Arrays))
+    arrays.views, arrays.free_words, arrays.device = views, words, NO_DEVICE
 
 
 cdef inline void release_arrays(Arrays* arrays) noexcept:
@@ -95,13 +93,22 @@ cdef inline int read_into(
     view.shape, view.source, view.label, view.reader = arrays.free_words, source, label, reader
     view.loan = NULL
     view.role = role
-    read_view(reader, source, view)
+    if likely(read_usual_view(reader, source, view)):
+        return count_view(arrays, view)  # a copy of its own, in which the compiler still knows the view's fields
+    if (<Reader>reader).array_struct == UNKNOWN_STRUCT:
+        (<Reader>reader).read(<object>source, view)
+    else:
+        read_view(reader, source, view)
+    return count_view(arrays, view)
+
+
+cdef inline int count_view(Arrays* arrays, const View* view) except -1:
     arrays.free_words = view.strides + view.rank
     arrays.magnitude |= view.magnitude
     arrays.count += 1
     # A reader may have handed the view on to another.
     if view.reader != arrays.reader or unlikely(view.device != arrays.device) or unlikely(view.loan != NULL):
-        if likely(arrays.count == 1 and view.loan == NULL):
+        if likely(arrays.reader == NULL and view.loan == NULL):
             arrays.reader, arrays.device, arrays.unstable = view.reader, view.device, not (<Reader>view.reader).stable
         else:
             note_source(arrays, view)

@@ -1,6 +1,6 @@
 from libc.stdint cimport int64_t
 
-from ..values.arithmetic cimport unlikely
+from ..values.arithmetic cimport likely, unlikely
 from .group cimport Arrays
 from .view cimport WRITES, View, is_written
 
@@ -13,8 +13,9 @@ cdef bint axes_nest(const View* view) noexcept
 
 
 cdef inline int check_overlap(const Arrays* arrays) except -1:
-    cdef bint many = <int64_t>arrays.written * arrays.count > PAIRS_WORTH_SORTING
-    return check_closely(arrays, many) if many or not plainly_apart(arrays) else 0
+    if unlikely(<int64_t>arrays.written * arrays.count > PAIRS_WORTH_SORTING):
+        return check_closely(arrays, True)
+    return 0 if likely(plainly_apart(arrays)) else check_closely(arrays, False)
 
 
 cdef inline bint bounds_cross(const View* a, const View* b) noexcept:
@@ -23,20 +24,26 @@ cdef inline bint bounds_cross(const View* a, const View* b) noexcept:
 
 cdef inline bint plainly_apart(const Arrays* arrays) noexcept:
     """Whether bounds and strides alone show that the output rules hold."""
-    cdef const View* end = arrays.views + arrays.count
+    cdef const View* first = <const View*>arrays.views
+    cdef const View* end = first + arrays.count
     cdef const View* output = end
     cdef const View* other
+    cdef size_t start, stop
     cdef int unseen = arrays.written
     while unseen:  # from the end, where outputs mostly are
         output -= 1
-        if not is_written(output):
+        if unlikely(not is_written(output)):
             continue
         unseen -= 1
-        if not output.contiguous and not axes_nest(output):
+        if unlikely(not output.contiguous) and not axes_nest(output):
             return False
-        other = <const View*>arrays.views if output.role >= WRITES else end
-        while other != end:
-            if unlikely(bounds_cross(output, other)):
+        if output.role < WRITES:
+            continue
+        start, stop, other = output.start, output.stop, first
+        while True:
+            if unlikely(other.start < stop and start < other.stop) and other != output:
                 return False
             other += 1
+            if other == end:
+                break
     return True

@@ -2,13 +2,13 @@
 
 cimport numpy as cnp
 from cpython.object cimport PyObject
-from cpython.ref cimport Py_INCREF
+from cpython.ref cimport Py_INCREF, Py_XDECREF
 
-from .cupy_stream cimport CupyStream
-from ..values.dtypes cimport code_of_dtype, code_of_record
+from .cupy_stream cimport CupyStream, current_stream
+from ..values.dtypes cimport UNSUPPORTED, code_of_dtype, code_of_record, is_record, size_shift
 from .fields cimport CupyArray, CupyMemoryPointer
 from ..values.limits cimport MAX_RANK
-from .view cimport measure_any, refuse_rank, words_of
+from .view cimport measure, measure_any, measure_records, refuse_rank, words_of
 
 import math
 
@@ -68,6 +68,24 @@ cdef class Reader:
 
     cdef bint before_launch(self, const View* first, const View* end) except -1:
         return False
+
+
+cdef int read_view(PyObject* reader, PyObject* source, View* view) except -1:
+    cdef Fields fields
+    if not read_fields(&fields, (<Reader>reader).array_struct, source):
+        return (<Reader>reader).read(<object>source, view)
+    view.pointer, view.device, view.writable = fields.pointer, fields.device, fields.writable
+    set_type(view, <object>fields.dtype)
+    if is_record(view.code):
+        return measure_records(view, fields.rank, fields.shape, fields.strides)
+    cdef int shift = size_shift(view.code)
+    measure(view, fields.rank, fields.shape, fields.strides, shift, shift)
+    cdef KnownDtype* known = place_of_dtype(fields.dtype)
+    cdef PyObject* replaced = known.dtype
+    Py_INCREF(<object>fields.dtype)
+    known[0] = KnownDtype(fields.dtype, view.code, shift)
+    Py_XDECREF(replaced)
+    return 0
 
 
 cdef int check_plausible(Loan loan, label) except -1:
@@ -135,4 +153,5 @@ cdef class CupyReader(Reader):
         raise TypeError(f"{<object>view.label} is a CuPy array that was never initialized")
 
     cdef intptr_t stream(self, int device) except? -1:
-        return self.streams.current(device)
+        cdef PyObject* streams = <PyObject*>self.streams  # Cython lends a local without counting a reference
+        return current_stream(<CupyStream>streams, device)

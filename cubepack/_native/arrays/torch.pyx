@@ -23,7 +23,7 @@ cdef struct DLPackExchangeAPI:
 cdef enum:
     OFFSET_BITS = 44  # no tensor takes 16 TiB
 
-cdef object NO_LEVEL = -1  # of forward mode
+cdef object NO_LEVEL = -1  # forward mode's level while it is off
 
 
 cdef class TorchReader(Reader):

@@ -56,8 +56,8 @@ cdef class TorchAbi:
     cdef void* library
     cdef bytes thread_keys_symbol
     cdef int32_t (*to_python)(void* tensor, PyObject* cls, PyObject** out) noexcept  # NULL before torch 2.14
-    cdef OldWrap old_wrap  # NULL after
-    cdef RequiresGrad requires_grad  # may be NULL
+    cdef OldWrap old_wrap  # does the same in older releases
+    cdef RequiresGrad requires_grad  # NULL if torch does not export it
     cdef signed char our_types[TORCH_TYPES]
     cdef int32_t torch_types[TYPE_COUNT]
 
@@ -81,5 +81,5 @@ cdef inline bint is_watched(TorchAbi abi) noexcept:
     """Whether a tracer or a dispatch mode sees what this thread asks of torch."""
     cdef const uint64_t** included = &cached_included_keys
     if unlikely(included[0] == NULL):
-        included[0] = <const uint64_t*>dlsym(abi.library, abi.thread_keys_symbol)  # this thread's own
+        included[0] = <const uint64_t*>dlsym(abi.library, abi.thread_keys_symbol)  # it gives this thread's copy
     return included[0][0] & abi.keys.watching != 0

@@ -2,11 +2,11 @@
 from cpython.object cimport PyObject
 from libc.stdint cimport int64_t
 
-from ..values.arithmetic cimport likely, unlikely
+from ..values.arithmetic cimport unlikely
 from ..values.dtypes cimport code_of_dtype, is_record, size_shift
-from .fields cimport Fields, read_cupy_fields, read_numpy_fields
+from .fields cimport Fields
 from .group cimport Arrays
-from .readers cimport CUPY_STRUCT, NUMPY_STRUCT, ArrayStruct, Reader
+from .readers cimport ArrayStruct, Reader, read_fields
 from .view cimport Role, View, is_written
 
 
@@ -18,14 +18,6 @@ cdef struct Kind:
     ArrayStruct array_struct
     Role role
     int code, shift
-
-
-cdef inline bint read_fields(Fields* fields, ArrayStruct array_struct, PyObject* source) noexcept:
-    if likely(array_struct == CUPY_STRUCT):
-        return read_cupy_fields(fields, source)
-    if array_struct == NUMPY_STRUCT:
-        read_numpy_fields(fields, source)
-    return array_struct == NUMPY_STRUCT
 
 
 cdef inline Kind kind_of(const View* view) noexcept:

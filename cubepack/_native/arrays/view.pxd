@@ -56,18 +56,24 @@ cdef inline int measure(
 
     `strides` count bytes if `shift` is `item_shift`, the type's `size_shift`, and elements if it is 0.
     """
-    cdef bint done
+    if likely(measure_usual(view, rank, shape, strides, shift, item_shift)):
+        return 0
+    return measure_any(view, rank, shape, strides, shift)
+
+
+cdef inline bint measure_usual(
+    View* view, int rank, const int64_t* shape, const int64_t* strides, int shift, int item_shift
+) noexcept nogil:
+    """The same, but false for a view that needs `measure_any`."""
     view.rank = rank
     # The commonest ranks get code with no loop, and the commonest size code with no variable shift.
     if likely(rank == 2 and shift == 2):
-        done = measure_forwards(view, 2, shape, strides, 2, 2)
-    elif likely(rank == 2):
-        done = measure_forwards(view, 2, shape, strides, shift, item_shift)
-    elif likely(rank == 1):
-        done = measure_forwards(view, 1, shape, strides, shift, item_shift)
-    else:
-        done = rank <= MAX_RANK and measure_forwards(view, rank, shape, strides, shift, item_shift)
-    return 0 if likely(done) else measure_any(view, rank, shape, strides, shift)
+        return measure_forwards(view, 2, shape, strides, 2, 2)
+    if likely(rank == 2):
+        return measure_forwards(view, 2, shape, strides, shift, item_shift)
+    if likely(rank == 1):
+        return measure_forwards(view, 1, shape, strides, shift, item_shift)
+    return rank <= MAX_RANK and measure_forwards(view, rank, shape, strides, shift, item_shift)
 
 
 cdef inline bint measure_forwards(
@@ -93,7 +99,9 @@ cdef inline bint measure_forwards(
     view.size, view.span, view.magnitude = size, span, magnitude
     view.start, view.stop = start, start + (span << item_shift)
     steps = (steps if shift == item_shift else 0) | start
-    return likely(magnitude < SMALL) and likely(steps & ((1 << item_shift) - 1) == 0)
+    if unlikely(magnitude >= SMALL) or unlikely(steps & ((1 << item_shift) - 1)):
+        return False
+    return True
 
 
 cdef inline tuple words_of(const int64_t* words, int count):

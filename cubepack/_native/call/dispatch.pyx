@@ -9,7 +9,7 @@ from ..launch.bound cimport bind_prepared
 from ..launch.executable cimport Executable, is_empty, submit
 from ..launch.geometry cimport read_extents, read_plain_extents
 from ..launch.vectorcall cimport PySequence_Fast_ITEMS, PyVectorcall_NARGS, enable_vectorcall
-from ..values.arithmetic cimport alloca
+from ..values.arithmetic cimport alloca, likely
 from ..values.info cimport is_wide
 from .executor cimport execute
 from .foreach cimport run_foreach
@@ -96,6 +96,7 @@ cdef with_geometry(Dispatcher kernel, tuple geometry):
     cdef PyObject* grid = PyTuple_GET_ITEM(geometry, 0)
     cdef PyObject* block = PyTuple_GET_ITEM(geometry, 1)
     cdef Dispatcher twin = spare_twin(kernel)
+    twin.options.known_block.threads = 0
     if read_plain_extents(&twin.options.grid, grid) and read_plain_extents(&twin.options.block, block):
         twin._geometry = geometry
         return twin
@@ -131,28 +132,43 @@ cdef call_kernel(PyObject* self, PyObject** args, size_t count, PyObject* keywor
     cdef PyObject* signature = <PyObject*>(<Dispatcher>self)._signature  # it is set only once
     if signature == <PyObject*>None:
         signature_of(<Dispatcher>self)
+    cdef const Options* options = &(<Dispatcher>self).options
     cdef size_t size = (<Signature>signature).frame_bytes
+    cdef Py_ssize_t given = PyVectorcall_NARGS(count)
+    cdef bint is_plain = given == (<Signature>signature).plain_count and keywords == NULL and args != NULL
+    if likely(is_plain and size <= STACK_BYTES):  # the arguments are the leaves as they stand
+        return call_in(<Call*>alloca(size), <Signature>signature, options, args, args, given, NULL, True)
+    return bind_and_call(<Signature>signature, options, args, given, keywords)
+
+
+cdef bind_and_call(Signature signature, const Options* options, PyObject** args, Py_ssize_t count, PyObject* keywords):
+    cdef size_t size = signature.frame_bytes
     cdef Call* call = <Call*>(alloca(size) if size <= STACK_BYTES else allocate(size))
-    cdef bint borrows = (<Signature>signature).borrows
-    cdef PyObject** leaves = <PyObject**>(call + 1)
-    if PyVectorcall_NARGS(count) == (<Signature>signature).plain_count and keywords == NULL and args != NULL:
-        leaves = args
-    start_call(call, <Signature>signature, leaves if borrows else NULL)
+    try:
+        return call_in(call, signature, options, <PyObject**>(call + 1), args, count, keywords, signature.borrows)
+    finally:
+        if size > STACK_BYTES:
+            PyMem_Free(call)
+
+
+cdef inline call_in(
+    Call* call, Signature signature, const Options* options, PyObject** leaves, PyObject** args, Py_ssize_t count,
+    PyObject* keywords, bint borrows,
+):
+    start_call(call, signature, leaves if borrows else NULL)
     try:
         if not borrows:
-            (<Signature>signature).gather(leaves, args, PyVectorcall_NARGS(count), keywords)
+            signature.gather(leaves, args, count, keywords)
         elif leaves != args:
-            (<Signature>signature).match(leaves, args, PyVectorcall_NARGS(count), keywords)
-        execute(call, <Signature>signature, &(<Dispatcher>self).options, False)
-        if not is_empty(&call.launch):
+            signature.match(leaves, args, count, keywords)
+        execute(call, signature, options, False)
+        if likely(not is_empty(&call.launch)):
             launch(call, call.variant)
         elif call.arrays.needs:
             announce_writes(&call.arrays)
-        return None if borrows else outputs_of(call, <Signature>signature)
+        return None if borrows else outputs_of(call, signature)
     finally:
-        finish_call(call, <Signature>signature, not borrows)
-        if size > STACK_BYTES:
-            PyMem_Free(call)
+        finish_call(call, signature, not borrows)
 
 
 cdef inline int launch(const Call* call, PyObject* variant) except -1:

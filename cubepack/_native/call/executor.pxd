@@ -18,13 +18,13 @@ cdef int plan_call(Call* call, Signature signature, const Options* options, int 
 
 cdef inline bint has_key(const Call* call, Recipe recipe, size_t slots, int64_t device) noexcept:
     cdef const uint64_t* word = recipe.key.data()
-    cdef const uint64_t* end = word + slots
     cdef const Value* value = call.values
-    while word != end:
-        if unlikely(word[0] != value.key):
+    cdef size_t k
+    for k in range(slots):
+        if unlikely(word[k] != value.key):
             return False
-        word, value = word + 1, value + 1
-    return word[0] == <uint64_t>device
+        value += 1
+    return word[slots] == <uint64_t>device
 
 
 cdef inline bint are_plain(const Arrays* arrays) noexcept:

@@ -11,7 +11,7 @@ from libc.string cimport memcpy, memset
 from ..arrays.group cimport allocate
 from ..arrays.overlap cimport check_overlap
 from ..arrays.view cimport AHEAD, HOST, NO_DEVICE, SMALL, View
-from ..launch.executable cimport Launch, block_size, is_empty
+from ..launch.executable cimport Launch, is_empty
 from ..launch.expression cimport Expression, Value, axis_value, extent_of
 from ..launch.geometry cimport (
     BOUND_STEP,
@@ -25,15 +25,15 @@ from ..launch.geometry cimport (
 )
 from ..launch.observer cimport observer
 from ..launch.tensor_maps cimport MapSpec, MapWriter, PackedMap, write_map
-from ..values.arithmetic cimport add_overflows, alloca, likely, mul_overflows, unlikely
+from ..values.arithmetic cimport add_overflows, alloca, divisor_shift, likely, mul_overflows, unlikely
 from ..values.dtypes cimport F32, U64
 from ..values.layout_values cimport LayoutValues, write_layout
-from ..values.limits cimport DEFAULT_BLOCK, MAX_RANK
+from ..values.limits cimport MAX_RANK
 from ..values.numbers cimport divisor_of, encode_any_number, encode_plain_float
 from ..values.packer cimport fill_buffer, word_t, write_divisor, write_scalar
 from .arguments cimport facts_of, read_arguments
 from .existing cimport ExistingVariant, pack_arguments
-from .frame cimport EXACT_BOUND, FORCE_U32, FORCE_U64, ROUNDED_BOUND
+from .frame cimport EXACT_BOUND, FORCE_U32, FORCE_U64, ROUNDED_BOUND, Block
 from .outputs cimport allocate_outputs
 from .recipe cimport (
     AS_ARGUMENTS,
@@ -60,6 +60,7 @@ from .recipe cimport (
     SharedArray,
     Substitute,
     Variant,
+    view_at,
 )
 from .refusals cimport refuse_extent, refuse_no_geometry, refuse_requirement, refuse_u32
 from .signature cimport LAYOUT
@@ -74,7 +75,9 @@ cdef int execute(Call* call, Signature signature, const Options* options, bint a
     if unlikely(observer != NULL):
         tell_observer(call, signature, options)
     read_arguments(call, signature)
-    cdef int device = AHEAD if ahead else HOST if call.arrays.device == NO_DEVICE else call.arrays.device
+    cdef int device = call.arrays.device
+    if unlikely(ahead or device == NO_DEVICE):
+        device = AHEAD if ahead else HOST
     if unlikely(options.steering != NULL):
         return (<Steering>options.steering).steer(call, signature, options, device)
     return plan(call, signature, options, device)
@@ -99,16 +102,16 @@ cdef inline int plan(Call* call, Signature signature, const Options* options, in
     cdef PyObject* walk = <PyObject*>signature.walk
     cdef int64_t work = (<Walk>walk).measure(call, (<Recipe>recipe).lanes)
     check_overlap(&call.arrays)
-    set_geometry(call, signature, options, work, (<Walk>walk).covers_work)
-    call.launch.shared_bytes = 0 if (<Recipe>recipe).shared.empty() else shared_bytes(call, <Recipe>recipe)
+    cdef Block varying
+    cdef const Block* block = &options.known_block
+    if unlikely(not block.threads):
+        block = find_block(call, signature, options, &varying)
+    cdef size_t form = set_geometry(call, signature, options, block, work, (<Walk>walk).covers_work)
+    call.launch.shared_bytes = 0 if likely((<Recipe>recipe).shared.empty()) else shared_bytes(call, <Recipe>recipe)
 
-    cdef size_t form = WIDE * needs_u64(call, signature, options, work) | options.form | call.walk_form << WALK_SHIFT
-    if (<Walk>walk).covers_work and device != HOST and has_one_axis(&call.launch):
-        form |= ONE_AXIS
-    if options.bound == ROUNDED_BOUND:
-        form |= (launch_bound(block_size(&call.launch)) // BOUND_STEP - 1) << BOUND_SHIFT
-    elif unlikely(options.bound == EXACT_BOUND):
-        form = with_exact_bound(form, (block_size(&call.launch) - 1) // WARP)
+    form |= block.form | call.walk_form << WALK_SHIFT
+    if unlikely(options.bound == EXACT_BOUND):
+        form = with_exact_bound(form, (block.threads - 1) // WARP)
     cdef PyObject* variant
     if unlikely(form >= (<Recipe>recipe).by_form.size()) or unlikely((<Recipe>recipe).by_form[form] == NULL):
         variant = new_or_substitute(call, <Recipe>recipe, <Walk>walk, form, options.bound == EXACT_BOUND)
@@ -177,10 +180,11 @@ cdef inline int check_extents(const Call* call, Recipe recipe) except -1:
     cdef const int64_t* got
     cdef const int64_t* expected
     while run != end:
-        got = call.values[run.got.slot].view.shape + run.got.axis
-        expected = &run.expected.axis
-        if run.expected.slot >= 0:
-            expected = call.values[run.expected.slot].view.shape + run.expected.axis
+        got = view_at(call.values, run.got_value).shape + run.got_axis
+        if likely(run.expected_value >= 0):
+            expected = view_at(call.values, run.expected_value).shape + run.expected_axis
+        else:
+            expected = &run.expected_axis
         if unlikely(got[0] != expected[0] or got[run.more] != expected[run.more]):
             return refuse_extent(call, recipe)
         run += 1
@@ -200,43 +204,64 @@ cdef int check_requirements(const Call* call, Signature signature) except -1:
     return 0
 
 
-cdef inline int set_geometry(
-    Call* call, Signature signature, const Options* options, int64_t work, bint covers_work
-) except -1:
-    cdef Launch* launch = &call.launch
+cdef const Block* find_block(Call* call, Signature signature, const Options* options, Block* block) except NULL:
+    """Checks the block. It is kept in the options for later calls, unless it varies."""
     cdef int64_t extents[3]
-    cdef int64_t cluster[3]
-    cdef uint64_t threads
     cdef PyObject* name = <PyObject*>signature.name
     evaluate_extents(&options.block, &call.scope, extents)
-    set_block(launch, extents, <object>name)
+    set_block(&call.launch, extents, <object>name)
+    if not options.block.varies:
+        block = <Block*>&options.known_block
+    block.extents[0], block.extents[1], block.extents[2] = extents[0], extents[1], extents[2]
+    block.threads = extents[0] * extents[1] * extents[2]
+    block.shift = -1 if block.threads & (block.threads - 1) else <int>divisor_shift(block.threads)
+    block.one_axis = ONE_AXIS * (extents[1] | extents[2] == 1)
+    block.form = options.form | WIDE * (options.address == FORCE_U64)
+    if options.bound == ROUNDED_BOUND:
+        block.form |= (launch_bound(block.threads) // BOUND_STEP - 1) << BOUND_SHIFT
+    return block
+
+
+cdef inline int64_t set_geometry(
+    Call* call, Signature signature, const Options* options, const Block* block, int64_t work, bint covers_work
+) except -1:
+    """Returns the bits of the variant's form that the grid and the arrays' sizes decide."""
+    cdef Launch* launch = &call.launch
+    cdef int64_t grid[3]
+    cdef int64_t cluster[3]
+    cdef uint64_t threads  # exact or more, while it is small
+    cdef int64_t form = 0
+    cdef PyObject* name = <PyObject*>signature.name
+    memcpy(launch.block, block.extents, sizeof(launch.block))
     launch.cooperative, launch.pdl = options.cooperative, options.pdl
     launch.cluster[0] = 0
-    if unlikely(options.has_cluster):
-        evaluate_extents(&options.cluster, &call.scope, cluster)
-    if options.has_grid:
-        evaluate_extents(&options.grid, &call.scope, extents)
-    elif covers_work:
-        threads = extents[0] * extents[1] * extents[2]
-        extents[1] = extents[2] = 1
-        if likely(threads == DEFAULT_BLOCK):  # which needs no division
-            extents[0] = (work + <uint64_t>DEFAULT_BLOCK - 1) // <uint64_t>DEFAULT_BLOCK
-        else:
-            extents[0] = (work + threads - 1) // threads
-        if unlikely(options.has_cluster) and cluster[0] > 0:
-            extents[0] += (cluster[0] - extents[0] % cluster[0]) % cluster[0]
+    if likely(covers_work and not options.has_grid | options.has_cluster):
+        threads = <uint64_t>work + block.threads - 1
+        grid[0] = threads >> block.shift if likely(block.shift >= 0) else threads // block.threads
+        grid[1] = grid[2] = 1
+        set_grid(launch, grid, <object>name)
+        form = block.one_axis if call.arrays.device != HOST else 0
     else:
-        return refuse_no_geometry(signature)
-    set_grid(launch, extents, <object>name)
-    if unlikely(options.has_cluster):
-        set_cluster(launch, cluster, <object>name)
-    if work == 0 and covers_work:
-        launch.grid[0] = 0
-    return 0
-
-
-cdef inline bint has_one_axis(const Launch* launch) noexcept:
-    return launch.grid[1] | launch.grid[2] | launch.block[1] | launch.block[2] == 1
+        if unlikely(options.has_cluster):
+            evaluate_extents(&options.cluster, &call.scope, cluster)
+        if likely(options.has_grid):
+            evaluate_extents(&options.grid, &call.scope, grid)
+        elif covers_work:
+            grid[0], grid[1], grid[2] = (<uint64_t>work + block.threads - 1) // block.threads, 1, 1
+            if cluster[0] > 0:
+                grid[0] += (cluster[0] - grid[0] % cluster[0]) % cluster[0]
+        else:
+            return refuse_no_geometry(signature)
+        set_grid(launch, grid, <object>name)
+        if unlikely(options.has_cluster):
+            set_cluster(launch, cluster, <object>name)
+        if covers_work:
+            launch.grid[0] *= work != 0
+            form = block.one_axis if call.arrays.device != HOST and grid[1] | grid[2] == 1 else 0
+        threads = bounded_thread_count(launch) | work
+    if likely((call.arrays.magnitude | threads) < SMALL):
+        return form
+    return form | WIDE * needs_u64(call, signature, options, work)
 
 
 cdef int64_t shared_bytes(const Call* call, Recipe recipe) except -1:
@@ -252,13 +277,7 @@ cdef int64_t shared_bytes(const Call* call, Recipe recipe) except -1:
     return total
 
 
-cdef inline bint needs_u64(const Call* call, Signature signature, const Options* options, int64_t work) except -1:
-    if likely((call.arrays.magnitude | work | bounded_thread_count(&call.launch)) < SMALL):
-        return options.address == FORCE_U64
-    return large_needs_u64(call, signature, options, work)
-
-
-cdef bint large_needs_u64(const Call* call, Signature signature, const Options* options, int64_t work) except -1:
+cdef bint needs_u64(const Call* call, Signature signature, const Options* options, int64_t work) except -1:
     cdef int64_t longest = work
     cdef size_t k
     for k in range(signature.slot_count):
@@ -267,7 +286,7 @@ cdef bint large_needs_u64(const Call* call, Signature signature, const Options* 
         elif signature.slots[k].kind == LAYOUT:
             longest = max(longest, (<LayoutValues>call.leaves[k]).length)
     if call.arrays.magnitude >> 31 == 0 and threads_fit_u32(&call.launch, longest):
-        return options.address == FORCE_U64
+        return False
     if options.address == FORCE_U32:
         refuse_u32(call, signature, longest)
     return True
@@ -275,14 +294,14 @@ cdef bint large_needs_u64(const Call* call, Signature signature, const Options* 
 
 cdef inline int pack(Call* call, Signature signature, Variant variant) except -1:
     cdef char* info = <char*>call.room
-    if unlikely(variant.size > sizeof(call.room)):
-        call.spill = allocate(variant.size)
-        info = <char*>call.spill
-    call.info = info
     if likely(variant.size <= SHORT_INFO):  # a fixed size needs no call
         memcpy(info, variant.blank.data(), SHORT_INFO)
     else:
+        if unlikely(variant.size > sizeof(call.room)):
+            call.spill = allocate(variant.size)
+            info = <char*>call.spill
         memcpy(info, variant.blank.data(), variant.size)
+    call.info = info
     if unlikely(variant.wide):
         pack_buffers(call, variant, <uint64_t*>info)
     else:
@@ -298,7 +317,7 @@ cdef inline void pack_buffers(Call* call, Variant variant, word_t* info) noexcep
     cdef const Value* values = call.values
     cdef const View* view
     while step != end:
-        view = values[step.slot].view
+        view = view_at(values, step.value)
         param[0] = <void*>&view.pointer
         if likely(step.form == AS_IT_IS):
             fill_buffer(info, &step.place, view.span, view.size, view.rank, view.shape, view.strides)

@@ -46,7 +46,7 @@ cdef struct ArrayColumn:
     Column column
     const Slot* slot
     uint64_t key
-    int64_t stride  # in the walk
+    int64_t stride  # along the walk's one axis: 1, or 0 for one element that is repeated
     Kind kind
 
 
@@ -81,9 +81,9 @@ cdef class Lists:
     cdef list given  # with each list copied to a tuple, since reading an array may run the user's code
     cdef tuple keywords, outputs
     cdef Py_ssize_t positional, count
-    cdef vector[PyObject*] arguments  # of one member
-    cdef vector[Py_ssize_t] listed  # places in `given`
-    cdef vector[Column] columns  # by slot
+    cdef vector[PyObject*] arguments  # those of the member that is going through the executor
+    cdef vector[Py_ssize_t] listed  # the places in `given` that hold lists
+    cdef vector[Column] columns  # one for each of the signature's slots
     # The model is the last member to go through the executor, if others may share its plan.
     cdef bint has_model
     cdef vector[ArrayColumn] arrays
@@ -210,7 +210,7 @@ cdef class Lists:
         )
         cdef size_t k
         if not self.options.has_grid and not is_special(&call.launch) and not call.arrays.needs:
-            tables = variant.tables  # which the variant keeps
+            tables = variant.tables  # the variant keeps them alive
             if tables is not None:
                 plan.tables = <PyObject*>tables
         for k in range(plan.buffers):

@@ -1,6 +1,6 @@
 # One call's working state. Everything else that the executor reads is constant.
 from cpython.object cimport PyObject
-from libc.stdint cimport int64_t, uint64_t
+from libc.stdint cimport int64_t, uint32_t, uint64_t
 
 from ..arrays.group cimport Arrays
 from ..launch.executable cimport Launch
@@ -20,6 +20,14 @@ cdef enum Bound:
     ROUNDED_BOUND  # the block was declared, and no size or scalar enters it
     EXACT_BOUND  # to the warp, since `min_blocks` shares the registers out by it
 
+# A block that has been checked, and all that follows from it and the options alone.
+cdef struct Block:
+    uint32_t extents[3]
+    uint32_t threads  # 0 until it is known
+    int shift  # log2 of `threads`, if that is whole; else -1
+    int one_axis  # ONE_AXIS, if its threads lie along x; else 0
+    size_t form  # the bits of a variant's form that it and the options set
+
 # What `using` can change.
 cdef struct Options:
     Extents grid, block, cluster
@@ -27,6 +35,7 @@ cdef struct Options:
     size_t form  # the bits of a variant's form that no call changes: CHECKED and PDL
     Bound bound
     Address address
+    Block known_block  # the first call fills it in, unless the block varies from call to call
     PyObject* steering  # a Steering, or NULL
 
 # The shape that a walk gives to the arrays of which the body sees single elements.
@@ -40,7 +49,7 @@ cdef enum:
     ROOM_WORDS = 256
 
 cdef struct Call:
-    PyObject** leaves  # by slot, as is the next
+    PyObject** leaves  # the argument of each slot; `values` has what was read from it
     Value* values
     Scope scope
     Arrays arrays

@@ -13,7 +13,7 @@ cdef struct MemberPlan:
     Arrays arrays
     PyObject* variant  # borrowed from the signature, as is the next
     PyObject* tables  # a short and a long Variant; NULL if it needs a launch of its own
-    size_t start  # in `words`, of its pointers, which its Info follows
+    size_t start  # where its pointers begin in `words`; its Info follows them
     size_t buffers, info_words
 
 cdef struct Member:
@@ -21,18 +21,18 @@ cdef struct Member:
     int64_t length
     int plan
     int after  # the last member before it that may touch the same memory, one of them writing; or -1
-    int next  # in its launch; or -1
+    int next  # the member that follows it in the same launch, or -1
     bint own_plan  # else its views are in the order of the plan's pointers, and its overlap is yet to be checked
 
 
 cdef class Members:
-    cdef vector[Member] members  # without the empty ones
+    cdef vector[Member] members  # those that have elements; the others need no launch
     cdef vector[Py_ssize_t] places  # of each member, in the user's lists
     cdef vector[MemberPlan] plans
     cdef vector[uint64_t] words
     cdef vector[View] views  # it is never moved during a call
     cdef size_t view_count
-    cdef vector[vector[int64_t]] chunks  # of shapes and strides
+    cdef vector[vector[int64_t]] chunks  # room for the views' shapes and strides, which never moves
     cdef size_t chunks_used
     cdef int64_t* free_words
     cdef int64_t* end_words

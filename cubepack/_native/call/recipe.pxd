@@ -2,6 +2,7 @@ from cpython.object cimport PyObject
 from libc.stdint cimport int64_t, uint32_t, uint64_t
 from libcpp.vector cimport vector
 
+from ..arrays.view cimport View
 from ..launch.executable cimport Executable
 from ..launch.expression cimport AxisSource, Value
 from ..values.packer cimport BufferPlace
@@ -25,7 +26,8 @@ cdef struct ExtentCheck:
 
 # One check, or two of neighbouring axes, which share the way to their arrays.
 cdef struct ExtentRun:
-    Extent got, expected
+    ssize_t got_value, expected_value  # as for `view_at`; the second is negative for a literal
+    int64_t got_axis, expected_axis  # or the literal
     size_t more
 
 # An output to allocate. Its shape is a run of the recipe's `extents`, or with a negative rank the walk's.
@@ -33,7 +35,7 @@ cdef struct NewArray:
     int slot, code, first, rank
 
 cdef struct SharedArray:
-    PyObject* rows  # an Expression
+    PyObject* rows  # the Expression for its first extent
     int64_t row_bytes, alignment
 
 cdef enum BufferForm:
@@ -42,7 +44,7 @@ cdef enum BufferForm:
     AS_VECTORS
 
 cdef struct BufferStep:
-    int slot
+    size_t value  # as for `view_at`
     BufferForm form
     int width_shift  # log2 of its vectors' width
     BufferPlace place
@@ -52,7 +54,7 @@ cdef enum NumberForm:
     AS_DIVISOR
     AS_LAYOUT
     AS_ARGUMENTS  # all else that an existing kernel takes
-    AS_MAPS  # all of the variant's
+    AS_MAPS  # one step that writes all the variant's tensor maps
     AS_WALKED_AXIS  # a divisor, with an axis of the walk's shape in place of the slot
 
 cdef struct NumberStep:
@@ -78,7 +80,7 @@ cdef class Variant:
     cdef vector[BufferStep] buffers
     cdef vector[NumberStep] numbers
     cdef vector[MapStep] maps
-    cdef list kept  # what those point to
+    cdef list kept  # keeps alive the objects that the steps borrow
     cdef Executable executable
     cdef list retired
 
@@ -95,15 +97,15 @@ cdef class Recipe:
     cdef vector[uint64_t] key
     cdef vector[AxisSource] axes
     cdef vector[ExtentCheck] checks
-    cdef vector[ExtentRun] runs  # the same
+    cdef vector[ExtentRun] runs  # the same checks, paired up for speed; `checks` serves to say which failed
     cdef vector[NewArray] outputs
     cdef vector[Extent] extents
     cdef vector[ComputedAxis] computed
     cdef vector[SharedArray] shared
     cdef int lanes
     cdef vector[PyObject*] by_form
-    cdef vector[Substitute] substitutes  # by form too
-    cdef list kept  # what the tables point to
+    cdef vector[Substitute] substitutes  # indexed as `by_form` is
+    cdef list kept  # keeps alive the objects that the tables borrow
 
 
 # A variant's place in `by_form`. The walk's form is above these bits.
@@ -115,6 +117,11 @@ cdef enum:
     BOUND_SHIFT = 4
     WALK_SHIFT = 7
     WARP_BITS = 2  # an exact bound has so many more, below all the rest, which keeps other kernels' tables short
+
+
+cdef inline const View* view_at(const Value* values, size_t offset) noexcept:
+    """The tables that every call reads hold a slot as its value's offset in bytes, which spares a multiplication."""
+    return (<const Value*>(<const char*>values + offset)).view
 
 
 cdef inline int64_t extent_in(const Value* values, const Extent* extent) noexcept:

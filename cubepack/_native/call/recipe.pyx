@@ -29,7 +29,7 @@ cdef class Variant:
         for slot, width, walked, buffer_len, length, shape, strides in buffers:
             place = BufferPlace(buffer_len, length, shape, strides)
             stored = AS_WALKED if walked else AS_VECTORS if width > 1 else AS_IT_IS
-            self.buffers.push_back(BufferStep(slot, stored, width.bit_length() - 1, place))
+            self.buffers.push_back(BufferStep(slot * sizeof(Value), stored, width.bit_length() - 1, place))
         for form, slot, dtype, at, shift_at in numbers:
             self.numbers.push_back(
                 NumberStep(<NumberForm><int>NUMBER_FORMS.index(form), slot, type_code(dtype), at, shift_at)
@@ -74,7 +74,7 @@ cdef class Recipe:
             if following == (slot, axis, other_slot, other_axis):
                 self.runs.back().more, following = 1, None
             else:
-                self.runs.push_back(ExtentRun(self.checks.back().got, self.checks.back().expected, 0))
+                self.runs.push_back(ExtentRun(slot * sizeof(Value), other_slot * sizeof(Value), axis, other_axis, 0))
                 following = (slot, axis + 1, other_slot, other_axis + 1) if other_slot >= 0 else None
         for slot, dtype, shape in outputs:
             self.outputs.push_back(

@@ -31,15 +31,15 @@ cdef struct Slot:
     SlotKind kind
     Role role
     char order  # "C", "F" or 0
-    int width  # of a vector
+    int width  # the elements in each of its vectors, or 1
     bint is_arranged  # it has an order, or a width above 1
     bint optional, may_allocate
-    bint may_be_missing  # either of those
+    bint may_be_missing  # it is optional, or may be allocated
     bint is_input  # an array that the kernel reads
     unsigned rank_weight  # in the key; 0 if the rank does not change the code
     bint keyed_by_type  # a number that may bind a type variable
     PyObject* label
-    PyObject* cls  # of a constant enum
+    PyObject* cls  # the class of a constant that is an enum
 
 
 # Where a call's arrays of variable length lie, in bytes from its start.
@@ -66,9 +66,9 @@ cdef class Signature:
     cdef bint borrows  # the leaves are the arguments and defaults themselves, which outlast a call
     cdef bint has_structs, has_requirements
     cdef vector[Slot] slots
-    cdef vector[int] first_slots  # by parameter
-    cdef vector[int] returned  # slots
-    cdef list kept  # what the slots point to
+    cdef vector[int] first_slots  # where each parameter's slots begin; a struct has several
+    cdef vector[int] returned  # the slots of the outputs that a call returns
+    cdef list kept  # keeps alive the objects that the slots borrow
     cdef size_t slot_count, array_count, frame_bytes
     cdef Walk walk
     cdef tuple requirements

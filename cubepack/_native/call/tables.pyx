@@ -25,8 +25,8 @@ cdef enum:
 # The members of one launch.
 cdef struct Group:
     int first, last, count
-    int plan  # the last member's
-    size_t words, capacity  # of its table
+    int plan  # that of its last member
+    size_t words, capacity  # the words that its table has so far, and the most that it may have
     uint64_t blocks, share  # a block has `share` elements
     bint scattered  # its members are not neighbours, so neither are their views
 

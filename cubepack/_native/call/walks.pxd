@@ -5,8 +5,8 @@ from .frame cimport Call
 
 cdef class Walk:
     cdef readonly bint covers_work  # it loops over its work in any grid, and so needs none given
-    cdef readonly bint sets_geometry  # and none may be
-    cdef size_t words_per_array  # of `Space.strides`
+    cdef readonly bint sets_geometry  # it chooses the grid and block, so the user may give neither
+    cdef size_t words_per_array  # the room that each array needs in `Space.strides`
 
     # The threads that would each have one step to do. `lanes` is the recipe's.
     cdef int64_t measure(self, Call* call, int lanes) except -1

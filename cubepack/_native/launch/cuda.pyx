@@ -6,6 +6,7 @@ from libc.string cimport memcpy, memset
 
 from ..arrays.group cimport Arrays
 from ..arrays.readers cimport Reader
+from ..values.arithmetic cimport unlikely
 from .driver cimport LaunchAttribute, LaunchConfig, check, driver, enter_context, leave_context
 from .executable cimport Replay, block_size, cluster_size, is_ready, is_special
 from .graph cimport graph_for
@@ -51,18 +52,25 @@ cdef class CudaExecutable(Executable):
     cdef int run(self, const Launch* launch, const Arrays* arrays) except -1:
         cdef PyObject* context = <PyObject*>self.context  # Cython lends a local without counting a reference
         cdef PyObject* name = <PyObject*>self.name
-        cdef bint pushed = enter_context(<Context>context, <object>name)
-        try:
-            if arrays.mixed:
-                run_ordered(self, launch, arrays)
-            elif arrays.reader != NULL:
-                run_on(self, launch, <void*>(<Reader>arrays.reader).stream(self.context.device))
-            else:
-                run_on(self, launch, <void*>default_stream(self.context.device))
-        finally:
-            if pushed:
-                leave_context()
-        return 0
+        if unlikely(enter_context(<Context>context, <object>name)):
+            return run_and_leave(self, launch, arrays)
+        return run_in_context(self, launch, arrays)
+
+
+cdef int run_and_leave(CudaExecutable executable, const Launch* launch, const Arrays* arrays) except -1:
+    try:
+        return run_in_context(executable, launch, arrays)
+    finally:
+        leave_context()
+
+
+cdef inline int run_in_context(CudaExecutable executable, const Launch* launch, const Arrays* arrays) except -1:
+    cdef int device = executable.context.device
+    if unlikely(arrays.mixed):
+        return run_ordered(executable, launch, arrays)
+    if unlikely(arrays.reader == NULL):
+        return run_on(executable, launch, <void*>default_stream(device))
+    return run_on(executable, launch, <void*>(<Reader>arrays.reader).stream(device))
 
 
 cdef inline int enqueue(CudaExecutable executable, const Launch* launch, void* stream) except -1:

@@ -1,4 +1,4 @@
-from libc.stdint cimport int64_t, uint32_t
+from libc.stdint cimport int64_t, uint32_t, uint64_t
 
 from ..arrays.group cimport Arrays
 from ..values.arithmetic cimport unlikely
@@ -38,7 +38,7 @@ cdef class Executable:
 
 cdef int tell_of(Executable executable) except -1
 
-cdef int open_interceptions  # in any thread
+cdef int open_interceptions  # counts those of all threads, so that a launch can rule them out with one test
 
 cdef current_interceptor()
 cdef int submit_with_care(Executable executable, const Launch* launch, const Arrays* arrays) except -1
@@ -49,11 +49,11 @@ cdef inline bint is_intercepted() except -1:
 
 
 cdef inline bint is_empty(const Launch* launch) noexcept nogil:
-    return not (launch.grid[0] and launch.grid[1] and launch.grid[2])
+    return <uint64_t>launch.grid[0] * (launch.grid[1] * launch.grid[2]) == 0  # the last two are below 2^16
 
 
 cdef inline bint is_special(const Launch* launch) noexcept nogil:
-    return launch.cooperative or launch.cluster[0]
+    return launch.cooperative | launch.cluster[0] != 0
 
 
 cdef inline int64_t block_size(const Launch* launch) noexcept nogil:

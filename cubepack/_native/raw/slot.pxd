@@ -16,7 +16,7 @@ cdef struct RawSlot:
     Role role
     int code  # of the number, or of the elements; UNSUPPORTED if any will do
     int lane  # the code of a vector's components, or UNSUPPORTED
-    size_t size, offset  # of its bytes
+    size_t size, offset  # of the parameter's bytes, and where they start among the packed ones
     size_t item_size, alignment  # of an array's elements; a size of 0 is unknown
     bint warned, warned_of_lanes
     int rank  # this and the next two are a CArray's
