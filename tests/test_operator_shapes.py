@@ -8,6 +8,7 @@ import pytest
 import cubepack
 from cubepack import NEW, NEW_LIKE, In, Out, Scalar, elementwise, f32, i64, reduction
 from cubepack._native.call.rehearsal import arrays_of
+from cubepack.backends import HOST
 from cubepack.kernels.interface import Handle
 from cubepack.operators.parameters import Parameters
 from cubepack.operators.shapes import Array, Symbol, order_in_memory, output_shapes
@@ -49,7 +50,7 @@ def foretold(kernel, arguments, extent):
 
     parameters = Parameters(kernel, "an operator")
     values = parameters.by_slot({name: described(name, value) for name, value in arguments.items()})
-    return output_shapes(parameters, values, bool)[-1].shape
+    return output_shapes(parameters, values, bool, lambda: HOST)[-1].shape
 
 
 def compare(kernel, **arguments):
@@ -104,9 +105,11 @@ SIGNS = ["+", "-", "*", "//", "%", "//", "%", "and", "or", "<", "==", ">=", "!="
 
 def random_expression(rng, depth):
     if not depth:
-        return rng.choice(["N", "M", "d", "d", "x.size", "Lead", "0", "2", "7"])
+        return rng.choice(
+            ["N", "M", "d", "d", "x.size", "Lead", "y.shape(0)", "x.shape(-1)", "SM_COUNT", "0", "2", "7"]
+        )
     forms = [f"({{}} {sign} {{}})" for sign in SIGNS]
-    form = rng.choice([*forms, "min({}, {})", "max({}, {})", "cdiv({}, {})"])
+    form = rng.choice([*forms, "min({}, {})", "max({}, {})", "cdiv({}, {})", "next_pow2({})"])
     return form.format(random_expression(rng, depth - 1), random_expression(rng, rng.integers(depth)))
 
 
