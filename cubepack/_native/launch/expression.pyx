@@ -101,7 +101,7 @@ cdef class Symbols:
         return result
 
 
-def next_pow2_of_symbol(least, _):
+cdef next_pow2_of_symbol(least):
     power = 1
     while power < least:
         power *= 2
@@ -111,7 +111,7 @@ def next_pow2_of_symbol(least, _):
 # The library's symbols round as Python does, and bound their own range.
 cdef dict ON_SYMBOLS = {
     ADD: operator.add, SUB: operator.sub, MUL: operator.mul, DIV: operator.floordiv, MOD: operator.mod,
-    CDIV: lambda a, b: -(-a // b), NEXT_POW2: next_pow2_of_symbol, MIN: min, MAX: max,
+    CDIV: lambda a, b: -(-a // b), NEXT_POW2: lambda a, _: next_pow2_of_symbol(a), MIN: min, MAX: max,
     EQ: operator.eq, NE: operator.ne, LT: operator.lt, LE: operator.le, GT: operator.gt, GE: operator.ge,
 }
 
