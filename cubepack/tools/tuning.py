@@ -16,7 +16,7 @@ from .._native.call.tuner import MAX_SIZES, Tuner, Witness
 from .._native.launch.executable import launches_are_intercepted
 from ..backends.base import Artifact
 from ..backends.cache import store
-from ..backends.cache.includes import headers_digest
+from ..backends.cache.includes import headers_digest, with_machines_options
 from ..codegen.expressions import Formula, Operation, Tree
 from ..kernels.definition import Definition
 from ..kernels.interface import Handle
@@ -234,7 +234,8 @@ class _Tuner(Tuner):
         variant = prepared.snapshot()[0]
         source = variant.recipe.signature.definition.source
         traits = {name: value for name, value in variant.traits().items() if name not in self._varying}
-        headers, complete = headers_digest(f"{source.preamble}\n{source.body}", source.options, source.include_dirs)
+        options = with_machines_options(source.options)
+        headers, complete = headers_digest(f"{source.preamble}\n{source.body}", options, source.include_dirs)
         code = [source.name, source.body, source.preamble, source.options, headers, source.walk.__name__]
         shape = repr(([each.annotation for each in source.parameters], source.over, source.require, source.shared))
         rules = {part: text for part, (text, _) in source.rules.items()}

@@ -14,7 +14,7 @@ from ...errors import CompileError
 from ..base import Artifact, Unit
 from ..diagnostics import short_error, warn_once
 from . import store
-from .includes import headers_digest
+from .includes import headers_digest, with_machines_options
 
 _log = logging.getLogger("cubepack")
 _artifacts: dict[str, Artifact] = {}
@@ -59,7 +59,8 @@ def _found_or_built(
 
 def _key(unit: Unit, target: str, toolchain: str, own_dirs: Sequence[Path]) -> tuple[str, bool]:
     """Also says whether the key covers every header. If not, nothing may be kept under it."""
-    headers, complete = headers_digest(unit.source, unit.options, [*map(Path, unit.include_dirs), *own_dirs])
+    folders = [*map(Path, unit.include_dirs), *own_dirs]
+    headers, complete = headers_digest(unit.source, with_machines_options(unit.options), folders)
     # Folders are left out, so that a cache filled in one place serves a copy of the program in another.
     source = re.sub(r'(?m)^(#line \d+ ").*/', r"\1", unit.source)
     # So is a cell's number, which grows each time that it is run.

@@ -3,10 +3,12 @@
 It errs on the side of more: conditionals and comments are ignored, and a name counts in every folder that has it.
 """
 
+import contextlib
 import functools
 import hashlib
 import os
 import re
+import shlex
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
@@ -18,6 +20,17 @@ _GAP = r"(?:[ \t]|/\*(?s:.*?)\*/)*"
 _INCLUDE = re.compile(rf'include(?:_next)?\b{_GAP}(\({_GAP})?(?:"([^"\n]+)"|<([^>\n]+)>|([A-Za-z_].*))')
 _DIRECTIVE = re.compile(rf"(?:#{_GAP}|__has_)$")
 _FOLDER_VARIABLES = ("CPATH", "CPLUS_INCLUDE_PATH")
+_OPTION_VARIABLES = ("CXX", "NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS")
+_LOCAL_FOLDER = "/usr/local/include"
+
+
+def with_machines_options(options: Sequence[str]) -> list[str]:
+    """Adds the ways in which this machine's compilers reach users' headers. A bundle's key must not depend on them."""
+    added = [f"-I{_LOCAL_FOLDER}"]
+    for name in _OPTION_VARIABLES:
+        with contextlib.suppress(ValueError):  # whatever runs the compiler says so
+            added += shlex.split(os.environ.get(name, ""))
+    return [*options, *added]
 
 
 def headers_digest(
