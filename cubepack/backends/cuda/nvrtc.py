@@ -16,12 +16,14 @@ from ...lazy_imports import imported
 from .. import bundled
 from ..base import Artifact, Unit
 from ..cache import compiled
+from ..cache.includes import code_with_headers
 from .byte_order_marks import without_byte_order_marks
 from .targets import TARGET, best_machine_code, best_ptx, narrower_targets
 from .toolkit import INSTALL, toolkit
 from .usage import VERBOSE, ignored_setmaxnreg, split_report
 
 OWN_HEADERS = (INCLUDE_DIR, INCLUDE_DIR / "cuda_toolkit")
+_TESTS_TARGET = r"__CUDA_ARCH_(FEAT_|(FAMILY_)?SPECIFIC__|HAS_FEATURE)|NV_HAS_FEATURE_SM|NV_IS_FAMILY"
 _BARRIER = r"(?m)^\s*(@!?%\w+\s+)?(bar|barrier)(\.cta)?\.(sync|red|arrive)\b"
 
 
@@ -57,16 +59,22 @@ def compile_for_cuda(
 def _compile_for_device(
     unit: Unit, arch: str, name_expressions: Sequence[str], library_dirs: Sequence[Path]
 ) -> tuple[str, Artifact]:
-    """What was compiled ahead for a narrower target comes first."""
+    """What was compiled ahead for a narrower target comes first, unless the code can tell the difference."""
     for target in narrower_targets(arch):
         with contextlib.suppress(_NotCached):
-            return _accepted(unit, *_cached(unit, target, name_expressions, library_dirs, _decline))
+            found = _cached(unit, target, name_expressions, library_dirs, _decline)
+            if not re.search(_TESTS_TARGET, code_with_headers(unit.source, unit.options, unit.include_dirs)):
+                return _accepted(unit, *found)
     return _compile_or_narrow(unit, arch, name_expressions, library_dirs)
 
 
 def _compile_or_narrow(
     unit: Unit, target: str, name_expressions: Sequence[str], library_dirs: Sequence[Path]
 ) -> tuple[str, Artifact]:
+    # nvcc's -gencode is not passed on, but it may ask for this architecture's own target.
+    if unit.raw and re.search(rf"arch=compute_{target.removeprefix('sm_')}a\b", " ".join(unit.raw.options)):
+        key, artifact = _compile_or_narrow(unit, f"{target}a", name_expressions, library_dirs)
+        return key, artifact._replace(facts={**artifact.facts, "target": f"{target}a"})
     try:
         key, artifact = _cached(unit, target, name_expressions, library_dirs, run_nvrtc)
     except CompileError as error:
