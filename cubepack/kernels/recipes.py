@@ -35,6 +35,7 @@ from .params.struct import shape_of
 from .params.tensor import Tensor
 from .pickling import encode, state_of
 from .substitutes import VariantPart, substitutes
+from .variables import share_variables
 from .walks.elementwise import ElementWalk
 
 _SHORT_TABLE = 4096  # bytes. A launch copies the whole table, so a few members of a foreach get a small one
@@ -64,11 +65,11 @@ class KernelSignature(Signature):
     def note_loading(self, variant: Variant) -> None:
         """A warm call cannot look at files. But once one variant has an edited header, all must have it."""
         with importing:
-            from ..backends.cache.includes import headers_digest
+            from ..backends.cache.includes import headers_digest, with_machines_options
 
         source = self.definition.source
         code, folders = f"{source.preamble}\n{source.body}", [*map(Path, source.include_dirs)]
-        if (headers := headers_digest(code, source.options, folders)[0]) != self._headers:
+        if (headers := headers_digest(code, with_machines_options(source.options), folders)[0]) != self._headers:
             stale, self._loaded, self._headers = self._loaded, set(), headers
             for each in stale:
                 each.unload()
@@ -144,6 +145,15 @@ class KernelRecipe(Recipe):
                 self.backend.compile(variant.unit("to choose among a bundle's variants"))
                 return variant, variant.part.walk_form
         return wanted, wanted.part.walk_form
+
+    def load(self, variant: Variant, kernel: ComputeKernel, unit: Unit) -> Executable:
+        self.signature.note_loading(variant)
+        executable, definition = load_kernel(self.backend, kernel, unit), self.signature.definition
+        constants = {
+            leaf.path: repr(self.planning.fact(leaf).value) for leaf in definition.leaves if leaf.constant_type
+        }
+        share_variables(executable, definition.source, self.backend.name, {**self.planning.types, **constants})
+        return executable
 
     def written(self) -> Written:
         """What a bundle finds this recipe's code by."""
@@ -237,8 +247,7 @@ class KernelVariant(Variant):
 
     @untraced
     def build(self) -> Executable:
-        self.recipe.signature.note_loading(self)
-        return load_kernel(self.recipe.backend, self.kernel, self.unit(self.reason()))
+        return self.recipe.load(self, self.kernel, self.unit(self.reason()))
 
     def unit(self, reason: str) -> Unit:
         unit = unit_of(self.kernel, self.name, reason)
@@ -303,5 +312,4 @@ class TableVariant(Variant):
 
     @untraced
     def build(self) -> Executable:
-        self.recipe.signature.note_loading(self)
-        return load_kernel(self.recipe.backend, kernel := self.generate(), self.unit(kernel))
+        return self.recipe.load(self, kernel := self.generate(), self.unit(kernel))

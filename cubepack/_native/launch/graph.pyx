@@ -156,6 +156,9 @@ cdef class Graph(Replay):
     cdef bint run(self, list launches, int64_t rounds) except -1:
         """False, with nothing launched, if the stream is capturing, where a graph cannot be launched, or is a green
         context's: a node runs in the context where it was made, whatever the stream."""
+        for prepared in launches:  # a kernel gets a watch when another of its variants takes over its variables
+            if (<Prepared>prepared).executable is not None and (<Prepared>prepared).executable.watch is not None:
+                return False
         cdef bint pushed = enter_context(self.context, "Batch")
         cdef void* stream
         cdef int64_t _

@@ -19,7 +19,7 @@ from ...errors import BackendError, CompileError
 from ..processor import processor
 from .elf import Symbol, read_symbols, with_gaps_after_variables, with_sections_emptied
 from .gpu_limits import split_variable_length_arrays, with_bounds_first, without_missing_returns
-from .survey import BOUND_SECTION, Entry, Survey, is_extern_shared, is_static_shared
+from .survey import Entry, Survey, is_extern_shared, is_static_shared
 
 INCLUDE_DIRS: tuple[Path, ...] = (INCLUDE_DIR, INCLUDE_DIR / "cpu_toolkit")
 
@@ -106,6 +106,7 @@ class Library:
     entries: dict[str, Entry]  # by symbol
     unexported: list[str]  # the symbols of a raw module's other kernels
     using_volatile: set[str]  # the entries that do, if it is instrumented
+    initializes_variables: bool  # by code that runs when it is loaded
     variable_length_arrays: list[str]  # where they are declared
     log: str  # the compiler's other warnings
 
@@ -190,7 +191,7 @@ def compile_library(
         if survey.may_not_return():
             errors = re.sub(r"warning(?=: .*\[-Wreturn-type\])", "error", log)
             raise CompileError(errors or "a function that should return a value can reach its end")
-        image, inputs = with_sections_emptied(image, BOUND_SECTION), [str(code)]
+        image, inputs = with_sections_emptied(image, survey.host_code()), [str(code)]
         if instrumentation:
             image = with_gaps_after_variables(image, instrumentation.gap_bytes)
             (folder / "hooks.o").write_bytes(instrumentation.hooks)
@@ -204,7 +205,9 @@ def compile_library(
         _build([*compiler, *inputs, *_LINK_FLAGS, *_libraries(undefined), "-o", str(library)], library)
         binary = library.read_bytes()
     warnings = split_variable_length_arrays(without_missing_returns(log))
-    return Library(binary, entries, survey.unexported(), survey.using_volatile(), *warnings)
+    return Library(
+        binary, entries, survey.unexported(), survey.using_volatile(), survey.initializes_variables(), *warnings
+    )
 
 
 def shared_spans(binary: bytes) -> list[tuple[int, int]]:

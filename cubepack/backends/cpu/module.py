@@ -18,10 +18,12 @@ from ..bundled import on_cpu
 from ..faults import SYMBOL, FaultWatch
 from ..limits import H100_SHARED_BYTES, STATIC_SHARED_BYTES, check_shared_memory
 from .compiler import shared_spans
+from .elf import read_symbols
 from .lockstep import compile_in_step
 from .routes import always_ptx, by_either_route, compiled_from_source, refuse_export
-from .survey import ENTRY_PREFIX
+from .survey import ENTRY_PREFIX, is_users_variable
 
+ANCHOR = "cubepack_anchor"  # what a raw module exports, even if it has no kernel
 _BLOCK_LIMIT = 1024
 _PTX_VARIABLES = "cubepack_variables"  # see ptx/variables.py
 
@@ -104,6 +106,16 @@ class CpuModule:
     def _exported(self, symbol: str) -> int:
         return ctypes.addressof(ctypes.c_char.in_dll(self._library, symbol))
 
+    def variable_spans(self) -> dict[str, tuple[int, int]]:
+        """The address and the size of each, by symbol."""
+        if self.route == "ptx":
+            return {symbol: (self.address(symbol), size) for symbol, (_, size, _) in self.facts["variables"].items()}
+        symbols = read_symbols(self.binary)
+        # The user's are not exported, so they are found at their distance from something that is.
+        known = next(each for each in symbols if each.name in (ANCHOR, ENTRY_PREFIX))
+        base = self._exported(known.name) - known.offset
+        return {each.name: (base + each.offset, each.size) for each in symbols if is_users_variable(each)}
+
     def executable(self, name: str, symbol: str, checked: bool | None = None) -> "CpuKernel":
         return CpuKernel(name, self, symbol, self.facts, checked)
 
@@ -119,7 +131,7 @@ class CpuKernel(CpuExecutable):
     ) -> None:
         super().__init__(name, module.address(symbol), facts["synchronizes"])
         self._checked = is_on("CUBEPACK_CHECKED") if checked is None else checked
-        self.route, self.facts = module.route, facts
+        self._module, self.route, self.facts = module, module.route, facts
         self.require_cluster(facts.get("cluster") or (0, 0, 0))
         if self._checked and self.route == "source":  # translated PTX always poisons its shared memory
             spans = np.array(shared_spans(module.binary), np.int64)
@@ -145,6 +157,15 @@ class CpuKernel(CpuExecutable):
 
     def set_attribute(self, number: int, value: int) -> None:
         self._attributes[number] = value
+
+    def variable_spans(self) -> dict[str, tuple[int, int]]:
+        return self._module.variable_spans() if self.facts.get("uses_variables", True) else {}
+
+    def copy(self, target: int, source: int, size: int, stream: int) -> None:
+        ctypes.memmove(target, source, size)
+
+    def is_captured(self, stream: int) -> bool:
+        return False
 
     def allow(self, threads: int, shared_bytes: int, cluster: bool, cooperative: bool) -> None:
         check_shared_memory(self.name, shared_bytes, self.static_shared_bytes, H100_SHARED_BYTES)

@@ -19,12 +19,11 @@ from ..names import same_name, source_name
 from ..raw_units import advising_nvcc, place_among_described, raw_unit
 from .elf import read_symbols
 from .lockstep import compile_in_step
-from .module import CpuKernel, CpuModule, check_static_shared, module_of
+from .module import ANCHOR, CpuKernel, CpuModule, check_static_shared, module_of
 from .routes import always_ptx, by_either_route, compiled_from_source, refuse_export
 from .survey import is_users_variable as is_users_variable
 
 _PRELUDE = f'#include "cubepack/cpu/raw_module.h"\n#include "cubepack/cpu/only_reads.h"\n{HEADER}'
-_ANCHOR = "cubepack_anchor"  # exported, unlike the user's variables, which are found at their distance from it
 _UNDECLARED = r"not declared|not been declared|is not a member|undeclared identifier|no member named"
 
 
@@ -40,7 +39,7 @@ def _unit(source: RawSource, who: str, names: Sequence[str], part: Part) -> Unit
         f"CUBEPACK_FIND_READS({number}, ::cubepack::raw::kernel_among(&{name}))\n"
         for number, (description, name) in enumerate(lines)
     )
-    return raw_unit(source, who, source.text(_PRELUDE, f"{ending}CUBEPACK_KEPT char {_ANCHOR};"), part, names)
+    return raw_unit(source, who, source.text(_PRELUDE, f"{ending}CUBEPACK_KEPT char {ANCHOR};"), part, names)
 
 
 class CpuRawProgram(RawProgram):
@@ -113,21 +112,12 @@ class CpuRawProgram(RawProgram):
 
     def variable(self, name: str) -> np.ndarray:
         """Its bytes."""
-        for symbol, address, size in _variables_in(self._module):
+        for symbol, (address, size) in self._module.variable_spans().items():
             if same_name(symbol, name):
                 return np.asarray((ctypes.c_uint8 * size).from_address(address))
         raise MissingNameError(
             f"get_global(): no kernel uses a __device__ or __constant__ variable named {name!r} {NOT_FOUND}"
         )
-
-
-def _variables_in(module: CpuModule) -> list[tuple[str, int, int]]:
-    """Each one's symbol, address and size."""
-    if module.route == "ptx":
-        return [(symbol, module.address(symbol), size) for symbol, (_, size, _) in module.facts["variables"].items()]
-    symbols = read_symbols(module.binary)
-    base = module.address(_ANCHOR) - next(symbol.offset for symbol in symbols if symbol.name == _ANCHOR)
-    return [(symbol.name, base + symbol.offset, symbol.size) for symbol in symbols if is_users_variable(symbol)]
 
 
 def _kernel_in(module: CpuModule, name: str) -> tuple[CpuKernel, tuple[Parameter, ...]] | None:
@@ -178,9 +168,14 @@ def _compile(unit: Unit) -> tuple[str, Artifact]:
                 for symbol, entry in library.entries.items()
             },
             "unexported": library.unexported,
+            "initializes_variables": library.initializes_variables,
             "variable_length_arrays": library.variable_length_arrays,
             "log": library.log,
         }
         return Artifact(library.binary, facts)
 
-    return compiled_from_source(unit, build)
+    key, artifact = compiled_from_source(unit, build)
+    # Only CUDA's compilers can tell a variable's initial value from host code, so this leads to the PTX route.
+    if unit.raw and unit.raw.backend == "nvcc" and artifact.facts.get("initializes_variables"):
+        raise CompileError(f"{unit.name}(): a static initializer, which may be host code, reaches a kernel's variable")
+    return key, artifact

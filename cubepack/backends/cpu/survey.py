@@ -12,8 +12,11 @@ _STATE_PREFIX = "cubepack_state_"
 _FIBER_MARKER = "cubepack_uses_fibers"
 _NOT_THE_USERS = ("cubepack_", "completed.", "__dso_handle", "_ZN8cubepack", "_ZZN8cubepack", "_ZStL", ".L")
 # qualifiers.h gives a kernel's launch bound as the priority of a destructor, which ends up in a section's name.
-BOUND_SECTION = re.compile(r"(?:\.rela)?\.(?:fini_array|dtors)\.(\d+)")
+_BOUND_SECTION = re.compile(r"(?:\.rela)?\.(?:fini_array|dtors)\.(\d+)")
 _BOUND_BASE = 1000
+# These list the functions that run when a library is loaded, and when the process ends.
+_INITIALIZERS = re.compile(r"(?:\.rela)?\.(?:init_array|ctors)(?:\.\d+)?")
+_FINALIZERS = re.compile(r"(?:\.rela)?\.(?:fini_array|dtors)(?:\.\d+)?")
 _VOLATILE_HOOK = re.compile(r"__tsan_(unaligned_)?volatile_")
 _MISSING_RETURN = "__ubsan_handle_missing_return"
 
@@ -67,6 +70,16 @@ class Survey:
         """Whether a kernel can reach the end of a function that should have returned a value."""
         return any(symbol.name.startswith(_MISSING_RETURN) for symbol in self._in_use)
 
+    def initializes_variables(self) -> bool:
+        """Whether what runs at loading reaches a variable of a kernel's."""
+        lists = (section for section, name in enumerate(self._names) if _INITIALIZERS.fullmatch(name))
+        return any(each.is_variable for section in lists for each in self._reached_from(section) & self._in_use)
+
+    def host_code(self) -> re.Pattern[str]:
+        """The sections through which host code would run, and that no kernel needs."""
+        unwanted = [_FINALIZERS] if self.initializes_variables() else [_FINALIZERS, _INITIALIZERS]
+        return re.compile("|".join(each.pattern for each in unwanted))
+
     def _reached_from(self, start: int) -> set[Symbol]:
         reached, seen, pending = set[Symbol](), {0, start}, [start]
         while pending:
@@ -80,7 +93,7 @@ class Survey:
         """By the section of the kernel."""
         bounds = {}
         for section, targets in self._references.items():
-            if match := BOUND_SECTION.fullmatch(self._names[section]):
+            if match := _BOUND_SECTION.fullmatch(self._names[section]):
                 priority = int(match[1]) if "fini_array" in match[0] else 65535 - int(match[1])
                 bounds.update({symbol.section: priority - _BOUND_BASE for symbol in targets})
         return bounds

@@ -1,6 +1,7 @@
 """A cubin on a device, and the cold decisions about launching it."""
 
 import functools
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -21,6 +22,7 @@ from .usage import launch_bound_in
 
 _PTX_VERSION, _NON_PORTABLE_CLUSTER_ALLOWED = 5, 14  # CUfunction_attribute
 _PORTABLE_CLUSTER = 8  # blocks
+_VARIABLE = r"\n(?:\.visible |\.weak )?\.global [^=\n]*? (\w+)(?:\[\d+\])? ?[=;]"
 
 _modules: dict[tuple[str, int], "CudaModule"] = {}  # by the code's key and the device's number
 
@@ -98,6 +100,17 @@ class CudaKernel(CudaExecutable):
         self._function.set_attribute(number, value)
         if number == MAX_DYNAMIC_SHARED:
             self.shared_ready = value  # a launch that needs more raises it again
+
+    def variable_spans(self) -> dict[str, tuple[int, int]]:
+        """The address and the size of each, by symbol."""
+        symbols = re.findall(_VARIABLE, self._ptx)
+        return {each: span for each in symbols if each != SYMBOL and (span := self._module.loaded.variable(each))}
+
+    def copy(self, target: int, source: int, size: int, stream: int) -> None:
+        Stream(stream, self.name).copy(target, source, size)
+
+    def is_captured(self, stream: int) -> bool:
+        return Stream(stream, self.name).is_capturing()
 
     def allow(self, threads: int, shared_bytes: int, cluster: int, cooperative: bool) -> None:
         if threads > self.threads_ready:

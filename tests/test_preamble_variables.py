@@ -1,0 +1,90 @@
+"""A kernel's `__device__` variables keep their values from one variant to the next."""
+
+import numpy as np
+import pytest
+
+from cubepack import NEW, Batch, Const, In, Kernel, Out, elementwise, f32, i32, kernel
+from cubepack.codegen.variables import written_variable
+from cubepack.symbols import T
+
+
+@pytest.fixture
+def backend(backend):
+    if not backend.executes:
+        pytest.skip("the values must come from one device")
+    return backend
+
+
+@pytest.mark.parametrize("declaration", ["__device__ int calls;", "namespace { __device__ int calls = 0; }"])
+def test_a_counter_goes_on_through_a_crop_and_another_dtype(backend, declaration):
+    @elementwise(preamble=declaration)
+    def count(x: In[T], out: Out[i32] = NEW) -> str:
+        return "out = atomicAdd(&calls, 1);"
+
+    whole, floats = backend.array(np.zeros((4, 4), i32)), backend.array(np.zeros((4, 4), f32))
+    first = int(backend.numpy(count(whole)).min())
+    tickets = [backend.numpy(count(x)).ravel() for x in (whole[:, :3], whole, floats, floats, whole[:, :3])]
+    assert sorted(np.concatenate(tickets) - first) == list(range(16, 88))
+
+
+def test_bound_launches_and_batches_share_a_static_in_the_body(backend):
+    @kernel(grid=1, block=1)
+    def step(out: Out[i32], by: Const[int]) -> str:
+        return "static __device__ int total; out[0] = total += by;"
+
+    out = backend.array(np.zeros(1, i32))
+    one, ten = step.bind(out, 1), step.bind(out, 10)
+    ones, both = Batch([one, one]), Batch([one, ten])
+    ones()
+    first, totals = int(backend.numpy(out)[0]), []
+    for launch in (ones, ten, ones, ones, both, both, one):
+        launch()
+        totals.append(int(backend.numpy(out)[0]) - first)
+    assert totals == [2, 12, 14, 16, 27, 38, 39]
+
+
+def test_a_variable_of_a_type_variable_is_one_for_each_type(backend):
+    sums = Kernel("sums", {"out": Out[T]}, "out[0] = total += 1;", preamble="__device__ T total;", grid=1, block=1)
+    ints, floats = backend.array(np.zeros(1, i32)), backend.array(np.zeros(1, f32))
+    for out in (ints, floats, ints, floats):
+        sums(out)
+    assert backend.numpy(ints)[0] == backend.numpy(floats)[0] == 2
+
+
+@pytest.mark.parametrize(
+    ("use", "is_written"),
+    [
+        ("out = t[x & 1] * 2;", False),
+        ("if (t[k[0]] == 1) out = 0;", False),
+        ("t[0] += 1;", True),
+        ("++t[0];", True),
+        ("atomicAdd(t + 1, 1);", True),
+        ("atomicAdd(&t[1], 1);", True),
+        ("swap(t[0], t[1]);", True),
+        ("int& r = t[0];", True),
+    ],
+)
+def test_only_a_table_that_may_be_written_is_carried_over(use, is_written):
+    assert bool(written_variable("t", f"__device__ int t[] = {{1, 2}};\n{use}")) == is_written
+
+
+@pytest.mark.gpu
+def test_a_captured_graph_shares_them_at_each_replay():
+    cupy = pytest.importorskip("cupy")
+
+    @kernel(grid=1, block=1, preamble="__device__ int total;")
+    def captured(out: Out[i32], by: Const[int]) -> str:
+        return "out[0] = total += by;"
+
+    with cupy.cuda.Stream() as stream:
+        out = cupy.zeros(1, i32)
+        captured(out, 1)
+        captured(out, 10)
+        stream.begin_capture()
+        captured(out, 10)
+        captured(out, 1)
+        graph = stream.end_capture()
+        graph.launch()
+        captured(out, 1)
+        graph.launch()
+        assert out.get()[0] == 34
