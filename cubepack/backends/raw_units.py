@@ -40,7 +40,7 @@ def described_parameters(artifact: Artifact, name: str) -> tuple[Parameter, ...]
 
 
 def users_code(source: RawSource) -> str:
-    return code_with_headers(source.code, source.options, ())
+    return code_with_headers(source.code, source.plain_options, ())
 
 
 def uses_torch(source: RawSource) -> bool:

@@ -21,6 +21,7 @@ class _Subject(NamedTuple):
     about: str
     part: Part
     log: str
+    options: tuple[str, ...]
 
 
 class _Fault(NamedTuple):
@@ -72,6 +73,21 @@ _FAULTS = (
         lambda each: re.search(r"\b(CUDA(RT)?_VERSION|__CUDACC_VER\w+)\b", each.code),
         "the toolkit's version macros were not defined on the CPU",
     ),
+    _Fault(
+        1,
+        False,
+        lambda each: _may_finish_a_wrapped_total(each),
+        "a reduction's total wrapped around in its output's integer type before finish= saw it",
+    ),
+    _Fault(
+        1,
+        False,
+        lambda each: (
+            '"backend": "nvcc"' in each.about
+            and re.search(r"(Xcompiler|compiler-options)[= \n]([^\n]*[ ,])?-([DUI]|include)", "\n".join(each.options))
+        ),
+        "the macros and headers given through -Xcompiler were dropped",
+    ),
 )
 
 
@@ -81,10 +97,19 @@ def fault_in(revision: int, on_cpu: bool, written: Written, part: Part, facts: M
     if not possible:
         return None
     code = code_with_headers(written.code, written.options, written.include_dirs)
-    subject = _Subject(code, json.dumps(written.about), part, facts["log"])
+    subject = _Subject(code, json.dumps(written.about), part, facts["log"], written.options)
     return next((fault.description for fault in possible if fault.affects(subject)), None)
 
 
 def _has_comma_index(subject: _Subject) -> bool:
     """The compiler warned of it."""
     return "has no effect" in subject.log and bool(re.search(r"\[[^][]*,[^][]*\]", subject.log))
+
+
+def _may_finish_a_wrapped_total(subject: _Subject) -> bool:
+    about = json.loads(subject.about)
+    if "finish" not in about.get("rules", ()) or "acc" in about["rules"]:
+        return False
+    output = re.search(r'"(?:In)?Out", \["(?:variable|element)", "(\w+)"\]\]', subject.about)
+    is_small = not output or re.fullmatch(r"(i|u|u?int)(8|16|32)|bool_?", str(about["types"].get(output[1], output[1])))
+    return bool(is_small and re.search(r"\b[ab]\s*[+*]", subject.code))

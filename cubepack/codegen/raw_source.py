@@ -23,6 +23,9 @@ _NVCC_OPTION = (
     r"(?s)--?(Xcompiler|compiler-options|ccbin|compiler-bindir|gencode|generate-code|optimize|cudart|Xcudafe|threads)"
     r"([= ].*)?"
 )
+_FOR_HOST = r"(?s)--?(?:Xcompiler|compiler-options)(?:[= ](.*))?"
+_FOR_PREPROCESSOR = r"(-[DUI]|-include|-isystem|-iquote|-idirafter)(.*)"
+_LISTED_MACROS = r"-[DU]\w+(,[A-Za-z_]\w*(=[\w.]*)?)+|-D\w+=[\w.]*(,[A-Za-z_]\w*=[\w.]*)+"
 _CUCOMPLEX = r'(?m)^([ \t]*#[ \t]*include[ \t]*)[<"]cuComplex\.h[>"]'
 
 
@@ -38,8 +41,13 @@ class RawSource(NamedTuple):
     wanted: tuple[str, ...] = ()  # of the name expressions; the others only share this compile and its variables
 
     @property
+    def plain_options(self) -> tuple[str, ...]:
+        """With each macro and folder as an option of its own, as every compiler takes it."""
+        return tuple(_spelled_out(self.options)) if self.backend == "nvcc" else self.options
+
+    @property
     def compiler_options(self) -> tuple[str, ...]:
-        return tuple(_without_nvccs(self.options)) if self.backend == "nvcc" else self.options
+        return tuple(_without_nvccs(self.plain_options)) if self.backend == "nvcc" else self.options
 
     def text(self, before: str = "", after: str = "", implicit: bool = True) -> str:
         """The code between two pieces of ours, with its own line numbers."""
@@ -50,6 +58,26 @@ class RawSource(NamedTuple):
         if implicit:
             before += implicit_declarations(code, self.options)
         return f'{before}\n{line_directive(self.origin)}\n{code}\n\n#line 1 "{OUR_FILE}"\n{after}\n'
+
+
+def _spelled_out(options: Iterable[str]) -> Iterator[str]:
+    """nvcc splits lists at commas, and has the host's compiler preprocess device code too, with its options first."""
+    remaining, for_host, others = iter(options), list[str](), list[str]()
+    for option in remaining:
+        if match := re.fullmatch(_FOR_HOST, text := option.strip()):
+            for_host += re.split(r"[\s,]+", (match[1] or next(remaining, "")).strip().strip("'\""))
+        elif re.fullmatch(_LISTED_MACROS, text) or (text.startswith("-I") and not os.path.isdir(text[2:].strip("= "))):
+            others += [text[:2] + each for each in text[2:].split(",")]
+        else:
+            others.append(option)
+    words = (word for word in for_host if word not in ("", "-Wp"))
+    for word in words:
+        if match := re.fullmatch(_FOR_PREPROCESSOR, word):
+            flag = {"-D": "-D", "-U": "-U", "-include": "--pre-include="}.get(match[1], "-I")
+            yield flag + (match[2] or next(words, ""))
+        else:
+            others.append(f"-Xcompiler={word}")
+    yield from others
 
 
 def _without_nvccs(options: Iterable[str]) -> Iterator[str]:

@@ -37,7 +37,8 @@ def find_nvcc() -> str | None:
 def identity(unit: Unit) -> object:
     """What a cache's key needs besides, if the unit may go to nvcc."""
     assert unit.raw
-    return (nvcc := find_nvcc()) and (_version(nvcc), unit.raw.options, torch_identity())
+    flags = [os.environ.get(f"NVCC_{place}_FLAGS") for place in ("PREPEND", "APPEND")]
+    return (nvcc := find_nvcc()) and (_version(nvcc), unit.raw.options, flags, torch_identity())
 
 
 def compile_to_ptx(unit: Unit, target: str, debug: bool = False) -> Artifact:
@@ -60,7 +61,8 @@ def _compile_to_ptx(unit: Unit, source: RawSource, target: str, debug: bool, nam
         f"{line} __device__ auto cubepack_symbol_{number} = ::cubepack::raw::kernel_among(&{name});\n"
         for number, (line, name) in enumerate(lines)
     )
-    own = Unit(unit.name, source.text(HEADER, ending, implicit=False), source.options, reason="with nvcc", raw=source)
+    text = source.text(HEADER, ending, implicit=False)
+    own = Unit(unit.name, text, source.plain_options, reason="with nvcc", raw=source)
 
     def build() -> Artifact:
         with _scratch(source) as (folder, options):

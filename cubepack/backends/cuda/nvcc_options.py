@@ -41,7 +41,7 @@ class NvccOptions:
         self._folder, self._links = folder, dict[str, str]()
         self.directives, self.arguments = "", list[str]()
         for_torch = uses_torch(source)
-        remaining = iter([*_FOR_TORCH * for_torch, *map(str.strip, source.options)])
+        remaining = iter([*_FOR_TORCH * for_torch, *map(str.strip, source.plain_options)])
         for option in remaining:
             if match := re.fullmatch(_WITH_VALUE, option):
                 self._add(match[1].lstrip("-"), match[2].strip() or next(remaining, ""))

@@ -1,6 +1,7 @@
 """`@reduction`: the body gives a value for each element, and those along some axes are joined."""
 
 import math
+import re
 from inspect import Parameter
 
 from ..._native.call import reduction as native
@@ -9,7 +10,7 @@ from ...codegen.headers import with_headers_inlined
 from ...codegen.implicit import COLLECTIVES
 from ...codegen.parts import INDEX
 from ...codegen.text import Origin, line_directive, tokens
-from ...elements import accumulator, dtype_named, is_record
+from ...elements import INTEGERS, accumulator, dtype_named, is_record
 from ..names import Names
 from ..params.lowering import Form, Lowering
 from ..params.reduced import Reduced, WalkArgument, Workspace
@@ -88,12 +89,18 @@ class ReductionWalk(Walk):
     def body(self, code: str, lowering: Lowering) -> str:
         """One call of the dialect's `reduce`, with each piece of the user's code in a lambda."""
         inputs = [element for element in self.inputs if element in lowering.buffers]
-        total = "::" + accumulator(self.outputs[0].packed_type(lowering.planning))
-        value = self._returning(code, self.source.body_origin)
+        total = accumulator(self.outputs[0].packed_type(lowering.planning))
+        value, identity = self._returning(code, self.source.body_origin), self._returning(*self.rules["identity"])
+        if total in INTEGERS and self._may_see_overflow():
+            # The identity was written for the output's type, and a bool counts as 0 or 1.
+            identity = f"return [&]() -> ::{total} {{{identity}}}();"
+            value = f"return [&]() -> bool {{{value}}}();" if total == "bool_" else value
+            total = "u64" if total.startswith("u") else "i64"
+        total = f"::{total}"
         pair = ", ".join(f"[[maybe_unused]] const cubepack_total {each}" for each in "ab")
         arguments = [
             self._space(lowering),
-            f"[&]() -> cubepack_total {{{self._returning(*self.rules['identity'])}}}()",
+            f"[&]() -> cubepack_total {{{identity}}}()",
             f"[=]({pair}) -> cubepack_total {{{self._returning(*self.rules['combine'])}}}",
             self._finish(lowering),
             _on_elements("i" if self.indexed else "cubepack_i", inputs, "cubepack_total", value, lowering),
@@ -107,6 +114,12 @@ class ReductionWalk(Walk):
             ",\n".join(arguments) + ");",
         ]
         return "\n".join(lines)
+
+    def _may_see_overflow(self) -> bool:
+        """Whether `finish` could tell a total that wrapped from the true one. A plain store gives the same bits."""
+        if "acc" in self.rules or "finish" not in self.rules or {"+", "*"}.isdisjoint(tokens(self.rules["combine"][0])):
+            return False
+        return not re.fullmatch(rf"\s*{self.outputs[0].path}\s*[-+*]?=\s*a\s*;?\s*", self.rules["finish"][0])
 
     def _space(self, lowering: Lowering) -> str:
         form = lowering.form
