@@ -17,7 +17,8 @@ public:
     }
 
     void flush() {
-        if (start_ != end_) cubepack_hooks->async_access(work_, pointer_to(start_), end_ - start_, use_, caller_at(site_));
+        if (start_ != end_)
+            cubepack_hooks->async_access(work_, pointer_to(start_), end_ - start_, use_, caller_at(site_));
         start_ = end_;
     }
 
@@ -48,28 +49,31 @@ CUBEPACK_PTX_APART Transfer of_bytes(Thread& t, u64 to, u64 from, u32 bytes, Red
 
 template <u32 count>
 inline Transfer of_value(Thread& t, u64 to, const u32 (&words)[count], Reduction how, MapType type, u32 site) {
-    if (to % sizeof words) refuse(t, "misaligned", site, "an asynchronous store must be aligned to its %u bytes", 4 * count);
+    if (to % sizeof words)
+        refuse(t, "misaligned", site, "an asynchronous store must be aligned to its %u bytes", 4 * count);
     Transfer transfer{Transfer::value, to, 0, sizeof words, how, type};
     __builtin_memcpy(transfer.words, words, sizeof words);
     return transfer;
 }
 
 template <u32 rank>
-CUBEPACK_PTX_APART Transfer of_box(Thread& t, Transfer::Form form, u64 shared, u64 map_address, const s32 (&corner)[rank],
-                                   Reduction how, u32 site) {
+CUBEPACK_PTX_APART Transfer of_box(Thread& t, Transfer::Form form, u64 shared, u64 map_address,
+                                   const s32 (&corner)[rank], Reduction how, u32 site) {
     Transfer transfer{form, shared, shared, 0, how};
     const TensorMap& map = transfer.box.map;
     __builtin_memcpy(&transfer.box.map, pointer_to(map_address), sizeof map);
     __builtin_memcpy(transfer.box.corner, corner, sizeof corner);
-    if (map.tag != cpu::tensor_map_tag) fail(t, "a tensor copy is given what is not a tensor map that cubepack made for the CPU");
+    if (map.tag != cpu::tensor_map_tag)
+        fail(t, "a tensor copy is given what is not a tensor map that cubepack made for the CPU");
     if (map.rank != rank) fail(t, "a tensor copy of rank %u is given a map of rank %u", rank, map.rank);
     if (map.interleave) fail(t, "the CPU cannot run a copy of an interleaved tensor");
     if (shared % 128) refuse(t, "misaligned", site, "a tensor copy needs shared memory aligned to %d bytes", 128);
     if (corner[0] * s64(map.strides[0]) % chunk_bytes)
-        refuse(t, "misaligned", site, "a box must start a multiple of 16 bytes along its rows, and not at %d", corner[0]);
+        refuse(t, "misaligned", site, "a box must start on 16 bytes of its rows, and not at %d", corner[0]);
     if (form == Transfer::tensor_store) {
         if (map.read_only) fail(t, "a tensor copy stores to an array that is an input, or is read-only");
-        if (how != Reduction::none && !can_reduce(how, map.type)) fail(t, "a tensor of this type has no such reduction");
+        if (how != Reduction::none && !can_reduce(how, map.type))
+            fail(t, "a tensor of this type has no such reduction");
         for (const s32 index : corner)
             if (index < 0) refuse(t, "out-of-bounds", site, "a box that is stored cannot start at %d", index);
     }
@@ -83,6 +87,7 @@ inline void check_in_window(Thread& t, u64 window, u64 address, u32 bytes, u32 s
 }
 
 CUBEPACK_PTX_APART void start_on_barrier(Thread& t, const Transfer& transfer, u64 barrier_address, u32 site) {
+    if (is_gone(t, barrier_address, site)) return;
     const auto [backlog, barrier] = find_barrier(t, barrier_address, BarrierEvent::touch, site);
     const auto kind = transfer.form == Transfer::value ? AsyncWork::remote_store : AsyncWork::bulk_load;
     const AsyncWork name{kind, own_rank(t), barrier_address, ++backlog_of(t).transfers_started};

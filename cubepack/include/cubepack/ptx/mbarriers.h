@@ -20,14 +20,26 @@ inline u32 rank_of_barrier(const Thread& t, u64 address, u32 site) {
     return rank;
 }
 
-// It also tells the sanitizer of the event, so that it can say first what is wrong.
+// Null if that block is not running.
+inline Backlog* backlog_of(const Thread& t, u32 rank) {
+    Host* host = rank == own_rank(t) ? t.host : t.host->services->cluster_host(t.host, rank);
+    return static_cast<Backlog*>(host->block_state);
+}
+
+// Whether an mbarrier's block has ended. A card lets a last arrival there pass, and kernels count on that, so it is
+// dropped. It is still a mistake, which the sanitizer reports.
+inline bool is_gone(const Thread& t, u64 address, u32 site) {
+    if (backlog_of(t, rank_of_barrier(t, address, site))) return false;
+    if constexpr (checked) cubepack_hooks->mbarrier(pointer_to(address), BarrierEvent::touch, caller_at(site));
+    return true;
+}
+
+// Of a block that is running. It also tells the sanitizer of the event, which may say first what is wrong.
 CUBEPACK_PTX_APART FoundBarrier find_barrier(Thread& t, u64 address, BarrierEvent event, u32 site) {
     const u32 rank = rank_of_barrier(t, address, site);
     ++t.waits;
     if constexpr (checked) cubepack_hooks->mbarrier(pointer_to(address), event, caller_at(site));
-    Host* host = rank == own_rank(t) ? t.host : t.host->services->cluster_host(t.host, rank);
-    Backlog* backlog = static_cast<Backlog*>(host->block_state);
-    if (!backlog) refuse(t, "barrier", site, "an mbarrier is used in block %u of the cluster, which is not running", rank);
+    Backlog* backlog = backlog_of(t, rank);
     const u64 number = *static_cast<u64*>(pointer_to(address));
     if (number >= backlog->barrier_count || backlog->barriers[number].address != address)
         refuse(t, "barrier", site, "the mbarrier at shared address %u is not initialized, or has been overwritten",
@@ -63,6 +75,7 @@ inline void invalidate_barrier(Thread& t, u64 address, u32 site) {
 }
 
 inline void count_bytes(Thread& t, u64 address, u32 expected, u32 delivered, u32 site) {
+    if (is_gone(t, address, site)) return;
     const auto [backlog, barrier] = find_barrier(t, address, BarrierEvent::touch, site);
     barrier.bytes_expected += expected, barrier.bytes_delivered += delivered;
     barrier.settle(t.host, site);
@@ -70,12 +83,14 @@ inline void count_bytes(Thread& t, u64 address, u32 expected, u32 delivered, u32
 
 // Gives a token: the phase, and the arrivals that were pending. One that `drops` is not expected again.
 CUBEPACK_PTX_APART u64 arrive(Thread& t, u64 address, u32 count, u32 bytes, bool drops, u32 site) {
+    if (is_gone(t, address, site)) return 0;
     const auto [backlog, barrier] = find_barrier(t, address, BarrierEvent::touch, site);
     if (count > barrier.pending) backlog.finish_phase(barrier);  // then it is meant for the next one
     if (count > barrier.pending)
-        refuse(t, "barrier", site, "too many arrive at an mbarrier: phase %u has %u of its %u arrivals pending, with %lld "
-               "bytes expected and %lld delivered", barrier.phase, barrier.pending, barrier.expected,
-               barrier.bytes_expected, barrier.bytes_delivered);
+        refuse(t, "barrier", site,
+               "too many arrive at an mbarrier: phase %u has %u of its %u arrivals pending, with %lld bytes expected "
+               "and %lld delivered",
+               barrier.phase, barrier.pending, barrier.expected, barrier.bytes_expected, barrier.bytes_delivered);
     barrier.tell(BarrierEvent::arrive, site);
     const u64 token = u64(barrier.phase) << 32 | barrier.pending;
     barrier.bytes_expected += bytes, barrier.pending -= count, barrier.expected -= drops ? count : 0;

@@ -59,7 +59,8 @@ CUBEPACK_PTX_APART void reduce_bytes(Reduction how, MapType type, u64 to, u64 fr
         case MapType::u64: return reduce_integers<u64>(how, to, from, bytes);
         case MapType::f16: return reduce_floats<u16, f16>(how, to, from, bytes, false);
         case MapType::bf16: return reduce_floats<u16, bf16>(how, to, from, bytes, false);
-        case MapType::f64: return update_items<u64>(to, from, bytes, [](u64 a, u64 b) { return BITS64(F64(a) + F64(b)); });
+        case MapType::f64:
+            return update_items<u64>(to, from, bytes, [](u64 a, u64 b) { return BITS64(F64(a) + F64(b)); });
         default:
             return reduce_floats<u32, f32>(how, to, from, bytes, type == MapType::f32_ftz || type == MapType::tf32_ftz);
     }

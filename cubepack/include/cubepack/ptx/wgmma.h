@@ -138,8 +138,9 @@ struct LastReader {
 
     void check_write(const Thread& t, u32 writer) const {
         if (group > t.products_done)
-            cubepack_hooks->report_race("an operand's register is overwritten before the wgmma.wait_group that covers it",
-                                        caller_at(site), caller_at(writer));
+            cubepack_hooks->report_race(
+                "an operand's register is overwritten before the wgmma.wait_group that covers it",
+                caller_at(site), caller_at(writer));
     }
 };
 
@@ -153,7 +154,8 @@ inline void gather_rows(Quarter* const* lanes) {
     for (u32 lane = 0; lane < 32; ++lane)
         for (u32 half = 0; half < 2; ++half)
             for (u32 word = 0; word < 8; ++word)
-                lanes[lane]->product->a_rows[half][word] = lanes[lane / 4 * 4 + word % 4]->registers[word / 4 * 2 + half];
+                lanes[lane]->product->a_rows[half][word] =
+                    lanes[lane / 4 * 4 + word % 4]->registers[word / 4 * 2 + half];
 }
 
 inline AsyncWork of_warpgroup(const Thread& t, u32 group) { return {AsyncWork::wgmma, own_rank(t), t.warp / 4, group}; }
@@ -179,7 +181,8 @@ CUBEPACK_PTX_APART void start_product(Thread& t, Pipeline& pipeline, Multiplicat
     pipeline.waiting[pipeline.started++ % most_products] = given;
     if constexpr (checked) {
         if (!t.has_fenced_products)
-            cubepack_hooks->report_race("no wgmma.fence comes before the first wgmma", caller_at(site), caller_at(site));
+            cubepack_hooks->report_race("no wgmma.fence comes before the first wgmma", caller_at(site),
+                                        caller_at(site));
         Warpgroup& group = backlog_of(t).warpgroups[t.warp / 4];
         const AsyncWork work = of_warpgroup(t, given.group);
         const u32 number = ++t.products_started;
@@ -197,8 +200,8 @@ inline void describe_warpgroup(const unsigned* meetings, char* text, unsigned ro
 }
 
 // One thread's wait speaks for the warpgroup: it may free the operands. So none goes on until all have read them.
-CUBEPACK_PTX_APART void wait_for_products(Thread& t, Pipeline* pipeline, Accumulator* registers, u32 count, u32 groups_left,
-                                          u32 site) {
+CUBEPACK_PTX_APART void wait_for_products(Thread& t, Pipeline* pipeline, Accumulator* registers, u32 count,
+                                          u32 groups_left, u32 site) {
     if (t.product_groups <= t.products_done + groups_left) return;
     const bool had_work = t.last_product_group > t.products_done;
     t.products_done = t.product_groups - groups_left;
