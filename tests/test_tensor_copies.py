@@ -1,5 +1,6 @@
 """Tiled copies through tensor maps, against NumPy. scripts/check-gpu runs these on a card."""
 
+import os
 from typing import Annotated
 
 import numpy as np
@@ -64,6 +65,8 @@ extern "C" __global__ void copy(const __grid_constant__ CUtensorMap x, const __g
 def hopper(backend):
     if backend.name == "cuda" and int(pytest.importorskip("cupy").cuda.Device().compute_capability) < 90:
         pytest.skip("tensor maps need compute capability 9.0")
+    if backend.name == "cuda" and "GPUSIM" in os.environ:
+        pytest.skip("the simulator has no tiled copies")
     return backend
 
 

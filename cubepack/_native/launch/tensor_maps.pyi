@@ -1,4 +1,4 @@
-from typing import final
+from typing import Never, final
 
 from typing_extensions import disjoint_base
 
@@ -8,6 +8,7 @@ class MapSpec:
 
 @final
 class MappedArray:
+    def __init__(self, *args: Never, **kwargs: Never) -> None: ...
     @property
     def spec(self) -> MapSpec: ...
     @property
