@@ -1,3 +1,5 @@
+import os
+
 import pytest
 
 from cubepack import LaunchError
@@ -6,6 +8,12 @@ from cubepack import LaunchError
 @pytest.fixture(autouse=True)
 def ptx_route(monkeypatch):
     monkeypatch.setenv("CUBEPACK_PTX", "1")
+
+
+@pytest.fixture
+def spins(backend):
+    if backend.name == "cuda" and "GPUSIM" in os.environ:
+        pytest.skip("this driver only stands in for a card, and may never run the thread that another spins on")
 
 
 @pytest.fixture

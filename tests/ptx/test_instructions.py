@@ -1,6 +1,7 @@
 """Scalar instructions that the hopper cases leave out. Each takes three words of 64 bits, and gives one."""
 
 import math
+import os
 import random
 from fractions import Fraction
 
@@ -116,7 +117,9 @@ def kernels():
 
 
 @pytest.mark.parametrize("text", CASES)
-def test_the_instruction_matches_exact_arithmetic(run, kernels, text):
+def test_the_instruction_matches_exact_arithmetic(backend, run, kernels, text):
+    if backend.name == "cuda" and "GPUSIM" in os.environ and ".rn.bf16" in text:
+        pytest.skip("this driver only stands in for a card, and rounds to bf16 twice, through f64")
     rng = random.Random(text)
     rows = [
         [rng.choice([*EDGES, *(rng.getrandbits(bits) for bits in [5, 64, 64, 64] * 6)]) for _ in "abc"]

@@ -80,7 +80,7 @@ def test_cubs_block_and_warp_algorithms(run, module):
     assert warp_sums.tolist() == expected[::2].reshape(2, 32).sum(1).tolist()
 
 
-def test_cuda_atomic(run, module):
+def test_cuda_atomic(spins, run, module):
     lock, total, top = np.zeros(1, i32), np.zeros(1, i32), np.zeros(1, f32)
     run(module.get_function("under_a_lock"), (3,), (40,), (lock, total, top))
     assert (lock[0], total[0], top[0]) == (0, 3 * sum(range(40)), 60)
@@ -93,7 +93,7 @@ def test_complex_numbers(run, module):
     np.testing.assert_allclose([z, w], [np.exp(given) / np.sqrt(given), abs(given) ** 2], rtol=1e-5, atol=1e-6)
 
 
-def test_coalesced_groups_and_tiles_wider_than_a_warp(run, module):
+def test_coalesced_groups_and_tiles_wider_than_a_warp(spins, run, module):
     out = np.zeros((128, 4), i32)
     run(module.get_function("groups"), (1,), (128,), (out,))
     for warp in range(4):

@@ -118,7 +118,7 @@ def test_warp_code_that_relies_on_volatile_runs_in_step(kernels):
 
 
 @pytest.mark.parametrize("name", ["relay<true>", "relay<false>"])
-def test_a_thread_that_spins_lets_the_others_run(run, kernels, name):
+def test_a_thread_that_spins_lets_the_others_run(spins, run, kernels, name):
     x = np.zeros(71, i32)
     run(kernels(name), (1,), (70,), (x,))
     assert x.tolist() == [*range(70, 0, -1), 70]
