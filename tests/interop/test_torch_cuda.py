@@ -12,7 +12,7 @@ import pytest
 import torch
 
 from cubepack import Batch, In, InOut, Out, elementwise, f32
-from cubepack.interop import torch_tensors
+from cubepack.interop import torch_autograd, torch_tensors
 
 from ..producers import DLPackArray
 from ..test_foreign_arrays import ordering
@@ -123,3 +123,21 @@ def test_a_capture_on_torchs_stream_takes_a_launch_that_writes_cupys_array(recor
     streams[0].end_capture()
     assert recorder.last_launch().origin == "captured"
     assert ordering(recorder) == [("launch", streams[0].ptr)]
+
+
+def test_a_replayed_batch_marks_what_its_later_rounds_write(recorder, with_streams, monkeypatch):
+    def mark_written(kernel, written, tensors):
+        """A CPU build of torch aborts when it gives a CUDA tensor a history."""
+        (out,) = written
+        return not out.requires_grad and out.requires_grad_().requires_grad
+
+    monkeypatch.setattr(torch_autograd, "mark_written", mark_written)
+    make, streams = with_streams
+    streams[0], (x, first, second) = cupy.cuda.Stream(), (make() for _ in range(3))
+    batch = Batch([copy.bind(first, second), copy.bind(x.requires_grad_(), first)], repeat=2)
+    with torch.no_grad():
+        batch()
+    assert not first.requires_grad
+    batch()
+    assert {launch.origin for launch in recorder.take_launches()} == {"replayed"}
+    assert first.requires_grad and second.requires_grad

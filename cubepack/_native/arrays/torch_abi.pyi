@@ -1,6 +1,7 @@
 from typing import final
 
 FUNCTIONS: tuple[str, ...]
+TYPE_NAMES: tuple[str, ...]
 
 @final
 class TorchAbi:
