@@ -39,7 +39,10 @@ class _Reader(TorchReader):
             except (AttributeError, LookupError, OSError, RuntimeError, TypeError, ValueError) as error:
                 self.why_public = str(error)  # a later torch may change what is private
         allocator = TorchAllocator(abi, torch.empty_strided, lambda name: getattr(torch, TORCH_NAMES[name]))
-        super().__init__(torch, abi, allocator, self._raise_versions)
+        raise_versions = self._raise_versions
+        if hasattr(torch.Tensor, "__dlpack_c_exchange_api__"):  # from then on, the public function only wraps this one
+            raise_versions = getattr(torch._C, "_increment_version", raise_versions)
+        super().__init__(torch, abi, allocator, raise_versions)
         self.check_output = untraced(torch_autograd.check_output)
         self.check_untraced = untraced(torch_autograd.check_untraced)
         self.tell_autograd = untraced(torch_autograd.tell_autograd)
