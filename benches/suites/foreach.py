@@ -37,8 +37,13 @@ def adam(
 
 
 def own_cases() -> list[Case]:
-    ps, gs, ms, vs = ([cupy.empty(shape, f32) for shape in SHAPES] for _ in range(4))
-    pool, rng = {shape: [cupy.empty(shape, f32) for _ in range(TENSORS)] for shape in SHAPES[:4]}, random.Random(0)
+    # In shuffled order, so that the gradients lie among the arrays that are written, as an allocator leaves them.
+    rng, count = random.Random(0), 2 * TENSORS
+    shapes = rng.sample(SHAPES[:4] * count, 4 * count)
+    pool: dict[tuple[int, ...], list[cupy.ndarray]] = {shape: [] for shape in SHAPES[:4]}
+    for shape in shapes:
+        pool[shape].append(cupy.empty(shape, f32))
+    ps, gs, ms, vs = ([pool[shape].pop(rng.randrange(len(pool[shape]))) for shape in SHAPES] for _ in range(4))
     moved = []
     for _ in range(16):
         drawn = {shape: iter(rng.sample(arrays, len(arrays))) for shape, arrays in pool.items()}

@@ -26,6 +26,9 @@ remembered.resize(REMEMBERED_ORDERS)
 cdef struct Stretch:
     size_t start, stop
 
+cdef struct Search:
+    size_t address, found, view
+
 ctypedef pair[size_t, uint32_t] Start
 
 
@@ -111,32 +114,43 @@ cdef bint find_stretches(Members self, Guesses* guesses, vector[Stretch]& stretc
     return True
 
 
-cdef inline uint32_t first_ending_after(const Stretch* stretches, size_t count, size_t address) noexcept:
-    """A binary search with no branch on the data, which at new addresses would be mispredicted half the time."""
-    cdef const Stretch* first = stretches
-    cdef size_t half
+cdef void search(Search* first, Search* end, vector[Stretch]& stretches) noexcept:
+    """Finds the first stretch that ends after each address.
+
+    The binary searches go in step and do not branch on the data, so that none waits for its own loads or mispredicts.
+    """
+    cdef const Stretch* stretch = stretches.data()
+    cdef size_t half, count = stretches.size()
+    cdef Search* each
     while count > 1:
-        half = count >> 1
-        first += half & -<size_t>(first[half - 1].stop <= address)
+        half, each = count >> 1, first
+        while each != end:
+            each.found += half & -<size_t>(stretch[each.found + half - 1].stop <= each.address)
+            each += 1
         count -= half
-    return first - stretches
 
 
-cdef bint place_inputs(Members self, Guesses* guesses, vector[Stretch]& stretches) noexcept:
+cdef bint place_inputs(Members self, Guesses* guesses, vector[Stretch]& stretches) except -1:
     """Finds the stretch of each view that is only read, and returns whether any touches its own."""
-    cdef const View* view = self.views.data()
-    cdef const View* end = view + self.view_count
+    cdef const View* views = self.views.data()
     cdef const Stretch* stretch = stretches.data()
     cdef uint32_t* guess = guesses.stretches.data()
-    cdef size_t at, count = stretches.size()
+    cdef vector[Search] moved
+    cdef Search each
+    cdef size_t k, at, start, count = stretches.size()
     cdef bint touches = False
-    while view != end:
-        if not is_written(view):
-            at = guess[0]
-            if at >= count or (stretch[at].stop <= view.start) | (stretch[at - (at > 0)].stop * (at > 0) > view.start):
-                at = guess[0] = first_ending_after(stretch, count, view.start)
-            touches |= stretch[at].start < view.stop
-        view, guess = view + 1, guess + 1
+    for k in range(self.view_count):
+        if is_written(views + k):
+            continue
+        at, start = guess[k], views[k].start
+        if at >= count or (stretch[at].stop <= start) | (stretch[at - (at > 0)].stop * (at > 0) > start):
+            moved.push_back(Search(start, 0, k))
+        else:
+            touches |= stretch[at].start < views[k].stop
+    search(moved.data(), moved.data() + moved.size(), stretches)
+    for each in moved:
+        guess[each.view] = each.found
+        touches |= stretch[each.found].start < views[each.view].stop
     return touches
 
 
@@ -146,14 +160,16 @@ cdef int chain(Members self, const uint32_t* stretch_of, vector[Stretch]& stretc
     cdef vector[int] last_member = vector[int](stretches.size(), -1)
     cdef const View* view
     cdef Member* member
-    cdef uint32_t at, last, first = 0, reach = 0
+    cdef Search last
+    cdef uint32_t at, first = 0, reach = 0
     cdef size_t k
     cdef int number, earlier
     for k in range(self.view_count):  # `joined` first says how far the inputs that start in each stretch go
         at, view = stretch_of[k], &self.views[k]
         if stretches[at].stop < view.stop:
-            last = first_ending_after(stretches.data(), stretches.size(), view.stop - 1)
-            joined[at] = max(joined[at], last - (stretches[last].start >= view.stop))
+            last = Search(view.stop - 1, 0, k)
+            search(&last, &last + 1, stretches)
+            joined[at] = max(joined[at], <uint32_t>(last.found - (stretches[last.found].start >= view.stop)))
     for at in range(stretches.size()):  # and then which stretch stands for each
         first = at if at > reach else first
         reach, joined[at] = max(reach, joined[at]), first
