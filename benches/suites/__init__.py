@@ -26,6 +26,7 @@ NAMES = (
     "compiling",
     "endurance",
     "driver_floor",
+    "dependent_launches",
     "machine_code",
     "bandwidth",
     "reduction",
