@@ -180,7 +180,9 @@ class _Tuner(Tuner):
         self.scratch = tuple(scratch)
         self._scratch = {names.by_path[name].slot for name in scratch}
         self._varying = {*tuned, "threads", "walk", "address", "device"}  # of a variant's traits
-        self._identity = repr(([candidate.choice for candidate in candidates], key, scratch, twin.settings))
+        self._identity = repr(
+            ([candidate.choice for candidate in candidates], key, scratch, sorted(twin.settings.items()))
+        )
         self._verdicts: dict[str, _Verdict] = {}  # by cache key; the disk may be what is failing
         self._attempts: Counter[str] = Counter()  # at a bucket's unlucky candidates
 
