@@ -4,7 +4,6 @@
 // block and function, which tells how far each lane has come. Where lanes have parted, those that are behind go first.
 // That relies on blocks being laid out in the order of the source, so lockstep.py turns off what would move them.
 #include <stddef.h>
-#include <stdint.h>
 
 namespace {
 
@@ -44,7 +43,7 @@ void step(const void* address, bool writes, const void* caller) {
         trail->steps_to_skip = writes && address == trail->lock ? 0 : trail->steps_to_skip - 1;
         return;
     }
-    trail->levels[trail->depth] = {trail->block, 0, uintptr_t(caller)};
+    trail->levels[trail->depth] = {trail->block, 0, (__UINTPTR_TYPE__)caller};
     running = nullptr;
     // A lane that spins must let those ahead of it go on, since it may be waiting for them.
     if (trail->repeats >= reads_that_make_a_spin) cubepack_keep_step(nullptr, 0);
@@ -113,7 +112,7 @@ template <class Word> Word swap(Word* address, Word expected, Word value, const 
 extern "C" {
 
 ACCESSES(1) ACCESSES(2) ACCESSES(4) ACCESSES(8) ACCESSES(16)
-ATOMICS(8, uint8_t) ATOMICS(16, uint16_t) ATOMICS(32, uint32_t) ATOMICS(64, uint64_t)
+ATOMICS(8, __UINT8_TYPE__) ATOMICS(16, __UINT16_TYPE__) ATOMICS(32, __UINT32_TYPE__) ATOMICS(64, __UINT64_TYPE__)
 
 void __tsan_init() {}
 void __tsan_vptr_update() {}
@@ -130,7 +129,7 @@ void* __tsan_memset(void* to, int byte, size_t size) { return __builtin_memset(t
 void __sanitizer_cov_trace_pc() {
     Trail* trail = running;
     if (!trail || trail->calls_past_room) return;
-    const unsigned long long block = uintptr_t(CALLER), before = trail->block;
+    const unsigned long long block = (__UINTPTR_TYPE__)CALLER, before = trail->block;
     trail->block = block;
     while (trail->is_in_loop() && (block > trail->innermost().block || block < trail->innermost().at)) --trail->depth;
     if (block > before) return;
@@ -142,7 +141,7 @@ void __tsan_func_entry(void* caller) {
     Trail* trail = running;
     if (!trail) return;
     if (trail->depth == most_levels) return void(++trail->calls_past_room);
-    trail->levels[trail->depth++] = {trail->block, 0, uintptr_t(caller)};
+    trail->levels[trail->depth++] = {trail->block, 0, (__UINTPTR_TYPE__)caller};
     trail->block = 0;
 }
 
