@@ -8,8 +8,9 @@ DIST = build/dist
 INSTALL = -m pip install -q
 PYTEST = -m pytest -q -n auto --maxprocesses 8
 CYTHON = $(wildcard cubepack/_native/*/*.pyx cubepack/_native/*/*.pxd)
-NATIVE = setup.py pyproject.toml $(CYTHON) $(shell find csrc -type f) $(wildcard cubepack/include/cubepack/cpu/*abi.h)
+NATIVE = setup.py pyproject.toml $(CYTHON) $(shell find csrc -type f) $(shell find cubepack/include -name '*abi.h')
 PACKAGE = $(shell find cubepack -type f ! -name '*.so' ! -path '*__pycache__*')
+NVCC = $(if $(filter cuda13,$(CUDA)),$(VENV)/.extra-nvcc13)
 CPU_ONLY = $(foreach name,compiler cpu_only stress,--ignore=tests/cpu_runtime/test_$(name).py)
 CORRECT_KERNELS = $(foreach name,cooperation conv block_collectives,tests/test_$(name).py) tests/raw/test_programs.py \
 	tests/source/test_collectives.py tests/source/test_model_kernels.py tests/cpu_runtime/test_warps.py
@@ -17,16 +18,19 @@ CORRECT_KERNELS = $(foreach name,cooperation conv block_collectives,tests/test_$
 # The requirements at a place in pyproject.toml. Asking pip for '.[extra]' would compile the extension again.
 listed = $(BIN)/python -c 'import tomllib; print(*tomllib.load(open("pyproject.toml", "rb"))$(1), sep="\n")'
 
-.PHONY: demo test test-interop test-kernels test-wheel sanitize bench lint clean
+.PHONY: demo test test-slow test-interop test-kernels test-wheel sanitize bench lint clean
 .PRECIOUS: $(VENV)/.extra-% $(VENV)-%/.installed $(VENV)-torch-%/.has-torch
 
 demo: $(VENV)/.built $(VENV)/.extra-$(CUDA)
 	$(BIN)/python examples/heat.py
 
 test: $(VENV)/.built $(VENV)/.extra-$(CUDA) $(VENV)/.extra-test
-	CUBEPACK_TEST_STACK=$(CUDA:cuda%=%) $(BIN)/python $(PYTEST) $(TESTS)
+	CUBEPACK_TEST_STACK=$(CUDA:cuda%=%) $(BIN)/python $(PYTEST) -m 'not slow' $(TESTS)
 
-test-interop: $(VENV)/.built $(VENV)/.extra-$(CUDA) $(VENV)/.extra-test $(VENV)/.extra-interop $(VENV)/.extra-lint
+test-slow: $(VENV)/.built $(VENV)/.extra-$(CUDA) $(VENV)/.extra-test $(NVCC)
+	CUBEPACK_TEST_STACK=$(CUDA:cuda%=%) $(BIN)/python $(PYTEST) -m slow $(TESTS)
+
+test-interop: $(VENV)/.built $(VENV)/.extra-$(CUDA) $(VENV)/.extra-test $(NVCC) $(VENV)/.extra-interop $(VENV)/.extra-lint
 	$(BIN)/python -m pytest -q tests/interop $(TESTS)
 	$(BIN)/mypy --strict examples
 
@@ -60,8 +64,8 @@ lint: $(VENV)/.built $(VENV)/.extra-lint
 	$(BIN)/ruff format --check .
 	PATH="$(abspath $(BIN)):$$PATH" cython-lint $(CYTHON)
 	$(BIN)/mypy --strict cubepack
-	$(BIN)/mypy --strict examples --exclude 'torch|dask'
-	$(BIN)/mypy --strict scripts/check-gpu
+	$(BIN)/mypy --strict examples --exclude 'torch|dask|extension'
+	$(BIN)/mypy --strict --scripts-are-modules scripts/check-gpu scripts/migrate-bundle
 	$(BIN)/python -m mypy.stubtest --mypy-config-file pyproject.toml --allowlist tests/stubtest-allowlist.txt cubepack._native
 
 clean:
@@ -105,4 +109,5 @@ $(VENV)-torch-%/.has-torch: .ci/torch/%.txt $(VENV)/.base
 $(VENV)-%/.installed: .ci/stacks/%.txt $(VENV)/.built
 	$(BIN)/python -m venv $(@D)
 	$(@D)/bin/python $(INSTALL) -r $< "$$(echo $(DIST)/*.whl)[cuda$(firstword $(subst ., ,$*)),test]"
+	$(if $(wildcard .ci/stacks/$*-headers.txt),$(@D)/bin/python $(INSTALL) --no-deps -r .ci/stacks/$*-headers.txt)
 	touch $@

@@ -21,11 +21,12 @@ def architectures():
 
 
 def compile_everywhere(kernel, args=(), kwargs=None):
-    code = str(kernel.lower(*args, **kwargs or {})) if isinstance(kernel, Kernel) else getattr(kernel, "code", "")
+    is_generated = isinstance(kernel, Kernel)
+    code = str(kernel.compile("sm_90", *args, **kwargs or {}).kernel) if is_generated else getattr(kernel, "code", "")
     for arch in architectures():
         if "CUtensorMap" in code and int(arch[3:]) < 90:
             continue
-        if isinstance(kernel, Kernel):
+        if is_generated:
             ptx = kernel.compile(arch, *args, **kwargs or {}).ptx
         elif isinstance(kernel, ComputeKernel):
             for_cuda = dataclasses.replace(kernel, dialect=Dialect.CUDA)

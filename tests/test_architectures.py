@@ -12,6 +12,8 @@ from .everywhere import Watcher
 from .programs import ROOT, run_python, with_driver
 from .test_manual import GUIDES, NEEDS_GPU, PAGES, script_of
 
+pytestmark = pytest.mark.slow
+
 pytest.importorskip("cuda.bindings")
 
 SCRIPTS = {page.name: script_of(page) for page in PAGES if page.name not in GUIDES} | {
@@ -21,10 +23,10 @@ SCRIPTS = {page.name: script_of(page) for page in PAGES if page.name not in GUID
 CALLS_WITHOUT_LIBRARIES = {
     "interop.md": "axpy(2.0, x.T, x[0]); axpy(2.0, x, x)",
     "torch_custom_op.py": "swish_forward(1.5, x.T, out); swish_backward(1.5, x, x, out)",
-    "operators.md": "axpy(2.0, x, x)",
+    "operators.md": "axpy(2.0, x, x); exp_and_sign(x)",
     "tutorial.md": "draft(x); hasty(x); softmax(x)",
     "torch_operator.py": "swish_forward(x.T, 1.5); swish_backward(x, x, 1.5); sum_of_squares(x, axis=0)",
-    "torch_training.py": "rmsnorm_forward(x, x[0], 0); rmsnorm_backward(x, x, x[0], 0); adam(*x, 1, 1)",
+    "torch_training.py": "rmsnorm_forward(x, x[0], 0); rmsnorm_backward(x, x, x[0], x[1]); adam(*x, 1, 1)",
     "dask_stencil.py": "laplace(x)",
 }
 # These have inline PTX that older or newer cards lack.

@@ -133,7 +133,7 @@ def test_each_shared_array_is_aligned_after_one_whose_size_varies(backend):
         """
 
     out = np.full(4, -1, i64)
-    for count, expected, size in (1, [0, 8, 24, 28], 32), (3, [0, 16, 32, 36], 48), (0, [0, 0, 16, 20], 20):
+    for count, expected, size in (1, [0, 16, 32, 48], 52), (6, [0, 32, 48, 64], 88), (0, [0, 0, 16, 32], 32):
         backend.run(offsets, count, out)
         assert out.tolist() == expected
         assert offsets.lower(count, out).shared_memory_size() == size

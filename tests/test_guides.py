@@ -8,7 +8,7 @@ import pytest
 
 from .programs import ROOT, run_python
 
-pytestmark = pytest.mark.cpu
+pytestmark = [pytest.mark.slow, pytest.mark.cpu]
 
 
 def files_of(guide):

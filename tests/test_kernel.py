@@ -1,4 +1,5 @@
 import inspect
+import re
 import struct
 from enum import Enum
 from pathlib import Path
@@ -383,7 +384,8 @@ def test_lower_describes_the_call(backend):
 )
 def test_includes_follow_from_what_is_used(ty, body, headers):
     lowered = Kernel("uses", {"x": Out[ty]}, body, grid=1).compile("sm_80", np.zeros(1, ty)).kernel
-    assert [line.split()[1][1:-1] for line in str(lowered).splitlines() if line.startswith("#include")] == headers
+    compiled = re.sub(r"(?s)#if 0 // cubepack guesses.*?#endif", "", str(lowered))
+    assert re.findall(r"(?m)^#include <(.*)>", compiled) == headers
     assert (lowered.f16, lowered.bf16) == ("cuda_fp16.h" in headers, "cuda_bf16.h" in headers)
 
 

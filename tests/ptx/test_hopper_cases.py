@@ -12,6 +12,8 @@ import cubepack
 from .hopper import gemms, matrices, scalar, tma, waits, wgmma
 from .hopper.cases import Out, TensorMap
 
+pytestmark = pytest.mark.slow
+
 FOLDER = Path(__file__).parent / "hopper"
 BUILDERS = (
     *(scalar.scalar, matrices.mma, wgmma.wgmma, tma.tma, tma.transpose, gemms.gemm_mma, gemms.gemm_wgmma),

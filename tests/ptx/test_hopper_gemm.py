@@ -11,6 +11,8 @@ import pytest
 from cubepack import In, Kernel, LaunchError, Out, SanitizerError, TensorMap, bf16, f32, sanitize
 from cubepack.symbols import K, M, N
 
+pytestmark = pytest.mark.slow
+
 EXAMPLES = Path(__file__).parents[2] / "examples"
 
 # What is changed, to what, and the kind of finding. All are compiled as one kernel, and an argument picks among them.

@@ -9,6 +9,8 @@ from cubepack import RawKernel, RawModule, TensorMap, f16, f32, i32, u32
 
 from .headers import curand_options, cute_options
 
+pytestmark = pytest.mark.slow
+
 SOURCE = r"""
 #include <cooperative_groups.h>
 #include <cooperative_groups/reduce.h>

@@ -11,6 +11,8 @@ from cubepack import CompileError, RawKernel, RawModule, f32, i32
 from cubepack.backends import bundled
 from cubepack.backends.cuda import nvcc, nvrtc
 
+pytestmark = pytest.mark.slow
+
 PROGRAM = """
 #include <iostream>
 #include <vector>

@@ -16,6 +16,8 @@ from cubepack.symbols import N
 
 from . import processes
 
+pytestmark = pytest.mark.slow
+
 MILLION, SOME = 1_000_000, 5000
 
 

@@ -13,6 +13,8 @@ from cubepack import AddressType, Const, FastDivmod, In, InOut, Kernel, Out, Sca
 
 from ..backends import Mirror
 
+pytestmark = pytest.mark.slow
+
 GROUPS = ["e4m3", "e5m2", "f16", "bf16", "f32", "f64", "i8", "i16", "i32", "i64", "u8", "u16", "u32", "u64"]
 GROUPS += ["bool_"]
 TYPES = [*GROUPS, "c64", "c128"]

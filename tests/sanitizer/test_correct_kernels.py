@@ -7,7 +7,7 @@ import cubepack
 
 from .cases import Cases, on_each_route
 
-pytestmark = pytest.mark.cpu
+pytestmark = [pytest.mark.slow, pytest.mark.cpu]
 
 BEFORE = """
 #include <cooperative_groups.h>

@@ -10,7 +10,7 @@ from cubepack.symbols import M, N
 
 from .cases import Cases
 
-pytestmark = pytest.mark.cpu
+pytestmark = [pytest.mark.slow, pytest.mark.cpu]
 
 # name: (kind, blocks, words of the message, body). The lines to blame are marked.
 WRONG = {

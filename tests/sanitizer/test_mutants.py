@@ -18,7 +18,7 @@ import cubepack
 from cubepack import Kernel, SanitizerError, conv, f16, f32, i32, u8, u64
 from cubepack.conv import kernels as conv_kernels
 
-pytestmark = pytest.mark.cpu
+pytestmark = [pytest.mark.slow, pytest.mark.cpu]
 
 SELECTOR = """
 extern "C" char* getenv(const char*) noexcept;

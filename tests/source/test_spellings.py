@@ -24,6 +24,8 @@ from cubepack.codegen.text import portable, tokens
 from cubepack.kernels.interface import Handle
 from cubepack.symbols import M, N
 
+pytestmark = pytest.mark.slow
+
 
 def value_of(backend, body, preamble="", **options):
     """What the body leaves in `r`, in each thread of a block of 4."""
