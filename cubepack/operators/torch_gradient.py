@@ -35,11 +35,17 @@ class Gradient:
         ]
         self.saved_outputs = tuple(map(outputs.index, self.wanted))
         self.arrays = [argument.name for argument in self.arguments if argument.is_tensor]
+        self.given = [*(f"grad_{output}" for output in outputs), *(argument.name for argument in self.arguments)]
+        self.misfit = _misfit(formula, self.given, self.wanted)
 
     def backward(self, context: Any, *grads: Any) -> tuple[Any, ...]:
         """Of the autograd.Function, whose inputs are the call as a whole and then its tensor arguments."""
         if self.formula is None:
             raise RuntimeError(f"{self.who}: {self.name} has no gradient; give its torch_op a backward=")
+        if self.misfit:
+            raise TypeError(
+                f"{self.who}: backward is called with ({', '.join(self.given)}), and no ctx, but {self.misfit}"
+            )
         count = len(self.arrays)
         if all(grad is None for grad in grads):
             return (None,) * (1 + count)
@@ -57,6 +63,18 @@ class Gradient:
                 f"but must return one for each of {', '.join(self.arrays)}"
             )
         return None, *(None if tensor is None else grad for tensor, grad in zip(saved, found, strict=False))
+
+
+def _misfit(function: Callable[..., Any], positional: list[str], keywords: list[str]) -> str | None:
+    """What it takes, if it cannot be called with these."""
+    if not inspect.isfunction(function):
+        return None
+    signature = inspect.signature(function, follow_wrapped=False)
+    try:
+        signature.bind(*positional, **dict.fromkeys(keywords))
+    except TypeError:
+        return f"takes ({', '.join(signature.parameters)})"
+    return None
 
 
 def _keyword_only_defaults(function: Callable[..., Any]) -> dict[str, Any]:

@@ -292,6 +292,9 @@ def test_a_gradient_is_never_silently_wrong(random):
     short = kernels.axpy.torch_op("tests::short", backward=lambda grad, a, x, y: grad)
     with pytest.raises(TypeError, match=r"axpy\(\): backward returned 1 gradients, but .* each of x, y"):
         short(2.0, x, y).sum().backward()
+    with_ctx = kernels.axpy.torch_op("tests::with_ctx", backward=lambda ctx, grad: (grad, grad))
+    with pytest.raises(TypeError, match=r"axpy\(\): backward is called with \(grad_out, a, x, y\), .* \(ctx, grad\)"):
+        with_ctx(2.0, x, y).sum().backward()
 
 
 @pytest.mark.parametrize(("kernel", "message"), kernels.REFUSED)
