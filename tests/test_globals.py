@@ -220,7 +220,8 @@ def test_a_bundle_serves_it_with_no_compiler(backend, tmp_path, monkeypatch):
 @pytest.mark.parametrize("ptx", [False, True], ids=["source", "ptx"])
 def test_the_sanitizer_knows_the_arrays_behind_a_struct(ptx):
     code = """struct P { float* x; float* y; int n; };
-    __global__ void k(P p) { p.y[0] = p.x[p.n]; if (p.n == 1) p.x[0] = 5; }"""
+    __device__ __noinline__ void set(float* x) { *x = 5; }
+    __global__ void k(P p) { p.y[0] = p.x[p.n]; if (p.n == 1) set(p.x); }"""
     k = made("k({.x = x, .y = y, .n = n})", code, x=In[f32, N], y=Out[f32], n=int)
     x, y = np.arange(4, dtype=f32), np.zeros(1, f32)
     with cubepack.sanitize(ptx=ptx):
@@ -231,6 +232,43 @@ def test_the_sanitizer_knows_the_arrays_behind_a_struct(ptx):
         with pytest.raises(cubepack.SanitizerError, match=r"(?s)write to global memory, x\[0\].*only be read"):
             k(x, y, 1)
     assert x[0] == 0
+
+
+POINTERS = """struct P { int n; float* y; float* x; };
+__global__ void plain(float* x, float* y, int n) { BODY }
+__global__ void packed(P p) { float *x = p.x, *y = p.y; int n = p.n; BODY }"""
+CALLS = "plain(x, y, N)", "packed({.n = N, .y = y, .x = x})"
+
+
+@pytest.mark.parametrize("call", CALLS)
+@pytest.mark.parametrize(
+    "body",
+    [
+        "for (int k = 0; k < n; k++) { y[k] = x[k]; x[k] = 0; }",
+        "atomicAdd(x + n - 1, *y);",
+        'asm volatile("st.f32 [%0], %1;" :: "l"(x + n - 1), "f"(*y));',
+    ],
+    ids=["loop", "atomic", "ptx"],
+)
+def test_an_input_that_the_kernel_writes_is_refused(backend, call, body):
+    k = made(call, POINTERS.replace("BODY", body), x=In[f32, N], y=Out[f32, N])
+    with pytest.raises(TypeError, match="is an In, but the kernel has code that writes through it; declare x as InOut"):
+        run(backend, k, np.ones(4, f32), np.ones(4, f32))
+
+
+@pytest.mark.parametrize("call", CALLS)
+@pytest.mark.parametrize(
+    "body",
+    [
+        "for (float* at = x; at != x + n; at++) y[at - x] = *at;",
+        "for (int k = 0; k < n; k++) y[(long)x[k]] = (k ? x : y)[k];",
+    ],
+    ids=["difference", "scatter"],
+)
+def test_an_input_that_is_only_read_need_not_be_const(backend, call, body):
+    k = made(call, POINTERS.replace("BODY", body), x=In[f32, N], y=InOut[f32, N])
+    run(backend, k, x := np.arange(4, dtype=f32), y := np.zeros(4, f32))
+    np.testing.assert_array_equal(y, x)
 
 
 @pytest.mark.cpu

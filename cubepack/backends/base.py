@@ -105,6 +105,10 @@ class RawProgram(ABC):
         """False only if the compiled kernel surely writes nothing through this pointer."""
         return True
 
+    def is_seen_to_write(self, name: str, position: int, offset: int) -> bool:
+        """True only if the compiled kernel has a write through the pointer at this offset in a parameter."""
+        return False
+
     @abstractmethod
     def variable(self, name: str) -> Any: ...
 

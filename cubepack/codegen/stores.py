@@ -1,6 +1,7 @@
 """Where compiled code writes, read from its PTX. Casts, aliases, templates and inline assembly all show there."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -33,6 +34,48 @@ def only_reads(ptx: str, symbol: str, position: int) -> bool:
     return not has_calls or all(_writes_safely(code, 0) for kind, code in functions if kind == "func")
 
 
+def written_pointers(ptx: str, symbol: str) -> list[tuple[int, int]]:
+    """The pointers that this kernel is seen to write through, each as its parameter's position and its offset in that.
+
+    Unlike `only_reads` it errs towards none: a pointer is not followed into memory, or into a function that is called.
+    """
+    pieces = re.split(r"\.(?:entry|func)\b", re.sub(r"//.*", "", ptx))
+    code = "".join(each for each in pieces if re.match(rf"\s*{re.escape(symbol)}\s*\(", each))
+    name = rf"{re.escape(symbol)}_param_(\d+)"
+    structs = dict(re.findall(rf"\bmov\.[bu]64\s+(%rd\d+), {name};", code))
+    loaded: dict[str, tuple[int, int]] = {}
+    sources, addresses, subtracted = defaultdict[str, list[str]](list), list[str](), list[str]()
+    for opcode, operands in re.findall(_INSTRUCTION, code):
+        first, *others = (re.findall(r"%rd\d+", each) for each in _operands(operands))
+        match opcode.split("."):
+            case ["ld", "param" | "param::entry", *_]:
+                place = re.search(rf"\[(?:{name}|(%rd\d+))(?:\+(\d+))?\]", operands)
+                if place and (position := place[1] or structs.get(place[2])):
+                    loaded |= {each: (int(position), int(place[3] or 0) + 8 * k) for k, each in enumerate(first)}
+            case ["st" | "atom" | "red", *_]:
+                addresses += re.findall(r"\[\s*(%rd\d+)", operands)
+            case ["mov" | "cvta" | "add" | "selp", *_] if first:
+                sources[first[0]] += (each for names in others for each in names)
+            case ["mad", *_] if first:
+                sources[first[0]] += others[2]
+            case ["sub" | "neg" | "not", *_]:  # `out + (p - x)` does not point into x
+                subtracted += others[-1]
+
+    def origins(pending: list[str]) -> set[tuple[int, int]]:
+        seen = set[str]()
+        while pending:
+            if (register := pending.pop()) not in seen:
+                seen.add(register)
+                pending += sources[register]
+        return {loaded[register] for register in seen & loaded.keys()}
+
+    return sorted(origins(addresses) - origins(subtracted))
+
+
+def _operands(text: str) -> list[str]:
+    return re.findall(r"(?:\{[^}]*\}|[^,])+", text) or [""]
+
+
 def _writes_safely(function: str, outputs: int) -> bool:
     instructions = re.findall(_INSTRUCTION, function)
     assignments = [each for opcode, operands in instructions for each in _assignments(opcode, operands)]
@@ -58,7 +101,7 @@ def _writes_safely(function: str, outputs: int) -> bool:
 
 
 def _assignments(opcode: str, operands: str) -> Iterator[_Assignment]:
-    first, *others = (re.findall(_NAME, each) for each in re.findall(r"(?:\{[^}]*\}|[^,])+", operands) or [""])
+    first, *others = (re.findall(_NAME, each) for each in _operands(operands))
     sources: list[list[str]] = [[]]
     match opcode.split("."):
         case ["mov" | "cvta", *_] | ["ld", "param" | "param::entry", *_] if "{" not in operands:

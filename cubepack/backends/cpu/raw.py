@@ -14,9 +14,9 @@ from ...codegen.raw_source import OUR_FILE, RawSource
 from ...errors import NOT_FOUND, BackendError, CompileError, MissingKernelError, MissingNameError
 from ...lazy_imports import importing
 from ..base import Artifact, Part, RawProgram, Unit
-from ..bundled import on_cpu
+from ..bundled import on_cpu, parts_of
 from ..names import same_name, source_name
-from ..raw_units import advising_nvcc, place_among_described, raw_unit
+from ..raw_units import advising_nvcc, place_among_described, raw_unit, written_of
 from .elf import read_symbols
 from .lockstep import compile_in_step
 from .module import ANCHOR, CpuKernel, CpuModule, check_static_shared, module_of
@@ -87,6 +87,16 @@ class CpuRawProgram(RawProgram):
         number = place_among_described(Artifact(module.binary, module.facts), name)
         return all(each.name != f"cubepack_only_reads_{number}_{position}" for each in read_symbols(module.binary))
 
+    def is_seen_to_write(self, name: str, position: int, offset: int) -> bool:
+        written = self.kernel(name)[0].facts.get("written_pointers", ())
+        if self._module.route == "source" and self.may_write(name, position) and _may_ask_nvrtc(self._source):
+            with importing:
+                from .ptx.raw import pointers_written_on_a_gpu
+
+            with contextlib.suppress(BackendError, CompileError):  # the source route needs no NVRTC
+                written = pointers_written_on_a_gpu(self._source, self._who, name)
+        return (position, offset) in map(tuple, written)
+
     def _alone(self, name: str) -> tuple[CpuKernel, tuple[Parameter, ...]]:
         """For a name that the module lacks: a static kernel that a macro defines, or a mistake to explain."""
         try:
@@ -118,6 +128,11 @@ class CpuRawProgram(RawProgram):
         raise MissingNameError(
             f"get_global(): no kernel uses a __device__ or __constant__ variable named {name!r} {NOT_FOUND}"
         )
+
+
+def _may_ask_nvrtc(source: RawSource) -> bool:
+    """nvcc can take a minute, and a bundle promises that nothing is compiled."""
+    return source.backend != "nvcc" and not parts_of(lambda: written_of(source))
 
 
 def _kernel_in(module: CpuModule, name: str) -> tuple[CpuKernel, tuple[Parameter, ...]] | None:

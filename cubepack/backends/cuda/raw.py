@@ -13,7 +13,7 @@ from typing import Any
 from ...codegen.raw_kernels import with_those_that_compile
 from ...codegen.raw_parameters import HEADER, Parameter, describing, parameters_in
 from ...codegen.raw_source import RawSource
-from ...codegen.stores import only_reads
+from ...codegen.stores import only_reads, written_pointers
 from ...codegen.text import split_capital_macros
 from ...errors import NOT_FOUND, BackendError, CompileError, MissingKernelError, MissingNameError
 from ...interop.cupy_package import cupy_headers
@@ -113,6 +113,9 @@ class CudaRawProgram(RawProgram):
     def may_write(self, name: str, position: int) -> bool:
         facts = self._module.facts
         return not only_reads(facts["ptx"], _symbol(name, facts), position)
+
+    def is_seen_to_write(self, name: str, position: int, offset: int) -> bool:
+        return (position, offset) in written_pointers(self._facts["ptx"], _symbol(name, self._facts))
 
     def variable(self, name: str) -> Any:
         return _variable(self._module, name)

@@ -3,7 +3,7 @@
 import itertools
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NoReturn, TypeVar
 
 import numpy as np
@@ -51,6 +51,7 @@ class Filling:
         self.arrays: list[tuple[int, int, int, int, int, str]] = []  # see ArrayStep
         self.maps: list[tuple[int, TensorMap, int]] = []  # slot, spec, position
         self.placed: list[tuple[Argument, Parameter, int]] = []
+        self._writable_inputs: list[tuple[Argument, Parameter, Tensor, int]] = []
         answers = iter(probed)
         for argument in call.arguments:
             parameter, at = parameters[argument.position], self.starts[argument.position]
@@ -63,6 +64,15 @@ class Filling:
                 raise TypeError(
                     f"{names.kernel}(): argument {position + 1}{f' (.{field})' * bool(field)} of {where} has fields "
                     "with default values, which are not applied; name every field"
+                )
+
+    def refuse_written_inputs(self, is_written: Callable[[int, int], bool]) -> None:
+        """`is_written` takes a parameter's position, and a pointer's offset in it."""
+        for argument, parameter, leaf, at in self._writable_inputs:
+            if is_written(argument.position, at - self.starts[argument.position]):
+                raise TypeError(
+                    f"{self._label(argument, parameter)} is an In, but the kernel has code that writes through it; "
+                    f"declare {leaf.path} as InOut, and pass a copy if it must be kept"
                 )
 
     def _fill(self, argument: Argument, parameter: Parameter, at: int) -> None:
@@ -136,6 +146,8 @@ class Filling:
             self._refuse(argument, "an Out, which the kernel must write", parameter)
         if is_absent:
             return
+        if leaf.access == "In" and pointer.is_written:
+            self._writable_inputs.append((argument, parameter, leaf, at))
         if rank != wanted_rank:
             self._refuse(argument, f"{given} of rank {rank}", parameter)
         free_axes = (1 << rank) - 1 if index_bytes or leaf.order == "F" else self._strides_passed(leaf, rank)

@@ -1,6 +1,7 @@
 """A Global for one key: its code, found as a raw kernel's is, and the table that fills its parameters."""
 
 import contextlib
+import functools
 import hashlib
 import re
 from collections.abc import Callable, Iterator, Sequence
@@ -41,7 +42,12 @@ class Finder:
         self.wanted = family.expressions(definition, planning.types, constants)
 
     def find(self, program_of: ProgramMaker) -> Found:
-        """Compiles, and checks the call against the kernel's parameters."""
+        """Compiles, and checks the call against the kernel's parameters and what it writes."""
+        found = self._fitting(program_of)
+        found.filling.refuse_written_inputs(functools.partial(found.program.is_seen_to_write, found.kernel))
+        return found
+
+    def _fitting(self, program_of: ProgramMaker) -> Found:
         companions = sorted({*self.wanted, *self._family.companions(self._planning.types)})
         if len(companions) > len(self.wanted):
             with _unless_a_name_is_refused():  # it may be a companion's

@@ -7,6 +7,7 @@ from typing import Any
 from ....codegen.raw_kernels import kernels_to_describe, with_those_that_compile
 from ....codegen.raw_parameters import HEADER, Parameter, describing, parameters_in, untyped_parameter
 from ....codegen.raw_source import RawSource
+from ....codegen.stores import written_pointers
 from ....codegen.text import split_capital_macros
 from ....errors import NOT_FOUND, CompileError, MissingKernelError
 from ...base import Artifact, Unit
@@ -62,11 +63,23 @@ def compile_raw(source: RawSource, unit: Unit) -> tuple[str, Artifact]:
             found = _first_named(described, symbol, names[symbol])
             facts["description"] = found and _description(ptx, described.index(found))
             facts["blank_variables"] = blank_variables_in(ptx.text, symbol)
+            facts["written_pointers"] = written_pointers(ptx.text, symbol)
         translation.facts["symbols"] = ptx.symbols
         return library_of(translation, unit, ptx.log)
 
     processor = [option for option in unit.options if option not in source.compiler_options]
     return compiled_by_nvrtc(plain, ["raw", source.name_expressions, bool(source.wanted), processor], build)
+
+
+def pointers_written_on_a_gpu(source: RawSource, who: str, name: str) -> list[tuple[int, int]]:
+    """For a kernel that takes the source route, and so has no PTX yet."""
+    unit = gpu_unit(source, who)
+
+    def build() -> Artifact:
+        ptx = ptx_of(unit, [name])
+        return Artifact(b"", {"written_pointers": written_pointers(ptx.text, ptx.symbols[name])})
+
+    return list(compiled_by_nvrtc(unit, ["written pointers", name], build)[1].facts["written_pointers"])
 
 
 def _first_named(names: Sequence[str], symbol: str, name: str) -> str | None:
