@@ -3,6 +3,9 @@
 import ctypes
 import functools
 import re
+from collections.abc import Iterable, Mapping
+
+from ..errors import NOT_FOUND, MissingKernelError
 
 
 @functools.cache
@@ -10,7 +13,7 @@ def source_name(name: str) -> str:
     """Of a symbol, mangled or not, or of a name expression. A function's parameters are left off."""
     if not name.startswith("_Z"):
         return name.strip().removeprefix("&")
-    text = _demangled(name).replace("(anonymous namespace)::", "").removeprefix("void ")
+    text = _declaration(name)
     if not text.endswith(")"):
         return text
     depth = 0
@@ -23,6 +26,25 @@ def source_name(name: str) -> str:
 
 def same_name(first: str, second: str) -> bool:
     return source_name(first).replace(" ", "") == source_name(second).replace(" ", "")
+
+
+def symbol_among(kernels: Mapping[str, str], name: str) -> str | None:
+    """The symbol of the kernel that the user means by `name`. `kernels` has each one's name, by its symbol."""
+    if name in kernels:
+        return name
+    # An `extern "C"` kernel's symbol leaves out its namespace.
+    symbol = next((each for each in kernels if same_name(kernels[each], name)), name.rpartition("::")[2])
+    return symbol if symbol in kernels else None
+
+
+def missing_kernel(name: str, present: Iterable[str]) -> MissingKernelError:
+    listed = ", ".join(present) or "none"
+    return MissingKernelError(f"{name}(): the code has no kernel of this name; it has {listed} {NOT_FOUND}")
+
+
+def _declaration(symbol: str) -> str:
+    """Its qualified name, with the parameters if it is a kernel's."""
+    return _demangled(symbol).replace("(anonymous namespace)::", "").removeprefix("void ")
 
 
 def _demangled(symbol: str) -> str:
@@ -40,5 +62,4 @@ def _demangled(symbol: str) -> str:
 
 def parameters_of_symbol(symbol: str) -> str:
     """Such as "(float*, int)"."""
-    text = _demangled(symbol).replace("(anonymous namespace)::", "").removeprefix("void ")
-    return text.removeprefix(source_name(symbol))
+    return _declaration(symbol).removeprefix(source_name(symbol))

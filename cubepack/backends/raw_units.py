@@ -43,8 +43,8 @@ def users_code(source: RawSource) -> str:
     return code_with_headers(source.code, source.plain_options, ())
 
 
-def uses_torch(source: RawSource) -> bool:
-    return bool(re.search(_TORCH, users_code(source)))
+def includes_torch(code: str) -> bool:
+    return bool(re.search(_TORCH, code))
 
 
 @contextlib.contextmanager

@@ -25,7 +25,7 @@ class _Subject(NamedTuple):
 
 
 class _Fault(NamedTuple):
-    mended_in: int  # a revision
+    mended_in: int  # the first REVISION whose code is free of it
     cpu_only: bool
     affects: Callable[[_Subject], object]
     description: str
@@ -102,7 +102,7 @@ def fault_in(revision: int, on_cpu: bool, written: Written, part: Part, facts: M
 
 
 def _has_comma_index(subject: _Subject) -> bool:
-    """The compiler warned of it."""
+    """Seen in the stored log, since the compiler warned of the `r` in `x[r, c]`."""
     return "has no effect" in subject.log and bool(re.search(r"\[[^][]*,[^][]*\]", subject.log))
 
 

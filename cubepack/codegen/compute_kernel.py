@@ -96,7 +96,7 @@ class ComputeKernel:
         return ComputeKernel, tuple(getattr(self, each.name) for each in fields(self))
 
     def _buffers(self) -> list[Buffer]:
-        """In registration order."""
+        """All its inputs, outputs and named bindings, in the order that the launcher registers them."""
         buffers = [Buffer(b, b.name or f"input_{k}", written=False) for k, b in enumerate(self.inputs)]
         buffers += [Buffer(b, b.name or f"output_{k}", written=True) for k, b in enumerate(self.outputs)]
         buffers += [Buffer(replace(b, name=name), name, written=True) for name, b in self.named]
@@ -129,13 +129,17 @@ class Outline(NamedTuple):
 
     buffers: list[Buffer]  # in registration order
     parameter_sizes: list[int]  # in bytes: each buffer's pointer, Info, and each tensor map
-    is_generated: bool  # by a decorated kernel, and so for its own dialect alone
+    is_generated: bool  # a decorated kernel made it, so it compiles only in its own dialect
     loops: bool  # its body runs once for each element, not once for each thread
     origin: Origin  # where its body starts
 
 
 def launch_bound_of(kernel: ComputeKernel) -> int:
-    """The first figure of `__launch_bounds__`. With a second, rounding past the warp would take registers away."""
+    """The first figure of `__launch_bounds__`.
+
+    It is rounded up, so that similar blocks share code. With `min_blocks` it is rounded only to a whole warp, since a
+    larger bound would leave each thread fewer registers.
+    """
     threads, scaffold = math.prod(kernel.cube_dim), kernel.body._scaffold
     return threads + -threads % _WARP if scaffold and scaffold.min_blocks else launch_bound_for(threads)
 

@@ -127,15 +127,15 @@ def shape_code(extents: list[str]) -> str:
 class Scaffold(NamedTuple):
     """What the decorators put around a body, in place of one tensor for each binding."""
 
-    declarations: tuple[str, ...]  # come before the preamble
-    parameters: tuple[str, ...]
-    names: tuple[str, ...]  # must not be macros
+    declarations: tuple[str, ...]  # C++ that comes before the user's preamble
+    parameters: tuple[str, ...]  # the statements that declare the parameters and axes for the body
+    names: tuple[str, ...]  # the names that the body sees, which must not be macros
     loop: Loop | None
     code_origin: Origin
     preamble_origin: Origin
-    knows_block: bool = False  # else it may be launched with more threads than `cube_dim`
-    min_blocks: int = 0  # that a multiprocessor should have the registers for; 0 if it is left to the compiler
-    waits: bool = False  # for the launch ahead of it, before anything else
+    knows_block: bool = False  # no launch has more threads in a block than `cube_dim`
+    min_blocks: int = 0  # the second figure of `__launch_bounds__`; 0 leaves it to the compiler
+    waits: bool = False  # under `pdl`, it starts by waiting for the launch ahead of it
 
 
 @dataclass(frozen=True)

@@ -60,6 +60,11 @@ class RawSource(NamedTuple):
         return f'{before}\n{line_directive(self.origin)}\n{code}\n\n#line 1 "{OUR_FILE}"\n{after}\n'
 
 
+def is_old_standard(option: str) -> bool:
+    """Whether it asks for a C++ before 17, which raw.h and our other headers need."""
+    return bool(re.fullmatch(r"\s*--?std[= ]c\+\+(03|11|14)\s*", option))
+
+
 def _spelled_out(options: Iterable[str]) -> Iterator[str]:
     """nvcc splits lists at commas, and has the host's compiler preprocess device code too, with its options first."""
     remaining, for_host, others = iter(options), list[str](), list[str]()

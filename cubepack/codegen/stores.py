@@ -18,15 +18,12 @@ class _Assignment(NamedTuple):
 
 def writes_only_outputs(ptx: str, outputs: int) -> bool:
     """Whether each write to global memory surely goes to a variable, or through a parameter with a bit in `outputs`."""
-    pieces = re.split(r"\.(entry|func)\b", re.sub(r"//.*", "", ptx))
-    functions = zip(pieces[1::2], pieces[2::2], strict=True)
-    return all(_writes_safely(code, outputs if kind == "entry" else 0) for kind, code in functions)
+    return all(_writes_safely(code, outputs if kind == "entry" else 0) for kind, code in _functions(ptx))
 
 
 def only_reads(ptx: str, symbol: str, position: int) -> bool:
     """Whether this kernel of a module surely writes nothing through one of its parameters."""
-    pieces = re.split(r"\.(entry|func)\b", re.sub(r"//.*", "", ptx))
-    functions = [*zip(pieces[1::2], pieces[2::2], strict=True)]
+    functions = _functions(ptx)
     own = [code for kind, code in functions if kind == "entry" and re.match(rf"\s*{re.escape(symbol)}\s*\(", code)]
     if not own or not all(_writes_safely(code, ~(1 << position)) for code in own):
         return False
@@ -39,8 +36,7 @@ def written_pointers(ptx: str, symbol: str) -> list[tuple[int, int]]:
 
     Unlike `only_reads` it errs towards none: a pointer is not followed into memory, or into a function that is called.
     """
-    pieces = re.split(r"\.(?:entry|func)\b", re.sub(r"//.*", "", ptx))
-    code = "".join(each for each in pieces if re.match(rf"\s*{re.escape(symbol)}\s*\(", each))
+    code = "".join(each for _, each in _functions(ptx) if re.match(rf"\s*{re.escape(symbol)}\s*\(", each))
     name = rf"{re.escape(symbol)}_param_(\d+)"
     structs = dict(re.findall(rf"\bmov\.[bu]64\s+(%rd\d+), {name};", code))
     loaded: dict[str, tuple[int, int]] = {}
@@ -74,6 +70,12 @@ def written_pointers(ptx: str, symbol: str) -> list[tuple[int, int]]:
 
 def _operands(text: str) -> list[str]:
     return re.findall(r"(?:\{[^}]*\}|[^,])+", text) or [""]
+
+
+def _functions(ptx: str) -> list[tuple[str, str]]:
+    """Each one's kind, "entry" or "func", and its text without comments."""
+    pieces = re.split(r"\.(entry|func)\b", re.sub(r"//.*", "", ptx))
+    return [*zip(pieces[1::2], pieces[2::2], strict=True)]
 
 
 def _writes_safely(function: str, outputs: int) -> bool:

@@ -1,4 +1,4 @@
-"""The one place that reads the user's C++ as text.
+"""What the text of a kernel's C++ says: which names it uses, and which it seems to define.
 
 Text cannot settle what code means. So each answer here is of one of two kinds. A `may_read` answer errs only towards
 yes, which costs speed. Any other is a guess. It goes into the source through guesses.py, for the compiler to overrule.

@@ -12,7 +12,7 @@ from .._native.launch.driver import Context, current_device, device_holding, ope
 from .._native.launch.streams import default_stream
 
 _LEGACY_STREAM = 1  # both protocols forbid calling it 0
-_NO_ORDERING = -1  # DLPack's
+_NO_ORDERING = -1  # the `stream=` that asks a DLPack producer not to synchronize
 # Their capsules are of the old kind, which cannot say that the array must not change.
 _IMMUTABLE_LIBRARIES = ("jax", "jaxlib", "tensorflow")
 # They take -1 for a stream's handle. Given no stream, they wait on the host until the array is ready.

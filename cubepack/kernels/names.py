@@ -89,7 +89,7 @@ class Names:
         )
 
     def needs_allocation(self, name: str) -> bool:
-        """Whether it is a figure of an output that the call may have to allocate first."""
+        """Whether the name is the size, an extent or a stride of an output that the call may have to allocate."""
         kind, slot, _ = self.resolve(name)
         return kind not in ("axis", "number", "multiprocessors") and self.leaves[slot].may_allocate
 
@@ -97,7 +97,7 @@ class Names:
         return all(name in self.by_path and self.by_path[name].constant_type in (int, bool) for name in formula.names())
 
     def constant(self, formula: Formula, planning: Planning) -> int:
-        """0 if it varies by launch."""
+        """The formula's value with this key's constants, or 0 if it varies by launch."""
         if not self.is_constant(formula):
             return 0
         return formula.native(lambda name: Operand("literal", int(planning.fact(self.by_path[name]).value))).constant()
@@ -129,7 +129,7 @@ class Names:
 
 
 def _of_axis(leaf: Leaf, figure: str, axis: int) -> Operand:
-    """The axes are those that the body sees, so the leading ones are one."""
+    """For `x.shape(d)` and `x.stride(d)`. As in the body, all the axes that `*Lead` folds count as axis 0."""
     if not isinstance(leaf, Tensor) or leaf.any_rank:
         return Operand(figure, leaf.slot, axis)
     if not -(rank := len(leaf.axes) + bool(leaf.lead)) <= axis < rank:

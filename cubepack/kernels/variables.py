@@ -21,7 +21,7 @@ _Variable = tuple[str, int, int]  # its name, its place among those of that name
 
 _kernels: dict[Hashable, "_Copies"] = {}  # loaded code stays, and so do its values
 _locks: dict["_Copies", threading.RLock] = {}
-os.register_at_fork(after_in_child=_locks.clear)  # their holders are gone
+os.register_at_fork(after_in_child=_locks.clear)  # the threads that held them are not in the child
 
 
 def share_variables(executable: Any, source: Source, device: str, bindings: Mapping[str, str]) -> None:

@@ -56,10 +56,9 @@ _CLANG_FLAGS = (
     "-Werror=frame-larger-than",
     "-Wno-pass-failed",
     "-fbracket-depth=8192",  # it counts each term of a fold over the parameters
-    *(f"-fno-builtin-{name}" for name in ("fmin", "fminf", "fmax", "fmaxf")),  # ours put -0 below +0
-    *(
-        f"-fno-builtin-{name}{f}" for name in ("lrint", "llrint", "lround", "llround") for f in ("", "f")
-    ),  # and saturate
+    # Our versions of these follow CUDA's: they put -0 below +0, and saturate a result that is too large.
+    *(f"-fno-builtin-{name}" for name in ("fmin", "fminf", "fmax", "fmaxf")),
+    *(f"-fno-builtin-{name}{f}" for name in ("lrint", "llrint", "lround", "llround") for f in ("", "f")),
 )
 # Loading and inspecting the library depend on these, so they come last.
 _REQUIRED_FLAGS = (
@@ -145,6 +144,11 @@ def toolchain_identity() -> str:
 
 def is_clang() -> bool:
     return "clang" in _version(tuple(find_compiler()))
+
+
+def processor_options(options: Sequence[str]) -> tuple[str, ...]:
+    """Those that name the processor to build for, which for a bundle is not this one."""
+    return tuple(option for option in options if option.startswith(("-march=", "-mtune=")))
 
 
 def compile_object(source: str, options: Sequence[str] = ()) -> bytes:

@@ -11,15 +11,9 @@ from ...codegen.headers import INCLUDE_DIR
 from ...errors import BackendError
 from ..base import Artifact, Unit
 from ..cache import compiled
-from .compiler import (
-    INCLUDE_DIRS,
-    Instrumentation,
-    compile_library,
-    compile_object,
-    is_clang,
-    run_tool,
-    toolchain_identity,
-)
+from .compiler import INCLUDE_DIRS, Instrumentation, compile_library, is_clang, run_tool, toolchain_identity
+from .hooks import hooks_object
+from .routes import TARGET
 
 _PRELUDE = '#define CUBEPACK_SANITIZED 1\n#include "cubepack/cpu/sanitizer_abi.h"\n'
 _HOOKS = '#include "cubepack/cpu/sanitizer_hooks.h"\n'
@@ -61,20 +55,12 @@ def compile_instrumented(unit: Unit, optimized: bool) -> tuple[str, Artifact]:
     unit = unit._replace(source=_PRELUDE + unit.source, reason="for the sanitizer")
 
     def build() -> Artifact:
-        instrumentation = Instrumentation(flags, _hooks_object(), _LINK_FLAGS, _GAP_BYTES)
+        instrumentation = Instrumentation(flags, hooks_object("the sanitizer's hooks", _HOOKS), _LINK_FLAGS, _GAP_BYTES)
         return Artifact(compile_library(unit.source, unit.options, unit.include_dirs, instrumentation).binary, {})
 
     hooks = hashlib.sha256((INCLUDE_DIR / "cubepack/cpu/sanitizer_hooks.h").read_bytes()).hexdigest()
     toolchain = "\n".join([toolchain_identity(), *flags, *_LINK_FLAGS, str(_GAP_BYTES), hooks])
-    return compiled(unit, "the CPU", toolchain, INCLUDE_DIRS, build)
-
-
-def _hooks_object() -> bytes:
-    unit = Unit("the sanitizer's hooks", _HOOKS)
-    _, hooks = compiled(
-        unit, "the CPU", toolchain_identity(), INCLUDE_DIRS, lambda: Artifact(compile_object(_HOOKS), {})
-    )
-    return hooks.binary
+    return compiled(unit, TARGET, toolchain, INCLUDE_DIRS, build)
 
 
 def frames_at(binary: bytes, offsets: Sequence[int]) -> list[list[tuple[str, int]]]:

@@ -8,18 +8,9 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
-from ..base import Artifact, Unit
-from ..cache import compiled
 from ..cache.includes import code_with_headers
-from .compiler import (
-    INCLUDE_DIRS,
-    Instrumentation,
-    Library,
-    compile_library,
-    compile_object,
-    is_clang,
-    toolchain_identity,
-)
+from .compiler import Instrumentation, Library, compile_library, is_clang, processor_options
+from .hooks import hooks_object
 
 _HOOKS = '#define CUBEPACK_LOCKSTEP_HOOKS\n#include "cubepack/cpu/lockstep.h"\n'
 _LOOPS_OVER_ELEMENTS = "\nCUBEPACK_EXPORT_RANGES("  # such a kernel has no warps
@@ -52,7 +43,8 @@ def compile_in_step(
     ):
         return plain
     flags = (*_FLAGS, *(_CLANG_FLAGS if is_clang() else _GCC_FLAGS))
-    instrumentation = Instrumentation(flags, _hooks_object(options), (), 0)
+    hooks = hooks_object("the lockstep hooks", _HOOKS, processor_options(options))
+    instrumentation = Instrumentation(flags, hooks, (), 0)
     stepped = compile_library(source, options, include_dirs, instrumentation, keeps_variables)
     needy = stepped.using_volatile
     # That code is several times slower, so the other kernels are spared it unless they must share variables.
@@ -62,14 +54,3 @@ def compile_in_step(
         name: entry._replace(synchronizes=entry.synchronizes or name in needy) for name, entry in plain.entries.items()
     }
     return replace(plain, binary=stepped.binary, entries=entries) if needy else plain
-
-
-def _hooks_object(options: Sequence[str]) -> bytes:
-    """For the processor that the kernel is built for, which in a bundle is not this one."""
-    unit = Unit(
-        "the lockstep hooks", _HOOKS, tuple(each for each in options if each.startswith(("-march=", "-mtune=")))
-    )
-    _, hooks = compiled(
-        unit, "the CPU", toolchain_identity(), INCLUDE_DIRS, lambda: Artifact(compile_object(_HOOKS, unit.options), {})
-    )
-    return hooks.binary

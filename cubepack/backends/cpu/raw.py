@@ -21,7 +21,6 @@ from .elf import read_symbols
 from .lockstep import compile_in_step
 from .module import ANCHOR, CpuKernel, CpuModule, check_static_shared, module_of
 from .routes import always_ptx, by_either_route, compiled_from_source, refuse_export
-from .survey import is_users_variable as is_users_variable
 
 _PRELUDE = f'#include "cubepack/cpu/raw_module.h"\n#include "cubepack/cpu/only_reads.h"\n{HEADER}'
 _UNDECLARED = r"not declared|not been declared|is not a member|undeclared identifier|no member named"

@@ -45,8 +45,8 @@ def compile_to_ptx(unit: Unit, target: str, debug: bool = False) -> Artifact:
     """For a target such as "compute_90". It is cached apart, since a GPU, the CPU and the sanitizer all start here."""
     source, names = unit.raw, unit.facts.get("described")
     assert source
-    if re.search(r"\b(sm|compute)_90a", " ".join(source.options)):
-        target = target.replace("_90", "_90a").replace("aa", "a")
+    if target == "compute_90" and re.search(r"\b(sm|compute)_90a", " ".join(source.options)):
+        target = "compute_90a"
     if names:
         return _compile_to_ptx(unit, source, target, debug, names)
     # The caller has no use for descriptions, but with the usual ones the cache has this already.

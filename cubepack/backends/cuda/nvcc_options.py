@@ -11,7 +11,7 @@ from ...codegen.headers import INCLUDE_DIR
 from ...codegen.raw_source import RawSource
 from ...errors import BackendError
 from ...interop.cupy_package import cupy_headers
-from ..raw_units import uses_torch
+from ..raw_units import includes_torch, users_code
 
 _PLAIN = r"[\w.+/:=@-]*"
 _WITH_VALUE = (
@@ -40,7 +40,7 @@ class NvccOptions:
     def __init__(self, source: RawSource, folder: Path) -> None:
         self._folder, self._links = folder, dict[str, str]()
         self.directives, self.arguments = "", list[str]()
-        for_torch = uses_torch(source)
+        for_torch = includes_torch(users_code(source))
         remaining = iter([*_FOR_TORCH * for_torch, *map(str.strip, source.plain_options)])
         for option in remaining:
             if match := re.fullmatch(_WITH_VALUE, option):

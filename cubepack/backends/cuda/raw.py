@@ -12,21 +12,19 @@ from typing import Any
 
 from ...codegen.raw_kernels import with_those_that_compile
 from ...codegen.raw_parameters import HEADER, Parameter, describing, parameters_in
-from ...codegen.raw_source import RawSource
+from ...codegen.raw_source import RawSource, is_old_standard
 from ...codegen.stores import only_reads, written_pointers
 from ...codegen.text import split_capital_macros
-from ...errors import NOT_FOUND, BackendError, CompileError, MissingKernelError, MissingNameError
+from ...errors import NOT_FOUND, BackendError, CompileError, MissingNameError
 from ...interop.cupy_package import cupy_headers
 from ...lazy_imports import importing
 from .. import bundled
 from ..base import Artifact, Part, RawProgram, Unit
-from ..names import same_name, source_name
+from ..names import missing_kernel, same_name, source_name, symbol_among
 from ..raw_units import advising_nvcc, blank_variables_in, described_parameters, raw_unit
 from .device import Device
 from .module import CudaKernel, CudaModule, module_of
 from .nvrtc import compile_for_cuda, compile_for_target
-
-_OLD_STANDARD = r"\s*--?std[= ]c\+\+(03|11|14)\s*"
 
 Facts = dict[str, Any]
 
@@ -68,7 +66,7 @@ class CudaRawProgram(RawProgram):
         def compile(names: Sequence[str]) -> tuple[str, Artifact]:
             return self._compile(_unit(source, self._who, ("module",), names), source.name_expressions)
 
-        is_old = any(re.fullmatch(_OLD_STANDARD, option) for option in source.compiler_options)  # raw.h needs C++17
+        is_old = any(map(is_old_standard, source.compiler_options))
         with advising_nvcc(source):
             return with_those_that_compile(source, compile, () if is_old else None)
 
@@ -123,15 +121,9 @@ class CudaRawProgram(RawProgram):
 
 def _symbol(name: str, facts: Facts) -> str:
     kernels = _kernels_in(facts)
-    symbol: str = facts["symbols"].get(name, name)
-    if symbol not in kernels:
-        matches = [each for each in kernels if same_name(kernels[each], name)]
-        # An `extern "C"` kernel's symbol leaves out its namespace.
-        matches = matches or [each for each in kernels if each == name.rpartition("::")[2]]
-        if not matches:
-            listed = ", ".join(kernels.values()) or "none"
-            raise MissingKernelError(f"{name}(): the code has no kernel of this name; it has {listed} {NOT_FOUND}")
-        symbol = matches[0]
+    lowered: str = facts["symbols"].get(name, name)
+    if (symbol := lowered if lowered in kernels else symbol_among(kernels, name)) is None:
+        raise missing_kernel(name, kernels.values())
     return symbol
 
 
@@ -157,7 +149,7 @@ def _parameters(
 ) -> tuple[Parameter, ...]:
     def described(names: Sequence[str], part: Part) -> Artifact:
         unit = _unit(source, name, part, names)
-        options = tuple(option for option in unit.options if not re.fullmatch(_OLD_STANDARD, option))
+        options = tuple(option for option in unit.options if not is_old_standard(option))
         return compiled(unit._replace(options=options, reason="parameter types"))
 
     kernels = _kernels_in(module.facts)

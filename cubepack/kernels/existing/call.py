@@ -33,7 +33,7 @@ class Braces(NamedTuple):
 
     position: int
     field: str
-    members: int  # that the call names
+    members: int  # how many of its fields the call names
 
 
 class Call:

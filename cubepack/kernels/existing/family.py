@@ -8,7 +8,7 @@ from typing import Any
 
 from ...backends.names import source_name
 from ...backends.raw_units import users_code
-from ...codegen.raw_source import RawSource, checked_source
+from ...codegen.raw_source import RawSource, checked_source, is_old_standard
 from ...elements import name_of
 from ..definition import Definition
 from .spelling import spelled
@@ -25,7 +25,7 @@ _families: weakref.WeakValueDictionary[RawSource, "Family"] = weakref.WeakValueD
 def family_of(definition: Definition) -> "Family":
     source = definition.source
     options = (*source.options, *(f"-I{folder}" for folder in source.include_dirs))
-    options = tuple(each for each in options if not re.fullmatch(r"\s*--?std[= ]c\+\+(03|11|14)\s*", each))
+    options = tuple(each for each in options if not is_old_standard(each))
     raw = checked_source(source.name, source.preamble, options, (), str(source.backend), False)
     raw = raw._replace(origin=source.preamble_origin)
     family = _families.setdefault(raw, Family(raw))
@@ -60,7 +60,7 @@ class Family:
         """Takes the kernel's variables that have no initial value, and so must be written by something."""
         code = users_code(self.source)
         for name in (source_name(symbol).rpartition("::")[2] for symbol in symbols):
-            if not re.search(rf"\b{re.escape(name)}\b", code):  # a library's tag
+            if not re.search(rf"\b{re.escape(name)}\b", code):  # it is a library's, not the user's
                 continue
             if re.search(_SET_BY_THE_HOST.format(name=re.escape(name)), code):
                 raise TypeError(

@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping
 from enum import Enum
 
+from ...backends.raw_units import includes_torch
 from ...elements import accumulator
 
 _BUILT_IN = {
@@ -25,7 +26,7 @@ def constant_number(value: Enum | float) -> float:
 
 def spelled(arguments: str, types: Mapping[str, str], constants: Mapping[str, Enum | float], code: str) -> str:
     """`code` is the source with its headers, which shows whose narrow and complex types it has."""
-    has_torch = bool(re.search(r'include\s*[<"](torch|ATen|c10)/', code))
+    has_torch = includes_torch(code)
     owners = [owner for owner in ("thrust::", "cuda::std::") if f"{owner.replace('::', '/')}complex" in code]
     owner = "c10::" if has_torch else next(iter(owners), "")
     known = {**_BUILT_IN, **(_TORCH if has_torch else _CUDA), "c64": f"{owner}complex<float>"}

@@ -17,28 +17,28 @@ SM_COUNT = "SM_COUNT"
 
 
 class Form(NamedTuple):
-    """What tells apart the variants of one recipe. Those from `vectorized` on are the walk's."""
+    """What tells apart the variants of one recipe. The walk sets the fields from `vectorized` on."""
 
-    wide: bool
+    wide: bool  # indices have 64 bits
     checked: bool
-    threads: int | None  # that a block has at most, if the code may count on it
+    threads: int | None  # the most threads in a block, if the code may count on a bound
     one_axis: bool = False  # the walk covers the work, on a GPU whose grid and block have only an x axis
     pdl: bool = False
     vectorized: bool = False
-    rank: int = 1
-    route: int = 0
-    reduced: int = 0  # so many of those axes
+    rank: int = 1  # how many axes the walk covers
+    route: int = 0  # which loop an elementwise walk takes; see walks/elementwise.py
+    reduced: int = 0  # how many of the walk's axes are reduced
     columns: bool = False  # the reduced axes are the slowest, not the fastest
 
 
 class NumberStep(NamedTuple):
-    """Something that is packed as scalars, with the counts of those before it."""
+    """One value that the executor packs into Info as scalars, and where in their groups those start."""
 
     form: str  # "scalar", "divisor", "layout", or for one of the walk's, "axis"
-    source: int  # a slot, or that axis
+    source: int  # the argument's slot, or for an "axis", its number
     type: str
-    before: int  # in its own group
-    u32_before: int
+    before: int  # how many scalars of its type's group come before it
+    u32_before: int  # the same for the u32 group, which holds a divisor's shift
 
 
 class Lowering:
@@ -87,7 +87,7 @@ class Lowering:
         return f"::cubepack::FastDivmod<::{ty}>{{{', '.join(self.scalar(t, f'{owner}.{n}') for t, n in parts)}}}"
 
     def add_multiprocessors(self) -> None:
-        """In Info, so that one piece of code serves every device. The variant's blank holds the value."""
+        """Puts SM_COUNT in Info, so that one piece of code serves every device. The variant's blank Info holds it."""
         self.multiprocessors = self.scalar("u32", SM_COUNT)
 
     def new_type_name(self, kind: str) -> str:
@@ -95,7 +95,7 @@ class Lowering:
         return f"cubepack_{kind}_{self._counts[kind]}"
 
     def finish_info(self) -> Info:
-        """Once every parameter has its place."""
+        """Adds the divisors of the walk's axes and lays Info out. Every parameter must have its place by then."""
         for axis in range(1, self.form.rank):
             self.start_number("axis", axis, self.word)
             self.axis_divisors.append(self.divisor(self.word, f"axis {axis}"))
@@ -112,7 +112,7 @@ class Lowering:
         return f"::cubepack::Index(({self.places[leaf].strides})[{axis}])"
 
     def axis(self, name: str) -> str:
-        """0 if only absent tensors have it."""
+        """C++ for a named axis's extent, which is 0 if only absent tensors have that axis."""
         if name not in self.planning.axes:
             return "0"
         leaf, first, folded = self.planning.axes[name]

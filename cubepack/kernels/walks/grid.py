@@ -16,20 +16,20 @@ from ..source import Source
 
 
 class Walk:
-    options: ClassVar = frozenset({"over", "shared"})  # that not every walk takes
-    param_kinds: ClassVar[tuple[Matcher, ...]] = ()  # tried ahead of the usual ones
+    options: ClassVar = frozenset({"over", "shared"})  # those that it takes, of the options that depend on the walk
+    param_kinds: ClassVar[tuple[Matcher, ...]] = ()  # the parameter kinds that it tries ahead of the usual ones
     has_barriers: ClassVar = True
-    macros: ClassVar[tuple[str, ...]] = ()  # options that tell our headers of it
-    parameters: Sequence[Parameter] = ()  # that it adds to the kernel's
-    leaves: Sequence[Leaf] = ()  # one for each of those
-    formulas: Sequence[Formula] = ()  # that its code evaluates
+    macros: ClassVar[tuple[str, ...]] = ()  # -D options that tell our headers which walk they are compiled for
+    parameters: Sequence[Parameter] = ()  # what it adds to the kernel's own parameters
+    leaves: Sequence[Leaf] = ()  # one for each of the parameters that it adds
+    formulas: Sequence[Formula] = ()  # the expressions that its generated code evaluates
 
     def __init__(self, names: Names, source: Source) -> None:
         """Refuses parameters that do not suit it."""
         self.names = names
 
     def block(self) -> object:
-        """Where none is given."""
+        """The block to launch with if the user gives none."""
         return DEFAULT_BLOCK
 
     def native(self) -> native.Walk:
@@ -40,7 +40,7 @@ class Walk:
         return 0
 
     def shaped(self, form: Form, walk_form: int) -> Form:
-        """Adds what the native half found out about a call."""
+        """Fills in the walk's fields of `form`, from the number that the native walk gave the call."""
         return form
 
     def place(self, lowering: Lowering) -> None:

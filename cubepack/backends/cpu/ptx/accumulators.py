@@ -31,7 +31,7 @@ class Accumulators:
         products = [item for item in flow.body if isinstance(item, Instruction) and is_product(item)]
         self.numbers: dict[Variable, int] = {}
         reached = [register for each in products for register in registers_in(each.operands[0])]
-        for register in reached:  # it grows
+        for register in reached:  # the loop appends to this list
             if register not in self.numbers and register.size == 4 and len(self.numbers) < _MOST_REGISTERS:
                 self.numbers[register] = len(self.numbers)
                 for user in map(flow.instruction, flow.users[register]):

@@ -13,8 +13,8 @@ from ....errors import BackendError, CompileError, LaunchError
 from ...base import Artifact, Unit
 from ...cache import compiled
 from ...cuda.nvrtc import nvcc_identity
-from ...names import same_name
-from ..compiler import compile_translation, toolchain_identity
+from ...names import symbol_among
+from ..compiler import compile_translation, processor_options, toolchain_identity
 from ..routes import TARGET
 from .emit import Translation, kernels_in, translate
 from .lines import Origin
@@ -82,24 +82,15 @@ def compiled_by_nvrtc(unit: Unit, request: Sequence[Any], build: Callable[[], Ar
 
 def library_of(translation: Translation, unit: Unit, log: str) -> Artifact:
     level = "-O2" if translation.instructions <= _MOST_TO_OPTIMIZE_FULLY else "-O1"
-    processor = [option for option in unit.options if option.startswith(("-march=", "-mtune="))]
-    binary = compile_translation(translation.source, [level, *_FLAGS, *processor])
+    binary = compile_translation(translation.source, [level, *_FLAGS, *processor_options(unit.options)])
     return Artifact(binary, {**translation.facts, "route": "ptx", "log": log})
 
 
 def kernel_named(module: Module, name: str) -> Function:
     kernels = {kernel.name: kernel for kernel in kernels_in(module)}
-    if (symbol := symbol_among(list(kernels), name)) is None:
+    if (symbol := symbol_among({each: each for each in kernels}, name)) is None:
         raise CompileError(f"the code has no kernel named {name}")
     return kernels[symbol]
-
-
-def symbol_among(symbols: Sequence[str], name: str) -> str | None:
-    if name in symbols:
-        return name
-    # An `extern "C"` kernel's symbol leaves out its namespace.
-    matches = [each for each in symbols if same_name(each, name)] or [name.rpartition("::")[2]]
-    return matches[0] if matches[0] in symbols else None
 
 
 def _of_one(translation: Translation) -> Translation:

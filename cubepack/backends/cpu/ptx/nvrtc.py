@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ....codegen.headers import INCLUDE_DIR
-from ....codegen.raw_source import OUR_FILE
+from ....codegen.raw_source import OUR_FILE, is_old_standard
 from ....errors import BackendError, CompileError
 from ....interop.cupy_package import cupy_headers
 from ...base import Unit
@@ -23,7 +23,6 @@ _PROLOGUE = f'#define cubepack_translated\n#line 1 "{_OUR_LINES}"\n'
 _INSTALL = "install it with `pip install 'cubepack[nvrtc13]'`, which needs no GPU"
 # We choose the level of debugging, and the host's processor is no business of NVRTC's.
 _DROPPED = r"\s*(-G|--device-debug|-lineinfo|--generate-line-info|--?dopt[= ].*|-march=.*|-mtune=.*)\s*"
-_OLD_STANDARD = r"\s*--?std[= ]c\+\+(03|11|14)\s*"
 _LIBRARY_FOLDERS = (
     r"/site-packages/(nvidia|cupy|cutlass_library|torch)/|/include/(cute|cutlass|cccl|crt|c\+\+)/"
     r"|/cuda[^/]*/(bin/\.\./)?(targets|include)/"
@@ -33,7 +32,7 @@ _LIBRARY_FOLDERS = (
 class Ptx(NamedTuple):
     module: Module
     origin: Origin
-    symbols: dict[str, str]  # by name expression
+    symbols: dict[str, str]  # the symbol of each name expression
     log: str
     text: str
 
@@ -53,7 +52,7 @@ def header_folders() -> tuple[Path, ...]:
 
 def ptx_of(unit: Unit, name_expressions: Sequence[str], debug: bool = False) -> Ptx:
     """With `debug`, each access in the source is one instruction."""
-    kept = (each for each in unit.options if not re.fullmatch(_DROPPED, each) and not re.fullmatch(_OLD_STANDARD, each))
+    kept = (each for each in unit.options if not re.fullmatch(_DROPPED, each) and not is_old_standard(each))
     options = [
         re.sub(r"^(\s*--?(?:gpu-)?arch(?:itecture)?[= ]|)sm_(?=\d+\w?\s*$)", r"\1compute_", each) for each in kept
     ]

@@ -9,13 +9,13 @@ from ....codegen.raw_parameters import HEADER, Parameter, describing, parameters
 from ....codegen.raw_source import RawSource
 from ....codegen.stores import written_pointers
 from ....codegen.text import split_capital_macros
-from ....errors import NOT_FOUND, CompileError, MissingKernelError
+from ....errors import CompileError
 from ...base import Artifact, Unit
 from ...diagnostics import short_error
-from ...names import same_name, source_name
+from ...names import missing_kernel, same_name, source_name, symbol_among
 from ...raw_units import blank_variables_in
 from ..routes import TARGET
-from .compiler import compile_file, compiled_by_nvrtc, library_of, symbol_among
+from .compiler import compile_file, compiled_by_nvrtc, library_of
 from .emit import kernels_in, translate
 from .nvrtc import Ptx, ptx_of
 
@@ -98,9 +98,8 @@ def kernel_of(
     """Its facts and its parameters."""
     kernels, given = module_facts["kernels"], module_facts.get("symbols", {})
     lowered = next((symbol for expression, symbol in given.items() if same_name(expression, name)), name)
-    if (symbol := symbol_among(list(kernels), lowered)) is None:
-        listed = ", ".join(map(source_name, kernels)) or "none"
-        raise MissingKernelError(f"{name}(): the code has no kernel of this name; it has {listed} {NOT_FOUND}")
+    if (symbol := symbol_among({each: each for each in kernels}, lowered)) is None:
+        raise missing_kernel(name, map(source_name, kernels))
     facts = kernels[symbol]
     if facts["refusal"]:
         raise short_error(gpu_unit(source, name), TARGET, facts["refusal"], ())

@@ -48,7 +48,7 @@ class HeldReads:
     def _follow(self, load: int) -> None:
         flow, uses = self._flow, []
         reached = list(registers_in(flow.instruction(load).operands[0]))
-        for register in reached:  # it grows
+        for register in reached:  # the loop appends to this list
             for index in flow.users[register]:
                 user, is_near = flow.instruction(index), index > load and self._blocks[index] == self._blocks[load]
                 if not is_near or (name_of(user) == "selp" and register not in registers_in(user.operands[-1])):
