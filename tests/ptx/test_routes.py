@@ -84,7 +84,8 @@ __global__ void blackwell() { asm volatile("tcgen05.wait::st.sync.aligned;"); }
 """
 
 
-def test_a_modules_kernels_take_one_route_and_share_its_variables():
+def test_a_modules_kernels_take_one_route_and_share_its_variables(monkeypatch):
+    monkeypatch.setattr("cubepack.raw.programs.gpu_in_use", lambda: None)  # else it would be compiled for that GPU too
     module, out = RawModule(code=MODULE), np.zeros(1, i32)
     module.get_global("counter", device="cpu").view(i32)[0] = 10
     module.get_function("count")((1,), (1,), (), device="cpu")
