@@ -16,6 +16,11 @@ _HOST_CODE = (
     r"<<<|\bmain\s*\(|\bcuda(Malloc|Memcpy|DeviceSynchronize|GetLastError|Error_t)"
     r"|#\s*include\s*<(iostream|vector|string|memory|chrono|random|stdexcept|thrust/\w+_vector\.h|pybind11/.*)>"
 )
+_FILE_NAME = r"[^\n;{}#]+\.(cu|cuh|h|hpp|cpp)"
+# As g++ and clang++ say it, and as NVRTC does.
+_MISSING_HEADER = r"""error: '?([^\s']+)(?:: No such file|' file not found)|cannot open source file "(.+?)\""""
+_LIBRARY = r"cublas|cufft|curand|cusolver|cusparse(?!Lt)"
+_FOLDER_OPTIONS = 'options=["-Ifolder"], or with include_dirs= for a Global'
 
 
 def raw_unit(source: RawSource, who: str, text: str, part: Part, described: Sequence[str]) -> Unit:
@@ -48,13 +53,31 @@ def includes_torch(code: str) -> bool:
 
 
 @contextlib.contextmanager
-def advising_nvcc(source: RawSource) -> Iterator[None]:
+def advising(source: RawSource) -> Iterator[None]:
+    """Adds to a compiler's error what a file that was written for another build may need."""
     try:
         yield
     except CompileError as error:
-        if source.backend != "nvcc" and re.search(f"{_TORCH}|{_HOST_CODE}", users_code(source)):
-            error.args = (f'{error}\nThe source seems to have host code, which only nvcc takes; use backend="nvcc".',)
+        error.args = ("\n".join([str(error), *_advice(source, str(error))]),)
         raise
+
+
+def _advice(source: RawSource, error: str) -> Iterator[str]:
+    if re.fullmatch(_FILE_NAME, source.code.strip()):
+        yield "The source is only a file's name. A Global takes a Path, and RawKernel and RawModule the file's text."
+        return
+    code = users_code(source)
+    if missing := re.search(_MISSING_HEADER, error):
+        header = missing[1] or missing[2]
+        if library := re.match(_LIBRARY, header):
+            yield (
+                f"Host code is never run, but it needs its headers. For CUDA 13, `pip install nvidia-{library[0]}` "
+                f"has {header}. If it is installed, give its folder with {_FOLDER_OPTIONS}."
+            )
+        elif f'"{header}"' in code and not re.match(_TORCH, f'#include "{header}"'):
+            yield f"Give the folder of {header} with {_FOLDER_OPTIONS}."
+    if source.backend != "nvcc" and re.search(f"{_TORCH}|{_HOST_CODE}", code):
+        yield 'The source seems to have host code, which only nvcc takes; use backend="nvcc".'
 
 
 def blank_variables_in(ptx: str, symbol: str) -> list[str]:

@@ -27,6 +27,7 @@ _FOR_HOST = r"(?s)--?(?:Xcompiler|compiler-options)(?:[= ](.*))?"
 _FOR_PREPROCESSOR = r"(-[DUI]|-include|-isystem|-iquote|-idirafter)(.*)"
 _LISTED_MACROS = r"-[DU]\w+(,[A-Za-z_]\w*(=[\w.]*)?)+|-D\w+=[\w.]*(,[A-Za-z_]\w*=[\w.]*)+"
 _CUCOMPLEX = r'(?m)^([ \t]*#[ \t]*include[ \t]*)[<"]cuComplex\.h[>"]'
+_FROM_FILE = 'give code=Path(file).read_text(), and options=["-Ifolder"] for the headers beside it'
 
 
 class RawSource(NamedTuple):
@@ -105,7 +106,8 @@ def checked_source(
     path: str | os.PathLike[str] | None = None,
 ) -> RawSource:
     if not isinstance(code, str):
-        raise TypeError(f"{who}(): code must be a string, not {type(code).__name__}")
+        advice = f"; {_FROM_FILE}" if isinstance(code, os.PathLike) else ""
+        raise TypeError(f"{who}(): code must be a string, not {type(code).__name__}{advice}")
     if backend not in ("nvrtc", "nvcc"):
         raise ValueError(f"{who}(): backend must be 'nvrtc' or 'nvcc', not {backend!r}")
     options = _strings(options, who, "options")
@@ -117,6 +119,8 @@ def checked_source(
         if expressions:
             raise ValueError(f"{who}(): name_expressions need code=; a file's kernels go by their symbols")
         path = os.path.abspath(os.fsdecode(path))
+        if path.endswith((".cu", ".cuh")):
+            raise ValueError(f"{who}(): path= takes a cubin, a fatbin or PTX, but {path} is source; {_FROM_FILE}")
     return RawSource(code, options, expressions, translate_cucomplex, backend, path)
 
 

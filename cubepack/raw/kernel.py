@@ -12,6 +12,7 @@ from .._native.raw.kernel import RawDispatcher
 from ..backends import HOST, device_getter
 from ..backends.base import CARVEOUT, MAX_DYNAMIC_SHARED, MAX_THREADS, REGISTERS, STATIC_SHARED
 from ..backends.kernels import Compiled, compiled_in
+from ..backends.templates import advising_of_templates
 from ..codegen.raw_parameters import Parameter, check_alike
 from ..codegen.raw_source import checked_source, source_from, state_of
 from .attributes import Attribute, current_function
@@ -117,7 +118,8 @@ class RawKernel(RawDispatcher):
 
     @untraced
     def _load(self, device: int) -> tuple[Executable, tuple[Parameter, ...]]:
-        executable, parameters = self._programs.on(device).kernel(self.name)
+        with advising_of_templates(self._source, self.name):
+            executable, parameters = self._programs.on(device).kernel(self.name)
         executable.origin = self._programs.on(device), self._source, parameters
         if self._signature is not None:
             check_alike(self.name, self._signature.parameters, parameters)

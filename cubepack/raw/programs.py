@@ -7,6 +7,7 @@ from typing import TextIO
 from .._native.launch.observer import current_observer
 from ..backends import HOST, backend_for
 from ..backends.base import RawProgram
+from ..backends.templates import advising_of_templates
 from ..codegen.raw_source import RawSource
 from ..errors import BackendError, CompileError
 from .devices import chosen_device, gpu_in_use
@@ -37,7 +38,8 @@ class Programs:
         build = (
             program.load if name is None else functools.partial(program.parameters if arch else program.kernel, name)
         )
-        _write_log(log_stream, build, lambda: program.log(name))
+        with advising_of_templates(self.source, name):
+            _write_log(log_stream, build, lambda: program.log(name))
         if export := current_observer():
             export.see_raw(self.source, name)
         return program
@@ -47,7 +49,8 @@ class Programs:
         if (device := gpu_in_use()) is None:
             return
         try:
-            self.on(device).find(name)
+            with advising_of_templates(self.source, name):
+                self.on(device).find(name)
         except (CompileError, BackendError) as error:
             try:
                 self.on(HOST).find(name)

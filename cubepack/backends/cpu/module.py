@@ -180,7 +180,7 @@ class CpuKernel(CpuExecutable):
             self.threads_ready = _BLOCK_LIMIT
         if shared_bytes < self.shared_least:
             problem = "it uses extern __shared__ memory but is launched with none"
-            self._object(ValueError, problem, "give a RawKernel shared_mem=, and another kernel shared=")
+            self._object(ValueError, problem, "give a RawKernel or a Global shared_mem=, and another kernel shared=")
             self.shared_least = 0
 
     def _object(self, error: type[Exception], problem: str, remedy: str) -> None:

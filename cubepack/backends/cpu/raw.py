@@ -16,7 +16,7 @@ from ...lazy_imports import importing
 from ..base import Artifact, Part, RawProgram, Unit
 from ..bundled import on_cpu, parts_of
 from ..names import same_name, source_name
-from ..raw_units import advising_nvcc, place_among_described, raw_unit, written_of
+from ..raw_units import advising, place_among_described, raw_unit, written_of
 from .elf import read_symbols
 from .lockstep import compile_in_step
 from .module import ANCHOR, CpuKernel, CpuModule, check_static_shared, module_of
@@ -48,7 +48,7 @@ class CpuRawProgram(RawProgram):
 
     @property
     def _module(self) -> CpuModule:
-        with advising_nvcc(self._source):
+        with advising(self._source):
             self._loaded = self._loaded or module_of(*_compile_program(self._source, self._who))
         return self._loaded
 

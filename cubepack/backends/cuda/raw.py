@@ -21,7 +21,7 @@ from ...lazy_imports import importing
 from .. import bundled
 from ..base import Artifact, Part, RawProgram, Unit
 from ..names import missing_kernel, same_name, source_name, symbol_among
-from ..raw_units import advising_nvcc, blank_variables_in, described_parameters, raw_unit
+from ..raw_units import advising, blank_variables_in, described_parameters, raw_unit
 from .device import Device
 from .module import CudaKernel, CudaModule, module_of
 from .nvrtc import compile_for_cuda, compile_for_target
@@ -67,7 +67,7 @@ class CudaRawProgram(RawProgram):
             return self._compile(_unit(source, self._who, ("module",), names), source.name_expressions)
 
         is_old = any(map(is_old_standard, source.compiler_options))
-        with advising_nvcc(source):
+        with advising(source):
             return with_those_that_compile(source, compile, () if is_old else None)
 
     @property

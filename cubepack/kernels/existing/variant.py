@@ -14,6 +14,7 @@ from ..._native.call import existing as native
 from ..._native.launch.executable import Executable
 from ...backends.base import Backend, RawProgram
 from ...backends.names import parameters_of_symbol, same_name
+from ...backends.templates import advising_of_templates
 from ...codegen.raw_source import OUR_FILE, RawSource
 from ...elements import dtype_named
 from ...errors import CompileError, MissingKernelError
@@ -69,7 +70,8 @@ class Finder:
         symbols = () if self._call.template_arguments else program_of(self._family.source, who).symbols()
         candidates = [parameters_of_symbol(symbol) for symbol in symbols if same_name(symbol, function.lstrip(":"))]
         if len(candidates) < 2:
-            raise refusal
+            with advising_of_templates(self._family.source, None if self._call.template_arguments else function):
+                raise refusal
         fitting = []
         for parameters in candidates:
             kernel = f"*static_cast<void (*){parameters}>(&{function})"
