@@ -18,6 +18,7 @@ from ..session import CPU, Session
 from ..timing import Case, time_on_host
 
 MATMUL, CUTE = "cubepack, {} route, {}", "cubepack, first call of a CuTe MMA, {}"
+MEMORY = "cubepack, memory to sanitize {} MB of a {} MB array"
 
 TARGETS = [
     within(MATMUL.format("PTX", "plain"), 1.5, of=MATMUL.format("source", "plain")),
@@ -43,6 +44,9 @@ def run(session: Session) -> Iterator[Figure]:
     cases = [case for route in ("source", "PTX") for case in _matmul_cases(route, 64 if session.quick else 256)]
     for figure in time_on_host(session, cases):
         yield Figure(figure.name, figure.value / 1e6, "ms", figure.label)
+    for touched, size in [(1, 256)] if session.quick else [(8, 8), (8, 256), (16, 256)]:
+        megabytes = run_probe("sanitized_memory", size, touched, CUBEPACK_PTX="1")
+        yield Figure(MEMORY.format(touched, size), megabytes, "MB", CPU)
     if cute_options() and not session.quick:
         with tempfile.TemporaryDirectory() as cache:
             for state in ("cold", "cached"):

@@ -138,3 +138,12 @@ def test_a_compiled_module_is_exported_whole(backend, tmp_path, monkeypatch, cap
     caplog.set_level(logging.DEBUG, "cubepack")
     backend.run(module().get_function("heavy<4>"), (1,), (1,), (x := np.full(128, 3, f32),))
     assert x[:5].tolist() == [9, 9, 9, 9, 3] and "from a bundle" in caplog.text
+
+
+@needs_nvcc
+def test_a_long_compile_shows_progress(monkeypatch, capsys, tmp_path):
+    monkeypatch.setenv("CUBEPACK_CACHE_DIR", str(tmp_path))
+    monkeypatch.setattr(nvcc, "_QUIET_SECONDS", 0)
+    code = '#include <stdio.h>\nextern "C" __global__ void idle() {}\nint main() { idle<<<1, 1>>>(); }'
+    RawModule(code=code, backend="nvcc").compile(arch="sm_90")
+    assert "nvcc has been compiling" in capsys.readouterr().err
