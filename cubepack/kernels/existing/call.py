@@ -108,7 +108,7 @@ class Call:
             return member if field else struct(position)
 
         parts = [
-            f"{type_of(position, field)}, cubepack::raw::Number<__builtin_offsetof({struct(position)}, {field})>"
+            f"{type_of(position, field)}, cubepack::raw::Number<CUBEPACK_OFFSET({field}, {struct(position)})>"
             for position, field, *_ in self.arguments
             if field
         ]
