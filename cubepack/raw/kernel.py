@@ -136,6 +136,7 @@ class RawKernel(RawDispatcher):
     def _device_getter(self) -> Callable[[], int]:
         return device_getter()
 
+    @untraced
     def _write_finder(self) -> Callable[[int, int], bool]:
         programs, name = self._programs, self.name
         return functools.cache(untraced(lambda position, device: programs.on(device).may_write(name, position)))

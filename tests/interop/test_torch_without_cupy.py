@@ -3,6 +3,9 @@
 A CPU build of torch wraps the driver's memory in a CUDA tensor through its exchange API, but has no streams.
 """
 
+import pytest
+import torch
+
 from ..programs import run_python, with_driver
 
 PROGRAM = """
@@ -32,5 +35,6 @@ assert x._version == out._version == 1
 """
 
 
+@pytest.mark.skipif(not hasattr(torch.Tensor, "__dlpack_c_exchange_api__"), reason="this torch has no exchange API")
 def test_torchs_tensors_need_no_cupy_and_follow_a_green_context(recorder):
     run_python("-c", "import sys; sys.modules.update(cupy=None, cupy_backends=None)\n" + with_driver(PROGRAM))

@@ -54,7 +54,9 @@ def operands(m, n, k):
 @pytest.mark.parametrize("shape", [(1, 1, 1), (65, 130, 203)])
 def test_it_is_right_for_ragged_sizes(run, example, shape):
     a, b = operands(*shape)
-    np.testing.assert_array_equal(run(example.gemm, a, b), a.astype(f32) @ b.astype(f32).T)
+    c = np.full(shape[:2], np.nan, f32)  # CuPy 13 has no bf16, and its stand-in cannot allocate
+    run(example.gemm, a, b, c)
+    np.testing.assert_array_equal(c, a.astype(f32) @ b.astype(f32).T)
 
 
 @pytest.mark.cpu

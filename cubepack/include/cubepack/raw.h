@@ -142,7 +142,7 @@ template <class... Params> CUBEPACK_CONSTANT auto kernel_among(void (*function)(
 // A Global learns of the fields that its call names from the parameters of this kernel, which never runs.
 template <class... Params> __global__ void fields(Params...) {}
 
-#ifdef __CUDACC_RTC__  // NVRTC 12 has no offsetof of any spelling
+#ifdef __CUDACC_RTC__  // NVRTC 13.0 and earlier have no offsetof of any spelling
 #define CUBEPACK_OFFSET(field, ...) __INTADDR__(&((__VA_ARGS__*)0)->field)
 #else
 #define CUBEPACK_OFFSET(field, ...) __builtin_offsetof(__VA_ARGS__, field)
