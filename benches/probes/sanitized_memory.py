@@ -1,8 +1,8 @@
 """Megabytes that a sanitized launch adds to the process's peak: `ARRAY_MEGABYTES TOUCHED_MEGABYTES`."""
 
 import json
-import resource
 import sys
+from pathlib import Path
 
 import numpy as np
 
@@ -15,7 +15,8 @@ def peak_after(kernel: cubepack.RawKernel, array_megabytes: int, touched_megabyt
     x = np.zeros(array_megabytes << 18, np.float32)
     with cubepack.sanitize():
         kernel((max(touched_megabytes << 10, 1),), (256,), (x,))
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+    # getrusage would count the peak of the process that started this one.
+    return int(Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0]) / 1024
 
 
 if __name__ == "__main__":
