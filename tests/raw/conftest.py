@@ -1,6 +1,9 @@
+import sys
+
 import pytest
 
 import cubepack
+from cubepack.backends.cuda import nvcc
 
 from .. import recorder as recording_driver
 from ..conftest import CUDA
@@ -32,3 +35,14 @@ def launched(recorder):
         return launch
 
     return launched
+
+
+@pytest.fixture(autouse=True)
+def runnable_cubins(monkeypatch):
+    if "gpusim" in sys.modules:  # the stand-in driver executes only PTX
+        original = nvcc.compile_to_cubin
+        monkeypatch.setattr(
+            nvcc,
+            "compile_to_cubin",
+            lambda *args: (it := original(*args))._replace(facts={**it.facts, "from_ptx": True}),
+        )

@@ -1,7 +1,6 @@
 """Whole files, with their host code, and compile checks that need no GPU."""
 
 import logging
-import sys
 
 import numpy as np
 import pytest
@@ -48,17 +47,6 @@ def program(tmp_path_factory):
     (folder / "gain.cuh").write_text("template <int N> __device__ int gain(const char (&)[N]) { return N; }\n")
     options = [f"-I{folder}", '-DWORDS="$(a, b)"', "-O3", "-Xcompiler", "-fPIC"]
     return RawModule(code=PROGRAM, options=options, backend="nvcc", name_expressions=["scale<int>"])
-
-
-@pytest.fixture(autouse=True)
-def runnable_cubins(monkeypatch):
-    if "gpusim" in sys.modules:  # the stand-in driver executes only PTX
-        original = nvcc.compile_to_cubin
-        monkeypatch.setattr(
-            nvcc,
-            "compile_to_cubin",
-            lambda *args: (it := original(*args))._replace(facts={**it.facts, "from_ptx": True}),
-        )
 
 
 @needs_nvcc

@@ -30,7 +30,9 @@ def test_math_at_its_edges(backend, header):
     padding = {f"0 * {k}": 0 for k in range(64 - len(cases) - len(near))}
     got = values(backend, cases | near | padding, header, raw=True)
     assert {case: got[case] for case in cases} == cases
-    np.testing.assert_allclose([got[case] for case in near], list(near.values()), rtol=1e-14)
+    for case, value in near.items():
+        is_cudas_bessel = backend.name == "cuda" and case.startswith("jn")  # whose error is absolute, some 1e-12
+        np.testing.assert_allclose(got[case], value, rtol=1e-14, atol=5e-12 * is_cudas_bessel)
 
 
 def test_an_atomic_sum_flushes_denormals_in_global_memory_alone(backend):
