@@ -44,7 +44,9 @@ def test_only_what_the_compiled_code_may_write_gets_a_new_version(backend, name,
     kernel = module.get_function(name)
     kernel((1,), (4,), tensors)
     kernel.bind((1,), (4,), tensors)()
-    assert [tensor._version for tensor in tensors] == versions
+    # For some architectures NVRTC sees that both branches store at y, and then x is never written.
+    folded = [[0, 2]] if name == "if_same" and backend.name == "cuda" else []
+    assert [tensor._version for tensor in tensors] in [versions, *folded]
 
 
 def twice(x):

@@ -37,12 +37,15 @@ def launched(recorder):
     return launched
 
 
-@pytest.fixture(autouse=True)
-def runnable_cubins(monkeypatch):
-    if "gpusim" in sys.modules:  # the stand-in driver executes only PTX
-        original = nvcc.compile_to_cubin
-        monkeypatch.setattr(
-            nvcc,
-            "compile_to_cubin",
-            lambda *args: (it := original(*args))._replace(facts={**it.facts, "from_ptx": True}),
-        )
+@pytest.fixture(scope="module", autouse=True)
+def runnable_cubins():
+    """gpusim executes only PTX. Its scope covers the fixtures that compile."""
+    original = nvcc.compile_to_cubin
+    with pytest.MonkeyPatch.context() as patch:
+        if "gpusim" in sys.modules:
+            patch.setattr(
+                nvcc,
+                "compile_to_cubin",
+                lambda *args: (it := original(*args))._replace(facts={**it.facts, "from_ptx": True}),
+            )
+        yield
