@@ -1,4 +1,4 @@
-import sys
+import os
 
 import pytest
 
@@ -42,7 +42,7 @@ def runnable_cubins():
     """gpusim executes only PTX. Its scope covers the fixtures that compile."""
     original = nvcc.compile_to_cubin
     with pytest.MonkeyPatch.context() as patch:
-        if "gpusim" in sys.modules:
+        if "GPUSIM" in os.environ:
             patch.setattr(
                 nvcc,
                 "compile_to_cubin",
