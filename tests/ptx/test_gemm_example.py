@@ -1,7 +1,5 @@
 """The pipelined GEMM is right and clean, and is reported when any of its waits or barriers goes."""
 
-import runpy
-from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
@@ -10,7 +8,7 @@ import pytest
 from cubepack import In, Kernel, Out, SanitizerError, bf16, f32, sanitize
 from cubepack.symbols import K, M, N
 
-EXAMPLES = Path(__file__).parents[2] / "examples"
+from .examples import EXAMPLES, load_example
 
 # What is changed, and to what. All are compiled as one kernel, and an argument picks among them.
 MUTANTS = {
@@ -26,9 +24,7 @@ MUTANTS = {
 
 @pytest.fixture(scope="module")
 def example():
-    with pytest.MonkeyPatch.context() as patch:
-        patch.syspath_prepend(EXAMPLES)
-        return SimpleNamespace(**runpy.run_path(str(EXAMPLES / "mma_gemm.py")))
+    return load_example("mma_gemm.py")
 
 
 @pytest.fixture(scope="module")

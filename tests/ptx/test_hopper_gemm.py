@@ -1,7 +1,5 @@
 """The warp-specialized GEMM is right and clean. Any wrong wait, fence, arrival, phase or count is reported."""
 
-import runpy
-from pathlib import Path
 from types import SimpleNamespace
 from typing import Annotated
 
@@ -11,9 +9,10 @@ import pytest
 from cubepack import In, Kernel, LaunchError, Out, SanitizerError, TensorMap, bf16, f32, sanitize
 from cubepack.symbols import K, M, N
 
+from .examples import EXAMPLES, load_example
+
 pytestmark = pytest.mark.slow
 
-EXAMPLES = Path(__file__).parents[2] / "examples"
 
 # What is changed, to what, and the kind of finding. All are compiled as one kernel, and an argument picks among them.
 FULL, EMPTY = "full[turn.stage].wait(turn.parity);", "empty[turn.stage].wait(turn.parity ^ 1);"
@@ -63,9 +62,7 @@ MUTANTS = {
 
 @pytest.fixture(scope="module")
 def example():
-    with pytest.MonkeyPatch.context() as patch:
-        patch.syspath_prepend(EXAMPLES)
-        return SimpleNamespace(**runpy.run_path(str(EXAMPLES / "hopper_gemm.py")))
+    return load_example("hopper_gemm.py")
 
 
 @pytest.fixture(scope="module")
