@@ -16,6 +16,7 @@ from pathlib import Path
 from ...codegen.guesses import settling_guesses
 from ...codegen.headers import INCLUDE_DIR
 from ...errors import BackendError, CompileError
+from ..cache import machine_headers
 from ..processor import processor
 from .elf import Symbol, read_symbols, with_gaps_after_variables, with_sections_emptied
 from .gpu_limits import split_variable_length_arrays, with_bounds_first, without_missing_returns
@@ -60,6 +61,7 @@ _CLANG_FLAGS = (
     *(f"-fno-builtin-{name}" for name in ("fmin", "fminf", "fmax", "fmaxf")),
     *(f"-fno-builtin-{name}{f}" for name in ("lrint", "llrint", "lround", "llround") for f in ("", "f")),
 )
+_CAST_FLAGS = ("-fsanitize=float-cast-overflow",) * (platform.machine() == "x86_64")  # see cpu/casts.h
 # Loading and inspecting the library depend on these, so they come last.
 _REQUIRED_FLAGS = (
     "-fPIC",
@@ -183,14 +185,15 @@ def compile_library(
 ) -> Library:
     compiler = tuple(find_compiler())
     includes = [f"-I{folder}" for folder in (*INCLUDE_DIRS, *include_dirs)]
-    flags = [*_default_flags(compiler), *includes, *_host_options(options)]
+    flags = [*_default_flags(compiler), *_CAST_FLAGS, *includes, *_host_options(options)]
     flags += ["-fno-ipa-reference-addressable"] * (keeps_variables and not is_clang())
     # A host compiler lets a function run off its end. With this, it calls a handler there, which the survey sees.
     flags += [*(instrumentation.flags if instrumentation else ["-fsanitize=return"]), *_REQUIRED_FLAGS]
     with _scratch_folder() as folder:
         unit, code, library = (Path(folder, name) for name in ("kernel.cpp", "kernel.o", "kernel.so"))
         unit.write_text(with_bounds_first(source), encoding="utf-8", errors="surrogateescape")
-        log = _build([*compiler, *flags, "-c", str(unit), "-o", str(code)], code)
+        log = _build([*compiler, *flags, "-MD", "-c", str(unit), "-o", str(code)], code)
+        machine_headers.note_rule(code.with_suffix(".d"))
         survey = Survey(image := code.read_bytes())
         if survey.may_not_return():
             errors = re.sub(r"warning(?=: .*\[-Wreturn-type\])", "error", log)

@@ -9,6 +9,7 @@
 #include "cubepack/cpu/vector_types.h"
 #include "cubepack/cpu/thread_state.h"
 #include "cubepack/cpu/libc.h"
+#include "cubepack/cpu/casts.h"
 #include "cubepack/cpu/shared_memory.h"
 #include "cubepack/cpu/barriers.h"
 #include "cubepack/cpu/warp.h"

@@ -17,7 +17,9 @@ template <class Ty> __forceinline__ Ty unfused(Ty x) {
 }
 
 // Truncates and saturates. For NaN a GPU gives the top bit alone if either type is 64 bits wide, else 0.
-template <class Integer, class Real> __forceinline__ Integer to_integer(Real x) {
+// Its cast always fits, and the check of casts.h would keep it from being vectorized.
+template <class Integer, class Real>
+__attribute__((no_sanitize("float-cast-overflow"))) __forceinline__ Integer to_integer(Real x) {
     constexpr Integer top_bit = Integer(1ull << (8 * sizeof(Integer) - 1));
     constexpr Integer least = top_bit < 0 ? top_bit : 0, greatest = Integer(~least);
     if (x != x) return sizeof(Integer) == 8 || sizeof(Real) == 8 ? top_bit : 0;
