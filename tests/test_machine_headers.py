@@ -1,4 +1,4 @@
-"""Headers that the compiler finds by itself are in the cache's key, and not in a bundle's."""
+"""Headers that the compiler finds by itself count for the cache, and not for a bundle."""
 
 import shlex
 
@@ -8,6 +8,8 @@ import pytest
 from cubepack import Kernel, Out, i32
 from cubepack.backends.cache import includes
 from cubepack.backends.cpu.compiler import find_compiler
+
+from .programs import run_python
 
 SOURCE = "#include <cubepack_test_gain.h>"
 
@@ -24,6 +26,29 @@ def test_an_edit_in_a_folder_that_cxx_names_is_seen(header, monkeypatch):
         header.write_text(f"#define GAIN {gain}\n")
         Kernel("gain", {"out": Out[i32]}, "out[0] = GAIN;", preamble=SOURCE, grid=1, block=1)(out := np.zeros(1, i32))
         assert out[0] == gain
+
+
+@pytest.mark.cpu
+def test_so_is_one_in_a_folder_that_only_the_compiler_knows(tmp_path):
+    (folder := tmp_path / "a $folder #1").mkdir()
+    wrapper = tmp_path / "c++"
+    wrapper.write_text(f'#!/bin/sh\nexec {shlex.join([*find_compiler(), "-isystem", str(folder)])} "$@"\n')
+    wrapper.chmod(0o755)
+    program = f"""
+import logging, pathlib, sys, numpy as np
+from cubepack import Kernel, Out, i32
+logging.basicConfig(stream=sys.stdout, level="INFO", format="%(levelname)s")
+for gain in sys.argv[1:]:
+    pathlib.Path({str(folder / "cubepack_test_gain.h")!r}).write_text(f"#define GAIN {{gain}}")
+    Kernel("gain", {{"out": Out[i32]}}, "out[0] = GAIN;", preamble={SOURCE!r}, grid=1, block=1)(out := np.zeros(1, i32))
+    print(out[0])"""
+
+    def run(*gains):
+        return run_python("-c", program, *gains, CXX=wrapper, CUBEPACK_PTX="").split()
+
+    assert run(2, 3) == ["INFO", "2", "INFO", "3"]
+    assert run(3) == ["3"]
+    assert run(4) == ["INFO", "4"]
 
 
 def test_the_local_folder_counts_only_for_this_machine(header, monkeypatch):

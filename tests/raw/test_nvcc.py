@@ -1,6 +1,7 @@
 """Whole files, with their host code, and compile checks that need no GPU."""
 
 import logging
+import shlex
 
 import numpy as np
 import pytest
@@ -58,6 +59,19 @@ def test_an_unedited_program_runs_without_its_host_code(backend, program, capfd)
     with pytest.raises(TypeError, match=r"args\[0\] \(int\*\) must be an array of int32"):
         backend.run(program.get_function("scale<int>"), (1,), (32,), (x,))
     assert "host code" not in capfd.readouterr().out
+
+
+@needs_nvcc
+@pytest.mark.cpu
+def test_a_header_that_only_the_host_compiler_finds_never_goes_stale(tmp_path, monkeypatch):
+    (wrapper := tmp_path / "g++").write_text(f'#!/bin/sh\nexec g++ -isystem {shlex.quote(str(tmp_path))} "$@"\n')
+    wrapper.chmod(0o755)
+    monkeypatch.setenv("NVCC_PREPEND_FLAGS", f"-ccbin {wrapper}")
+    code = "#include <cubepack_test_gain.h>\n__global__ void k(int* x) { *x = GAIN; }\nvoid f() { k<<<1, 1>>>(0); }"
+    for gain in (2, 3):
+        (tmp_path / "cubepack_test_gain.h").write_text(f"#define GAIN {gain}\n")
+        RawKernel(code, "k", backend="nvcc")(1, 1, (x := np.zeros(1, i32),))
+        assert x[0] == gain
 
 
 @needs_nvcc

@@ -13,8 +13,10 @@ from pathlib import Path
 from ...errors import CompileError
 from ..base import Artifact, Unit
 from ..diagnostics import short_error, warn_once
-from . import store
-from .includes import headers_digest, with_machines_options
+from . import machine_headers, store
+from .includes import Headers, with_machines_options
+
+_LISTED = "machine_headers"  # among a stored entry's facts
 
 _log = logging.getLogger("cubepack")
 _artifacts: dict[str, Artifact] = {}
@@ -27,43 +29,52 @@ def compiled(
 ) -> tuple[str, Artifact]:
     """The key and the artifact. `toolchain` stands for the compiler and its headers outside `own_dirs`."""
     key, artifact = _found_or_built(unit, target, toolchain, own_dirs, build)
+    facts = {**artifact.facts, **unit.facts}
+    machine_headers.note(listed := facts.pop(_LISTED))
     warn_once(unit, artifact.facts.get("log", ""), own_dirs)
-    return key, Artifact(artifact.binary, {**artifact.facts, **unit.facts})
+    return hashlib.sha256(json.dumps([key, listed]).encode()).hexdigest(), Artifact(artifact.binary, facts)
 
 
 def _found_or_built(
     unit: Unit, target: str, toolchain: str, own_dirs: Sequence[Path], build: Callable[[], Artifact]
 ) -> tuple[str, Artifact]:
-    key, complete = _key(unit, target, toolchain, own_dirs)
+    key, headers = _key(unit, target, toolchain, own_dirs)
     with _locks.setdefault(key, threading.RLock()):
-        if key in _artifacts:
+        if key in _artifacts and machine_headers.are_unchanged(_artifacts[key].facts[_LISTED]):
             return key, _artifacts[key]
-        artifact = store.load(key) if complete else None
-        if artifact is not None:
+        artifact = store.load(key) if headers.complete else None
+        if artifact is not None and machine_headers.are_unchanged(artifact.facts[_LISTED]):
             _log.debug("loaded %s for %s from the cache: %s", unit.name, target, unit.reason)
         else:
-            started = time.perf_counter()
-            try:
-                artifact = build()
-            except CompileError as error:
-                raise short_error(unit, target, error.log or str(error), own_dirs) from None
-            seconds = time.perf_counter() - started
-            _log.info("compiled %s for %s in %.2f s: %s", unit.name, target, seconds, unit.reason)
+            artifact = _built(unit, target, own_dirs, headers, build)
             # A header that changed meanwhile would file this code under the wrong key.
-            if not complete or key != _key(unit, target, toolchain, own_dirs)[0]:
+            if not headers.complete or key != _key(unit, target, toolchain, own_dirs)[0]:
                 return hashlib.sha256(artifact.binary).hexdigest(), artifact
             store.save(key, artifact)
         _artifacts[key] = artifact
         return key, artifact
 
 
-def _key(unit: Unit, target: str, toolchain: str, own_dirs: Sequence[Path]) -> tuple[str, bool]:
-    """Also says whether the key covers every header. If not, nothing may be kept under it."""
+def _built(
+    unit: Unit, target: str, own_dirs: Sequence[Path], covered: Headers, build: Callable[[], Artifact]
+) -> Artifact:
+    started = time.perf_counter()
+    with machine_headers.gathering() as read:
+        try:
+            binary, facts = build()
+        except CompileError as error:
+            raise short_error(unit, target, error.log or str(error), own_dirs) from None
+    _log.info("compiled %s for %s in %.2f s: %s", unit.name, target, time.perf_counter() - started, unit.reason)
+    return Artifact(binary, {**facts, _LISTED: machine_headers.digests(path for path in read if not covered.has(path))})
+
+
+def _key(unit: Unit, target: str, toolchain: str, own_dirs: Sequence[Path]) -> tuple[str, Headers]:
+    """Also gives the headers that it covers. Unless they are complete, nothing may be kept under it."""
     folders = [*map(Path, unit.include_dirs), *own_dirs]
-    headers, complete = headers_digest(unit.source, with_machines_options(unit.options), folders)
+    headers = Headers(unit.source, with_machines_options(unit.options), folders)
     # Folders are left out, so that a cache filled in one place serves a copy of the program in another.
     source = re.sub(r'(?m)^(#line \d+ ").*/', r"\1", unit.source)
     # So is a cell's number, which grows each time that it is run.
     source = re.sub(r'(?m)^(#line \d+ "<(?:i?python-input|stdin))-\d+', r"\1", source)
-    parts = [store.FORMAT, target, toolchain, unit.options, headers, source]
-    return hashlib.sha256(json.dumps(parts).encode()).hexdigest(), complete
+    parts = [store.FORMAT, target, toolchain, unit.options, headers.digest.hexdigest(), source]
+    return hashlib.sha256(json.dumps(parts).encode()).hexdigest(), headers

@@ -84,6 +84,10 @@ class Headers:
                 except UnfollowableError:
                     self.complete = False
 
+    def has(self, path: str) -> bool:
+        parent, name = os.path.split(path)
+        return os.path.join(self._real_folder(parent), name) in self.texts
+
     def _find(self, names: Iterable[str], folder: str) -> None:
         for name in names:
             for place, base in enumerate((folder, *self.search)):

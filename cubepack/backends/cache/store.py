@@ -17,7 +17,7 @@ from pathlib import Path
 
 from ..base import Artifact
 
-FORMAT = "cubepack cache 2\n"
+FORMAT = "cubepack cache 3\n"
 DEFAULT_MEGABYTES = 1024
 
 _ENTRY = re.compile(r"[0-9a-f]{64}\.kernel")

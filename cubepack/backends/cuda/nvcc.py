@@ -18,7 +18,7 @@ from ...codegen.raw_parameters import HEADER, describing
 from ...codegen.raw_source import RawSource
 from ...errors import BackendError, CompileError
 from ..base import Artifact, Unit
-from ..cache import compiled
+from ..cache import compiled, machine_headers
 from .nvcc_options import NvccOptions, torch_identity
 from .usage import split_report
 
@@ -68,7 +68,9 @@ def _compile_to_ptx(unit: Unit, source: RawSource, target: str, debug: bool, nam
         with _scratch(source) as (folder, options):
             (folder / "input.cu").write_bytes(os.fsencode(options.directives + own.source))
             level = "-G" if debug else "-lineinfo"
-            log = _run(unit.name, [nvcc, "-ptx", f"-arch={target}", level, *options.arguments, "input.cu"], folder)
+            command = [nvcc, "-ptx", f"-arch={target}", level, "-MD", "-MF", "input.d", *options.arguments, "input.cu"]
+            log = _run(unit.name, command, folder)
+            machine_headers.note_rule(folder / "input.d")
             ptx = options.restored((folder / "input.ptx").read_text(errors="replace"))
         symbols = {names[int(number)]: symbol for number, symbol in re.findall(_SYMBOL, ptx)}
         return Artifact(b"", {"ptx": re.sub(_SYMBOL, "", ptx), "symbols": symbols, "log": options.restored(log)})
