@@ -99,16 +99,50 @@ def test_read_only_foreign_arrays_and_addresses_can_be_inputs():
     assert y.tolist() == [11, 22]
 
 
-def test_strides_are_ignored_with_one_warning():
-    axpy, x, y = cubepack.RawKernel(AXPY, "axpy"), np.arange(4, dtype=f32).reshape(2, 2), np.zeros(4, f32)
+GATHER = """struct Pitch { int rows; long long step; };
+extern "C" __global__ void gather(const float* x, float* y, int row_step, short column_step, Pitch pitch) {
+    y[2 * threadIdx.y + threadIdx.x] = x[(int)threadIdx.y * (row_step + pitch.step) + (int)threadIdx.x * column_step];
+}"""
+PITCH = np.dtype([("rows", "i4"), ("step", "i8")], align=True)
+
+
+@pytest.mark.parametrize("view", [np.s_[:2, :2], np.s_[::2, ::2], np.s_[1::-1, 1:3]])
+@pytest.mark.parametrize("transposed", [False, True])
+@pytest.mark.parametrize("in_struct", [False, True])
+def test_a_view_runs_with_one_warning_if_its_strides_are_passed(backend, view, transposed, in_struct):
+    whole = np.arange(16, dtype=f32).reshape(4, 4)
+    x, expected = backend.array(whole)[view], whole[view]
+    x, expected = (x.T, expected.T) if transposed else (x, expected)
+    gather, y = cubepack.RawKernel(GATHER, "gather"), backend.array(np.zeros((2, 2), f32))
+    rows, columns = (stride // 4 for stride in expected.strides)
+    args = (x, y, rows * (not in_struct), columns, np.array((0, rows * in_struct), PITCH)[()])
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
-        axpy(1, 4, (1, x, y, 4))
-        axpy(1, 4, (1, x.T, y, 4))
-        axpy(1, 4, (1, x.T, y, 4))
+        gather(1, (2, 2), args)
+        gather(1, (2, 2), args)
     (warning,) = caught
-    assert "args[1] (const float*) is not C-contiguous" in str(warning.message)
-    assert (warning.filename, y.tolist()) == (__file__, [0, 3, 6, 9])
+    assert "args[0] (const float*) is not C-contiguous" in str(warning.message) and warning.filename == __file__
+    if backend.executes:
+        assert (backend.numpy(y) == expected).all()
+
+
+@pytest.mark.parametrize("view", [lambda x: x.T, lambda x: x[:, :2], lambda x: x[::-1], lambda x: x[:, 0]])
+def test_a_view_whose_strides_are_not_passed_is_refused(backend, view):
+    axpy, y = cubepack.RawKernel(AXPY, "axpy"), backend.array(np.zeros(2, f32))
+    x = view(backend.array(np.ones((3, 5), f32)))
+    for launch in (axpy, axpy.bind, axpy):
+        with pytest.raises(ValueError, match=r"args\[1\] \(const float\*\) is not C-contiguous, and no argument"):
+            launch(1, 2, (1, x, y, 2))
+
+
+def test_so_is_a_view_of_records():
+    first = cubepack.RawKernel("struct P { int a, b; }; __global__ void k(P* p, int step) { p[step].a = 1; }", "k")
+    records = np.zeros(6, [("a", "i4"), ("b", "i4")])
+    with pytest.raises(ValueError, match=r"the stride of its axis 0 \(24 bytes\)"):
+        first(1, 1, (records[::3], 1))
+    with pytest.warns(UserWarning, match="not C-contiguous"):
+        first(1, 1, (records[::3], 3))
+    assert records["a"].tolist() == [0, 0, 0, 1, 0, 0]
 
 
 def test_more_pointers_than_the_stack_holds(backend):

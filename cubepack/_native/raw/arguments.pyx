@@ -17,11 +17,11 @@ from .map_arguments cimport pack_map, refuse_driver_map, refuse_misplaced_map
 from .memory cimport has_numpy_dtype, is_bare_memory, raw_reader_for, read_handle
 from .records cimport check_lanes, check_records, is_ctypes_record, pack_record
 from .slot cimport NUMBER, POINTER, RECORD, STRIDED, UNTYPED, ParameterKind
+from .strides cimport check_strides
 from ..arrays.readers cimport Reader
 from ..arrays.view cimport HOST, NO_DEVICE, READS, UPDATES, View, name_of
 
 import functools
-import warnings
 
 import numpy as np
 
@@ -79,7 +79,7 @@ cdef class RawSignature:
         cdef RawSlot* slot
         cdef PyObject* argument
         cdef size_t k
-        cdef bint undecided = False
+        cdef bint undecided = False, has_view = False
         if <size_t>len(args) != self.slots.size():
             refuse_count(self, args)
         try:
@@ -87,7 +87,7 @@ cdef class RawSignature:
                 slot, argument = &self.slots[k], PyTuple_GET_ITEM(args, k)
                 params[k] = packed + slot.offset
                 if slot.kind == POINTER:
-                    pack_pointer(slot, <object>argument, arrays, <uint64_t*>params[k])
+                    has_view |= pack_pointer(slot, <object>argument, arrays, <uint64_t*>params[k])
                 elif <PyObject*>argument.ob_type == slot.scalar_class:
                     # The value follows the header, and the object's size is a whole number of words.
                     memcpy(params[k], <char*>argument + sizeof(PyObject), 8)
@@ -96,7 +96,7 @@ cdef class RawSignature:
                 elif is_value_or_pointer(slot, <object>argument):
                     undecided = True
                 elif slot.size != MAP_BYTES or not pack_map(slot, <object>argument, arrays, <PackedMap*>params[k]):
-                    pack_uncommon(slot, <object>argument, arrays, params[k])
+                    has_view |= pack_uncommon(slot, <object>argument, arrays, params[k])
             if undecided:
                 pack_undecided(self, args, arrays, params)
         except ValueError:
@@ -109,7 +109,7 @@ cdef class RawSignature:
         if arrays.device == HOST and self.map_writers:
             for k in range(self.slots.size()):
                 refuse_driver_map(&self.slots[k], <PackedMap*>params[k])
-        return 0
+        return check_strides(self.slots.data(), self.slots.size(), arrays, params) if has_view else 0
 
 
 cdef ParameterKind kind_of(parameter) except *:
@@ -121,6 +121,7 @@ cdef ParameterKind kind_of(parameter) except *:
 
 
 cdef inline int pack_pointer(RawSlot* slot, argument, Arrays* arrays, uint64_t* out) except -1:
+    """1 for an array that is not C-contiguous."""
     cdef const View* view
     if argument is None:
         out[0] = 0
@@ -136,10 +137,8 @@ cdef inline int pack_pointer(RawSlot* slot, argument, Arrays* arrays, uint64_t* 
         view = add_array(arrays, argument, reader, <object>slot.label, slot.role)
     if view.code != slot.code:
         check_elements(slot, view)
-    if not (view.contiguous or slot.warned):
-        warn_of_strides(slot)
     out[0] = <uint64_t>view.pointer
-    return 0
+    return not view.contiguous
 
 
 cdef const View* add_as_the_code_uses_it(RawSlot* slot, argument, PyObject* reader, Arrays* arrays) except NULL:
@@ -325,9 +324,7 @@ cdef int pack_address_of(RawSlot* slot, argument, Arrays* arrays, uint64_t* out)
     """As for a `void*`."""
     cdef RawSlot pointer = slot[0]
     pointer.code = UNSUPPORTED
-    pack_pointer(&pointer, argument, arrays, out)
-    slot.warned = pointer.warned
-    return 0
+    return pack_pointer(&pointer, argument, arrays, out)
 
 
 cdef int refuse_count(RawSignature signature, tuple args) except -1:
@@ -351,9 +348,3 @@ cdef int refuse_host_array(const Arrays* arrays) except -1:
         f"{<object>host.label} is a {cls.__module__}.{cls.__name__} in host memory, "
         f"but {name_of(other)} is on {device_name(other.device)}"
     ) from None
-
-
-cdef int warn_of_strides(RawSlot* slot) except -1:
-    warnings.warn(f"{<object>slot.label} is not C-contiguous, and a raw kernel cannot see its strides")
-    slot.warned = True  # only now, so that a warning that is an error stays one
-    return 0

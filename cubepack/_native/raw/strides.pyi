@@ -1,0 +1,1 @@
+# Its functions are for Cython alone: see strides.pxd.
