@@ -1,5 +1,6 @@
 """Arrays that are known only by DLPack or the CUDA array interface."""
 
+import functools
 import gc
 import weakref
 
@@ -297,6 +298,24 @@ def test_a_producer_with_both_protocols_has_its_stream_wait_too(recorder, cupy):
     assert ordering(recorder) == [(0, theirs.ptr), ("launch", 0), (theirs.ptr, 0)]
 
 
+@pytest.mark.parametrize("lend", [lent, InterfaceArray])
+def test_the_host_waits_for_an_array_that_may_change_and_names_no_stream(recorder, cupy, lend):
+    memory, native = cupy.empty(2, f32), cupy.empty(2, f32)
+
+    def waits(x, out):
+        before = recorder.counters()
+        copy(x, out)
+        return (recorder.counters() - before).synchronizations
+
+    assert (waits(native, lend(memory)), waits(lend(memory), native)) == (1, 1)
+    assert waits(native, InterfaceArray(memory, stream=LEGACY_STREAM)) == 0
+    assert waits(InterfaceArray(memory, data=(memory.data.ptr, True)), native) == 0
+    other = cupy.cuda.Stream(non_blocking=True)
+    other.begin_capture(GLOBAL_CAPTURE)
+    assert waits(native, lend(memory)) == 1
+    other.end_capture()
+
+
 def test_a_capture_leaves_other_streams_out_and_keeps_its_loans(recorder, cupy):
     theirs, out = cupy.cuda.Stream(), cupy.empty(2, f32)
     x = InterfaceArray(cupy.empty(2, f32), stream=theirs.ptr)
@@ -315,16 +334,17 @@ def test_a_capture_leaves_other_streams_out_and_keeps_its_loans(recorder, cupy):
 @pytest.mark.parametrize("capturing", [False, True], ids=["alone", "while another stream captures"])
 def test_a_loan_is_held_until_the_kernel_has_run(recorder, cupy, capturing):
     memory, out, other = cupy.empty(2, f32), cupy.empty(2, f32), cupy.cuda.Stream(non_blocking=True)
-    x = InterfaceArray(memory)
+    read_only = functools.partial(InterfaceArray, data=(memory.data.ptr, True))
+    x = read_only(memory)
     alive = weakref.ref(x)
     with recorder.busy():
         copy(x, out)
         del x
         if capturing:
             other.begin_capture(GLOBAL_CAPTURE)
-        copy(InterfaceArray(memory), out)
+        copy(read_only(memory), out)
         if capturing:
             other.end_capture()
         assert alive() is not None
-    copy(InterfaceArray(memory), out)
+    copy(read_only(memory), out)
     assert alive() is None

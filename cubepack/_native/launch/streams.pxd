@@ -15,7 +15,7 @@ cdef class StreamOrder:
     cdef void* stream  # where to launch
     cdef list others  # the arrays' other streams
     cdef list loans
-    cdef bint capturing
+    cdef bint capturing, host_waits
     cdef str who
 
     cdef int before(self, const Arrays* arrays, int device, str who) except -1

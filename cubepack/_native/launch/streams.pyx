@@ -79,7 +79,10 @@ cdef class Stream:
 
 
 cdef class StreamOrder:
-    """The launch waits for every array's stream, and every such stream then waits for the launch."""
+    """The launch waits for every array's stream, and every such stream then waits for the launch.
+
+    If an array that can change names no stream, only the host can keep its producer's next work from coming too soon.
+    """
 
     cdef int before(self, const Arrays* arrays, int device, str who) except -1:
         cdef const View* view
@@ -93,6 +96,7 @@ cdef class StreamOrder:
             if view.loan != NULL:
                 self.loans.append(<Loan>view.loan)
                 stream = (<Loan>view.loan).stream
+                self.host_waits |= stream is None and view.writable and not (<Reader>view.reader).stable
             if stream is None:
                 stream = (<Reader>view.reader).stream(device)
             streams.insert(0 if is_written(view) else len(streams), 0 if stream == LEGACY_STREAM else stream)
@@ -111,6 +115,10 @@ cdef class StreamOrder:
             wait_for(<void*><size_t>stream, self.stream, self.who)
         if self.capturing:
             captured_loans.extend(self.loans)
+        elif self.host_waits:
+            with RelaxedCapture():
+                Stream(<size_t>self.stream, self.who).synchronize()
+            return_finished_loans()
         elif self.loans:
             return_finished_loans()
             in_flight.append((<size_t>recorded_event(self.stream, self.who), self.loans))
