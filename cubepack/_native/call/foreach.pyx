@@ -6,6 +6,7 @@ the same key and strides, the other answers stand: `plan_suits_other_lengths` sa
 """
 
 cimport cython
+from cpython.iterator cimport PyIter_Check
 from cpython.mem cimport PyMem_Free
 from cpython.object cimport PyObject
 from cpython.tuple cimport PyTuple_GET_SIZE
@@ -101,7 +102,7 @@ cdef class Lists:
         self.signature, self.options, self.members = signature, options, members
         self.positional, self.keywords, self.given = len(args), tuple(kwargs), [*args, *kwargs.values()]
         for k in range(len(self.given)):
-            if isinstance(self.given[k], (list, tuple)):
+            if isinstance(self.given[k], (list, tuple)) or PyIter_Check(self.given[k]):
                 self.given[k] = tuple(self.given[k])
                 self.listed.push_back(k)
             self.arguments.push_back(<PyObject*>self.given[k])
