@@ -15,10 +15,10 @@ from ...codegen.tensor_map import MAP_BYTES, TensorMap
 from ...elements import INTEGERS, accumulator, dtype_named, is_record, scalar_group
 from ..definition import Definition
 from ..params.base import Leaf
+from ..params.constant import constant_number
 from ..params.planning import Planning
 from ..params.tensor import Tensor
 from .call import Argument
-from .spelling import constant_number
 
 _STEP = 16  # each parameter starts on a multiple of this
 

@@ -6,6 +6,7 @@ from enum import Enum
 
 from ...backends.raw_units import includes_torch
 from ...elements import accumulator
+from ..params.constant import constant_number
 
 _BUILT_IN = {
     **{"f32": "float", "f64": "double", "bool_": "bool"},
@@ -14,14 +15,6 @@ _BUILT_IN = {
 }
 _CUDA = {"f16": "__half", "bf16": "__nv_bfloat16", "e4m3": "__nv_fp8_e4m3", "e5m2": "__nv_fp8_e5m2"}
 _TORCH = {"f16": "c10::Half", "bf16": "c10::BFloat16", "e4m3": "c10::Float8_e4m3fn", "e5m2": "c10::Float8_e5m2"}
-
-
-def constant_number(value: Enum | float) -> float:
-    """An enum's is its value if all are integers, and else its place, as in a body."""
-    if not isinstance(value, Enum):
-        return value
-    members = list(type(value).__members__.values())
-    return int(value.value) if all(isinstance(each.value, int) for each in members) else members.index(value)
 
 
 def spelled(arguments: str, types: Mapping[str, str], constants: Mapping[str, Enum | float], code: str) -> str:

@@ -41,20 +41,23 @@ class Constant(Leaf):
         if self.kind == "int":
             return Declaration("int" if -(2**31) <= value < 2**31 else "long long", _int_literal(value), True)
         name = type(value).__name__
-        members = ", ".join(f"{key} = {self._number(member)}" for key, member in self.members.items())
+        members = ", ".join(f"{key} = {_int_literal(constant_number(member))}" for key, member in self.members.items())
         lowering.declarations[f"enum class {name} : long long {{ {members} }};"] = None
         lowering.macros += [name, *self.members]
-        return Declaration(f"::{name}", f"::{name}({self._number(value)})", constant=True)
+        return Declaration(f"::{name}", f"::{name}({_int_literal(constant_number(value))})", constant=True)
 
     def trait(self, planning: Planning) -> str:
         return str(planning.fact(self).value)
 
-    def _number(self, member: Enum) -> str:
-        """Its value if all are 64-bit integers, and else its place."""
-        members = list(self.members.values())
-        if all(isinstance(other.value, int) and other.value.bit_length() < 64 for other in members):
-            return _int_literal(member.value)
-        return str(members.index(member))
+
+def constant_number(value: Enum | float) -> Any:
+    """An enum's is its value if all are 64-bit integers, and else its place."""
+    if not isinstance(value, Enum):
+        return value
+    members = list(type(value).__members__.values())
+    if all(isinstance(each.value, int) and each.value.bit_length() < 64 for each in members):
+        return int(value.value)
+    return members.index(value)
 
 
 def _int_literal(value: int) -> str:
