@@ -88,3 +88,23 @@ def test_a_captured_graph_shares_them_at_each_replay():
         captured(out, 1)
         graph.launch()
         assert out.get()[0] == 34
+
+
+@pytest.mark.gpu
+def test_a_graph_of_the_last_variant_to_run_shares_them_too():
+    cupy = pytest.importorskip("cupy")
+
+    @kernel(grid=1, block=1, preamble="__device__ int total;")
+    def captured_alone(out: Out[i32], by: Const[int]) -> str:
+        return "out[0] = total += by;"
+
+    with cupy.cuda.Stream() as stream:
+        out = cupy.zeros(1, i32)
+        captured_alone(out, 1)
+        stream.begin_capture()
+        captured_alone(out, 1)
+        graph = stream.end_capture()
+        tens = Batch([captured_alone.bind(out, 10)] * 2)
+        for launch in (tens, graph.launch, tens, graph.launch):
+            launch()
+        assert out.get()[0] == 43

@@ -1,6 +1,7 @@
 """A kernel's `__device__` variables. Each variant's code has a copy, so the values follow the launches.
 
 The variant that ran last launches as any kernel does. The others have a watch, which fetches the values first.
+A graph or XLA launches with no watch, so once either has the kernel, the values stay put and the others borrow them.
 """
 
 import contextlib
@@ -45,11 +46,16 @@ def share_variables(executable: Any, source: Source, device: str, bindings: Mapp
         _kernels.setdefault((source.name, code, source.options, device, instance), _Copies()).add(executable, addresses)
 
 
+def keep_variables_in_place(executable: Any) -> None:
+    for copies in [*_kernels.values()]:
+        copies.keep_in_place_for(executable)
+
+
 class _Copies:
     def __init__(self) -> None:
         self._latest: dict[_Variable, int] = {}  # the address of the copy that has its value
         self._members = weakref.WeakKeyDictionary[Any, tuple[dict[_Variable, int], Any]]()  # with its own watch
-        self._captured = False  # a graph expects the values where they are now
+        self._stay_put = False
 
     @property
     def _lock(self) -> threading.RLock:
@@ -58,26 +64,34 @@ class _Copies:
     def add(self, executable: Any, addresses: dict[_Variable, int]) -> None:
         with self._lock:
             self._members[executable] = addresses, executable.watch
+            executable.writes_variables = True
             self._settle({**addresses, **self._latest})
+
+    def keep_in_place_for(self, executable: Any) -> None:
+        with self._lock:
+            if executable in self._members:
+                self._stay_put = True
+                self._settle(self._latest)
+
+    def _elsewhere(self, addresses: dict[_Variable, int]) -> list[tuple[int, int, int]]:
+        return [(own, self._latest[each], each[2]) for each, own in addresses.items() if own != self._latest[each]]
 
     def _settle(self, latest: dict[_Variable, int]) -> None:
         self._latest = latest
         for each, (addresses, watch) in self._members.items():
-            is_current = addresses.items() <= latest.items()
-            each.watch = watch if is_current else functools.partial(self._fetching, weakref.ref(each))
+            if self._stay_put:
+                each.borrow(self._elsewhere(addresses))
+            must_fetch = self._elsewhere(addresses) and not self._stay_put
+            each.watch = functools.partial(self._fetching, weakref.ref(each)) if must_fetch else watch
 
     @contextlib.contextmanager
     def _fetching(self, member: weakref.ref[Any], stream: int) -> Iterator[None]:
         executable: Any = member()
         with self._lock:
             addresses, watch = self._members[executable]
-            moves = [(own, self._latest[each], each[2]) for each, own in addresses.items() if own != self._latest[each]]
-            self._captured = self._captured or executable.is_captured(stream)
-            for own, latest, size in moves:
+            self._stay_put |= executable.is_captured(stream) or any(each.was_captured for each in self._members)
+            for own, latest, size in () if self._stay_put else self._elsewhere(addresses):
                 executable.copy(own, latest, size, stream)
-            if not self._captured:
-                self._settle({**self._latest, **addresses})
+            self._settle(self._latest if self._stay_put else {**self._latest, **addresses})
             with watch(stream) if watch else contextlib.nullcontext():
                 yield
-            for own, latest, size in moves if self._captured else ():
-                executable.copy(latest, own, size, stream)

@@ -13,6 +13,7 @@ from ..elements import dtype_named
 from ..kernels.existing.variant import ExistingVariant
 from ..kernels.params.base import Leaf
 from ..kernels.params.lowering import Lowering
+from ..kernels.variables import keep_variables_in_place
 from .parameters import Parameters
 from .shapes import Array
 
@@ -43,6 +44,7 @@ def xla_launch(parameters: Parameters, values: Sequence[Any], indices: Mapping[i
     if launches_are_intercepted():
         raise ValueError(f"{parameters.name}(): XLA's launches cannot be sanitized; call the kernel on NumPy arrays")
     handle.kernel.bind(*args, **kwargs)  # loads the variant, and so settles which headers it saw
+    keep_variables_in_place(variant.executable)
     code = (
         variant.found[1:3]
         if is_existing

@@ -1,5 +1,6 @@
 """`k.jax_op`, on each platform that JAX finds."""
 
+import functools
 import pickle
 import sys
 import threading
@@ -12,7 +13,7 @@ import pytest
 from jax.sharding import PartitionSpec
 from numpy.testing import assert_allclose, assert_array_equal
 
-from cubepack import NEW, In, Out, elementwise, f32, f64, kernel
+from cubepack import NEW, Const, In, Out, elementwise, f32, f64, kernel
 from cubepack.symbols import N
 
 from . import operator_kernels as kernels
@@ -241,3 +242,14 @@ def test_a_fault_on_the_cpu_is_xlas_error():
         with pytest.raises(jax.errors.JaxRuntimeError, match=r"trap\(\): .*__trap"):
             trap.jax_op()(np.ones(2, f32)).block_until_ready()
         assert axpy(2, np.ones(4, f32), 1).tolist() == [3] * 4
+
+
+def test_a_kernels_variables_are_shared_with_its_other_variants():
+    @kernel(grid=1, block=1, preamble="__device__ int total;")
+    def tally(x: In[f32, N], by: Const[int], out: Out[f32, N] = NEW) -> str:
+        return "out(0) = total += by;"
+
+    op, x = tally.jax_op(), jax.device_put(np.zeros(1, f32), jax.devices("cpu")[0])
+    one, ten = (jax.jit(functools.partial(op, by=by)) for by in (1, 10))
+    hundred = functools.partial(tally, by=100, out=np.zeros(1, f32))
+    assert [int(launch(x)[0]) for launch in (hundred, one, ten, hundred, one, ten)] == [100, 101, 111, 211, 212, 222]

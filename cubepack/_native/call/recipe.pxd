@@ -81,7 +81,7 @@ cdef class Variant:
     cdef vector[NumberStep] numbers
     cdef vector[MapStep] maps
     cdef list kept  # keeps alive the objects that the steps borrow
-    cdef Executable executable
+    cdef readonly Executable executable
     cdef list retired
 
     cdef int load(self) except -1

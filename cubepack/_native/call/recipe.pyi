@@ -4,6 +4,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from typing_extensions import disjoint_base
 
+from ..launch.executable import Executable
 from ..launch.expression import Expression
 from ..launch.tensor_maps import MapSpec
 
@@ -20,6 +21,8 @@ class Variant:
         numbers: Iterable[tuple[str, int, np.dtype[Any], int, int]],
         maps: Sequence[tuple[int, MapSpec]] = (),
     ) -> None: ...
+    @property
+    def executable(self) -> Executable | None: ...
     def unload(self) -> None: ...
 
 @disjoint_base

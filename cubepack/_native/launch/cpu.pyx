@@ -1,13 +1,17 @@
 """Launching on the CPU's thread pool."""
 
 from libc.stdint cimport int64_t, uint32_t, uint64_t
+from libc.string cimport memcpy
+from libcpp.mutex cimport recursive_mutex
 from libcpp.string cimport string
 from libcpp.vector cimport vector
 
 from ..arrays.group cimport Arrays
-from .executable cimport Executable, Launch, is_special
+from .executable cimport Borrowed, Executable, Launch, is_special
 
 from ...errors import LaunchError
+
+ctypedef int (*Interrupted)() noexcept nogil
 
 
 cdef extern from "cpu_runtime.h" nogil:
@@ -37,7 +41,7 @@ cdef extern from "cpu_runtime.h" nogil:
         CPU_OK
         CPU_INTERRUPTED
 
-    CpuStatus cpu_run(const CpuJob* job, int (*interrupted)() noexcept nogil, char* message, size_t size)
+    CpuStatus cpu_run(const CpuJob* job, Interrupted interrupted, char* message, size_t size)
     void cpu_catch_faults()
     int cpu_thread_count()
 
@@ -89,7 +93,7 @@ cdef extern from "sanitizer/sanitizer.h" namespace "cubepack::sanitizer" nogil:
         vector[size_t] written
         Footprint footprint
 
-    bint run(const CpuJob& job, const Request& request, int (*interrupted)() noexcept nogil, Outcome& outcome) except +
+    bint run(const CpuJob& job, const Request& request, Interrupted interrupted, Outcome& outcome) except +
 
 cdef extern from "Python.h":
     # Declared as not raising: the exception must stay set until cpu_run has returned.
@@ -121,6 +125,7 @@ cdef class CpuExecutable(Executable):
     cdef CpuSharedVariables variables
     cdef bytes spans
     cdef uint32_t cluster[3]  # its __cluster_dims__, or zeros
+    cdef recursive_mutex borrowing
 
     def __init__(self, str name, size_t entry, bint uses_fibers):
         self.name = name
@@ -173,7 +178,29 @@ cdef int run_detached(
     cdef CpuJob job
     cdef CpuGangs gangs
     describe_job(&job, &gangs, executable, launch)
-    return cpu_run(&job, NULL, message, size)
+    return run_described(executable, &job, NULL, message, size)
+
+
+cdef inline CpuStatus run_described(
+    CpuExecutable executable, const CpuJob* job, Interrupted check, char* message, size_t size
+) noexcept nogil:
+    if executable.borrowed.empty():
+        return cpu_run(job, check, message, size)
+    return run_borrowing(executable, job, check, message, size)
+
+
+cdef CpuStatus run_borrowing(
+    CpuExecutable executable, const CpuJob* job, Interrupted check, char* message, size_t size
+) noexcept nogil:
+    cdef Borrowed each
+    executable.borrowing.lock()
+    for each in executable.borrowed:
+        memcpy(<void*>each.own, <void*>each.home, each.size)
+    cdef CpuStatus status = cpu_run(job, check, message, size)
+    for each in executable.borrowed:
+        memcpy(<void*>each.home, <void*>each.own, each.size)
+    executable.borrowing.unlock()
+    return status
 
 
 cdef inline int run_job(CpuExecutable executable, const Launch* launch) except -1:
@@ -184,10 +211,10 @@ cdef inline int run_job(CpuExecutable executable, const Launch* launch) except -
     describe_job(&job, &gangs, executable, launch)
     if job.grid[0] | job.grid[1] | job.grid[2] == 1 and is_only_thread():
         # Handing over the GIL would cost more than a small kernel, and nobody is there to take it.
-        status = cpu_run(&job, interrupted, message, sizeof(message))
+        status = run_described(executable, &job, interrupted, message, sizeof(message))
     else:
         with nogil:
-            status = cpu_run(&job, interrupted, message, sizeof(message))
+            status = run_described(executable, &job, interrupted, message, sizeof(message))
     if status == CPU_OK:
         return 0
     if status == CPU_INTERRUPTED:

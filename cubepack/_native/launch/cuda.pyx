@@ -7,8 +7,8 @@ from libc.string cimport memcpy, memset
 from ..arrays.group cimport Arrays
 from ..arrays.readers cimport Reader
 from ..values.arithmetic cimport unlikely
-from .driver cimport LaunchAttribute, LaunchConfig, check, driver, enter_context, leave_context
-from .executable cimport Replay, block_size, cluster_size, is_ready, is_special
+from .driver cimport LaunchAttribute, LaunchConfig, check, driver, enter_context, is_capturing, leave_context
+from .executable cimport Borrowed, Replay, block_size, cluster_size, is_ready, is_replayable, is_special
 from .graph cimport graph_for
 from .streams cimport StreamOrder, default_stream
 
@@ -47,7 +47,7 @@ cdef class CudaExecutable(Executable):
         return graph_for(self.context, launches)
 
     cdef void* replay_handle(self, const Launch* launch) noexcept:
-        return self.function if self.watch is None and not is_special(launch) else NULL
+        return self.function if is_replayable(self) and not is_special(launch) else NULL
 
     cdef int run(self, const Launch* launch, const Arrays* arrays) except -1:
         cdef PyObject* context = <PyObject*>self.context  # Cython lends a local without counting a reference
@@ -81,9 +81,28 @@ cdef inline int enqueue(CudaExecutable executable, const Launch* launch, void* s
 
 
 cdef inline int launch_on(CudaExecutable executable, const Launch* launch, void* stream) noexcept nogil:
-    if launch.cooperative | launch.pdl | launch.cluster[0]:
-        if is_special(launch) or starts_early(executable, stream):
-            return launch_with_attributes(executable, launch, stream)
+    if launch.cooperative | launch.pdl | launch.cluster[0] | executable.writes_variables:
+        return launch_with_care(executable, launch, stream)
+    return launch_plainly(executable, launch, stream)
+
+
+cdef int launch_with_care(CudaExecutable executable, const Launch* launch, void* stream) noexcept nogil:
+    cdef Borrowed each
+    cdef int status = 0
+    if executable.writes_variables and is_capturing(stream):
+        executable.was_captured = True
+    for each in executable.borrowed:
+        status = status or driver.cuMemcpyAsync(each.own, each.home, each.size, stream)
+    if is_special(launch) or (launch.pdl and starts_early(executable, stream)):
+        status = status or launch_with_attributes(executable, launch, stream)
+    else:
+        status = status or launch_plainly(executable, launch, stream)
+    for each in executable.borrowed:
+        status = status or driver.cuMemcpyAsync(each.home, each.own, each.size, stream)
+    return status
+
+
+cdef inline int launch_plainly(CudaExecutable executable, const Launch* launch, void* stream) noexcept nogil:
     return driver.cuLaunchKernel(
         executable.function, launch.grid[0], launch.grid[1], launch.grid[2], launch.block[0], launch.block[1],
         launch.block[2], launch.shared_bytes, stream, launch.params, NULL,

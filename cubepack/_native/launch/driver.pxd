@@ -135,7 +135,7 @@ cdef inline void leave_context() noexcept:
     driver.cuCtxPopCurrent_v2(&popped)
 
 
-cdef inline bint is_capturing(void* stream) noexcept:
+cdef inline bint is_capturing(void* stream) noexcept nogil:
     """A failed query counts as no: the legacy stream is never captured, but cannot be asked while another is."""
     cdef int status = 0
     return driver.cuStreamIsCapturing(stream, &status) == 0 and status != 0

@@ -1,4 +1,5 @@
 from libc.stdint cimport int64_t, uint32_t, uint64_t
+from libcpp.vector cimport vector
 
 from ..arrays.group cimport Arrays
 from ..values.arithmetic cimport unlikely
@@ -15,6 +16,11 @@ cdef struct Launch:
     bint pdl  # it may start before the launch ahead of it has ended
 
 
+# A variable whose value lives in another variant's code, and is copied to this one's for the time of a launch.
+cdef struct Borrowed:
+    size_t own, home, size
+
+
 cdef class Replay:
     # Both take lists of Prepared. False means that nothing was launched, or that the new ones need another.
     cdef bint run(self, list launches, int64_t rounds) except -1
@@ -29,6 +35,9 @@ cdef class Executable:
     # A launch within these needs no further word: a block's threads, and its bytes of dynamic shared memory.
     cdef public int64_t threads_ready, shared_least, shared_ready
     cdef public object watch
+    cdef public bint writes_variables
+    cdef readonly bint was_captured  # known only if it does
+    cdef vector[Borrowed] borrowed
     cdef public object origin  # what it was built from
 
     cdef int run(self, const Launch* launch, const Arrays* arrays) except -1
@@ -63,6 +72,10 @@ cdef inline int64_t block_size(const Launch* launch) noexcept nogil:
 cdef inline int64_t cluster_size(const Launch* launch) noexcept nogil:
     """0 if there is none."""
     return launch.cluster[0] * launch.cluster[1] * launch.cluster[2]
+
+
+cdef inline bint is_replayable(Executable executable) noexcept:
+    return executable.watch is None and executable.borrowed.empty()
 
 
 cdef inline bint is_ready(Executable executable, const Launch* launch) noexcept:

@@ -1,4 +1,4 @@
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager
 from typing import Any, final
 
@@ -15,7 +15,11 @@ class Executable:
     shared_least: int
     shared_ready: int
     watch: Callable[[int], AbstractContextManager[None]] | None
+    writes_variables: bool
     origin: object
+    def borrow(self, variables: Iterable[tuple[int, int, int]]) -> None: ...
+    @property
+    def was_captured(self) -> bool: ...
     @property
     def syncs_grid(self) -> bool: ...
     @property

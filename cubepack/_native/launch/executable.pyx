@@ -35,6 +35,12 @@ cdef class Executable:
     def __cinit__(self):
         self.threads_ready = MAX_THREADS
 
+    def borrow(self, variables):
+        """For good, since a launch with no GIL may be reading them. Each is (own address, home address, size)."""
+        if self.borrowed.empty():
+            for own, home, size in variables:
+                self.borrowed.push_back(Borrowed(own, home, size))
+
     cdef int run(self, const Launch* launch, const Arrays* arrays) except -1:
         raise NotImplementedError
 

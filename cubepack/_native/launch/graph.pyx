@@ -24,6 +24,7 @@ from .driver cimport (
     is_green,
     leave_context,
 )
+from .executable cimport is_replayable
 
 cdef enum:
     NOT_SUPPORTED = 801
@@ -156,8 +157,8 @@ cdef class Graph(Replay):
     cdef bint run(self, list launches, int64_t rounds) except -1:
         """False, with nothing launched, if the stream is capturing, where a graph cannot be launched, or is a green
         context's: a node runs in the context where it was made, whatever the stream."""
-        for prepared in launches:  # a kernel gets a watch when another of its variants takes over its variables
-            if (<Prepared>prepared).executable is not None and (<Prepared>prepared).executable.watch is not None:
+        for prepared in launches:  # another of a kernel's variants may have taken over its variables
+            if (<Prepared>prepared).executable is not None and not is_replayable((<Prepared>prepared).executable):
                 return False
         cdef bint pushed = enter_context(self.context, "Batch")
         cdef void* stream
