@@ -1,10 +1,13 @@
 """Warp code that counts on `volatile` gives what a GPU does, and so does code that uses it for flags and locks."""
 
+from unittest import mock
+
 import numpy as np
 import pytest
 
 import cubepack
-from cubepack import NEW, In, Out, RawModule, elementwise, i32, kernel
+from cubepack import NEW, In, Kernel, Out, RawModule, elementwise, i32, kernel
+from cubepack.backends.cpu import lockstep
 from cubepack.symbols import N
 
 pytestmark = pytest.mark.cpu
@@ -151,3 +154,12 @@ def test_a_spin_on_an_atomic_lets_a_later_thread_run():
     }"""
     cubepack.RawKernel(code, "k")(1, THREADS, (out := np.zeros(THREADS, i32),))
     assert out.tolist() == (t + 7).tolist()
+
+
+@pytest.mark.parametrize(("qualifier", "compiles"), [("", 1), ("volatile", 2), ("__volatile__", 2)])
+def test_only_a_kernel_that_says_volatile_is_compiled_twice(qualifier, compiles):
+    body = f"{qualifier} int one = 1; out[0] = block_sum(int(one));"
+    source = str(Kernel("once", {"out": Out[i32]}, body, grid=1, block=32).lower(np.zeros(1, i32)))
+    with mock.patch.object(lockstep, "compile_library", wraps=lockstep.compile_library) as compile_library:
+        lockstep.compile_in_step(source, (), ())
+    assert compile_library.call_count == compiles

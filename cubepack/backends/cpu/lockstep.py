@@ -14,7 +14,7 @@ from .hooks import hooks_object
 
 _HOOKS = '#define CUBEPACK_LOCKSTEP_HOOKS\n#include "cubepack/cpu/lockstep.h"\n'
 _LOOPS_OVER_ELEMENTS = "\nCUBEPACK_EXPORT_RANGES("  # such a kernel has no warps
-_MAY_BE_VOLATILE = r"(?<!asm )\b_*volatile"  # the compiler then says whether any kernel reaches such an access
+_MAY_BE_VOLATILE = r"(?<!asm )\b_*volatile_*\b"  # the compiler then says whether a kernel reaches such an access
 
 _FLAGS = ("-DCUBEPACK_LOCKSTEP", "-fsanitize=thread", "-w")
 # These keep basic blocks in the order of the source, by which the hooks tell which lane is behind.
