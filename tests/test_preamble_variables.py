@@ -15,7 +15,14 @@ def backend(backend):
     return backend
 
 
-@pytest.mark.parametrize("declaration", ["__device__ int calls;", "namespace { __device__ int calls = 0; }"])
+@pytest.mark.parametrize(
+    "declaration",
+    [
+        "__device__ int calls;",
+        "namespace { __device__ int calls = 0; }",
+        "#define COUNTER(n) __device__ int n\nCOUNTER(calls);",
+    ],
+)
 def test_a_counter_goes_on_through_a_crop_and_another_dtype(backend, declaration):
     @elementwise(preamble=declaration)
     def count(x: In[T], out: Out[i32] = NEW) -> str:

@@ -1,6 +1,7 @@
 """Compiling for the CPU through the cache, and loading the result into this process."""
 
 import ctypes
+import functools
 import itertools
 import os
 import warnings
@@ -106,6 +107,7 @@ class CpuModule:
     def _exported(self, symbol: str) -> int:
         return ctypes.addressof(ctypes.c_char.in_dll(self._library, symbol))
 
+    @functools.cached_property
     def variable_spans(self) -> dict[str, tuple[int, int]]:
         """The address and the size of each, by symbol."""
         if self.route == "ptx":
@@ -159,7 +161,7 @@ class CpuKernel(CpuExecutable):
         self._attributes[number] = value
 
     def variable_spans(self) -> dict[str, tuple[int, int]]:
-        return self._module.variable_spans() if self.facts.get("uses_variables", True) else {}
+        return self._module.variable_spans if self.facts.get("uses_variables", True) else {}
 
     def copy(self, target: int, source: int, size: int, stream: int) -> None:
         ctypes.memmove(target, source, size)

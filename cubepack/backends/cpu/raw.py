@@ -121,7 +121,7 @@ class CpuRawProgram(RawProgram):
 
     def variable(self, name: str) -> np.ndarray:
         """Its bytes."""
-        for symbol, (address, size) in self._module.variable_spans().items():
+        for symbol, (address, size) in self._module.variable_spans.items():
             if same_name(symbol, name):
                 return np.asarray((ctypes.c_uint8 * size).from_address(address))
         raise MissingNameError(
