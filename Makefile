@@ -11,7 +11,6 @@ CYTHON = $(wildcard cubepack/_native/*/*.pyx cubepack/_native/*/*.pxd)
 NATIVE = setup.py pyproject.toml $(CYTHON) $(shell find csrc -type f) $(shell find cubepack/include -name '*abi.h')
 PACKAGE = $(shell find cubepack -type f ! -name '*.so' ! -path '*__pycache__*')
 NVCC = $(if $(filter cuda13,$(CUDA)),$(VENV)/.extra-nvcc13)
-CPU_ONLY = $(foreach name,compiler cpu_only stress,--ignore=tests/cpu_runtime/test_$(name).py)
 CORRECT_KERNELS = $(foreach name,cooperation conv block_collectives,tests/test_$(name).py) tests/raw/test_programs.py \
 	tests/source/test_collectives.py tests/source/test_model_kernels.py tests/cpu_runtime/test_warps.py
 
@@ -41,7 +40,7 @@ test-torch-%: $(VENV)-torch-%/.has-torch $(VENV)/.built
 # The CUDA half of the suite on one of .ci/stacks, as in `make test-stack-12.6`.
 test-stack-%: $(VENV)-%/.installed
 	CUBEPACK_TEST_STACK=$* PYTHONPATH="$(CURDIR)" $(WITH) \
-		$(<D)/bin/python $(PYTEST) -m 'not cpu' $(CPU_ONLY) $(TESTS)
+		$(<D)/bin/python $(PYTEST) -m 'not cpu' $(TESTS)
 
 # CuPy 13 does not look among the wheels for the NVRTC that its own kernels need.
 test-stack-12.6: WITH = LD_LIBRARY_PATH="$$(realpath $(<D)/lib/*/site-packages/nvidia/cuda_nvrtc/lib)$${LD_LIBRARY_PATH:+:$$LD_LIBRARY_PATH}"

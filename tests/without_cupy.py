@@ -17,6 +17,7 @@ from cubepack.symbols import N
 from . import recorder
 from .producers import DLPackArray
 
+LEGACY_STREAM = 1
 RAW = """
 __device__ float gain = 3;
 extern "C" __global__ void amplify(float* x) { x[threadIdx.x] *= gain; }
@@ -144,7 +145,7 @@ def workspaces_are_reused_only_once_their_launch_has_run(x, out):
     recorder.take_launches()
     with recorder.busy():
         for _ in range(5):
-            total(x, out)
+            total(Interface(x, LEGACY_STREAM), Interface(out, LEGACY_STREAM))  # so that the host need not wait
     assert len({launch.args[2] for launch in recorder.take_launches()}) == 5
 
 

@@ -7,6 +7,8 @@ import cubepack
 from cubepack import NEW, In, Kernel, LaunchError, Out, RawKernel, elementwise, f32, f64, i32, i64
 from cubepack.symbols import N, T
 
+pytestmark = pytest.mark.cpu
+
 INTEGERS = ["i8", "u8", "i16", "u16", "i32", "u32", "i64", "u64"]
 EDGES = [
     sign * 2.0**power * scale for sign in (1, -1) for power in (7, 8, 15, 16, 31, 32, 63, 64) for scale in (1, 1.5)

@@ -11,6 +11,8 @@ from cubepack.backends.cpu.compiler import INCLUDE_DIRS, compile_library, find_c
 from cubepack.errors import BackendError, CompileError
 from cubepack.symbols import M, N
 
+pytestmark = pytest.mark.cpu
+
 
 def build(body, preamble="", options=()):
     source = f"""#include "cubepack/cpu/builtins.h"

@@ -12,6 +12,8 @@ from cubepack import LaunchError
 
 from .harness import launch_on_cpu
 
+pytestmark = pytest.mark.cpu
+
 FAULTS = """
 #include <cassert>
 extern "C" __global__ void k(int* out, int fault) {

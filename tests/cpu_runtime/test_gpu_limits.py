@@ -9,7 +9,7 @@ from cubepack import CompileError, In, Kernel, Out, RawKernel, elementwise, i32,
 from cubepack.backends.cpu.compiler import compile_library, toolchain_identity
 from cubepack.symbols import N
 
-pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("error")]
+pytestmark = [pytest.mark.slow, pytest.mark.cpu, pytest.mark.filterwarnings("error")]
 
 SOURCE = """
 constexpr int WARPS = 2;

@@ -13,6 +13,8 @@ import pytest
 from ..programs import ROOT, run_python
 from .harness import launch_on_cpu
 
+pytestmark = pytest.mark.cpu
+
 FAULTS = r"""
 __device__ int descend(int* above) {
     int frame[100];

@@ -8,6 +8,8 @@ import pytest
 
 from cubepack.backends.cpu.compiler import compile_library, find_compiler
 
+pytestmark = pytest.mark.cpu
+
 HERE = Path(__file__).parent
 CSRC = HERE.parents[1] / "csrc"
 KERNELS = """#include "cubepack/cpu/builtins.h"

@@ -16,6 +16,8 @@ from cubepack.backends.cache import store
 
 from . import processes
 
+pytestmark = pytest.mark.cpu
+
 PROGRAM = """
 k = Kernel("k", {"out": Out[i64], "C": Const[int]}, "out[i] = C;", over="out")
 def show(value):

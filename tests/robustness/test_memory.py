@@ -144,6 +144,7 @@ CALLS = [
 ]
 
 
+@pytest.mark.cpu
 @pytest.mark.parametrize(("call", "count", "error"), CALLS, ids=[call for call, _, _ in CALLS])
 def test_a_call_leaves_nothing_behind(names, call, count, error):
     watched = [a, n, x, out, short, p, lent, broken, x.dtype, f32, NEW, None, True, False, scale]

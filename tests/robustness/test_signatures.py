@@ -120,6 +120,7 @@ def reference_info(scalars, tensors, word):
     return b"".join(part + bytes(-len(part) % 8) for part in (*parts, words(sized), words(dynamic)))
 
 
+@pytest.mark.cpu
 @pytest.mark.parametrize("seed", range(4))
 def test_any_signature_packs_the_reference_bytes(seed):
     rng = random.Random(seed)

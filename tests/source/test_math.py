@@ -27,6 +27,7 @@ def test_complex_functions_follow_numpy_to_the_edges(backend, ty):
         cases = {f"{name}(z[i])": function(z) for name, function in FUNCTIONS.items()}
         cases |= {"pow(w[i], w[i])": usual**usual, "pow(w[i], 7)": usual**7, "pow(2.f, w[i])": 2**usual}
         cases |= {"w[i] / v[i]": usual / endless, "v[i] / w[i]": endless / usual}
+    cases["acosh(z[i])"][(z.real == 0) & np.isnan(z.imag)] = complex(np.nan, np.pi / 2)  # C17's; NumPy 2.0 has C99's
     body = "".join(f"out({k}, i) = {case};\n" for k, case in enumerate(cases))
     out = np.zeros((len(cases), len(z)), ty)
     backend.run(Kernel("k", {**dict.fromkeys("zwv", In[ty]), "out": Out[ty]}, body, over="z"), z, usual, endless, out)
