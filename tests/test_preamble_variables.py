@@ -50,12 +50,21 @@ def test_bound_launches_and_batches_share_a_static_in_the_body(backend):
     assert totals == [2, 12, 14, 16, 27, 38, 39]
 
 
-def test_a_variable_of_a_type_variable_is_one_for_each_type(backend):
-    sums = Kernel("sums", {"out": Out[T]}, "out[0] = total += 1;", preamble="__device__ T total;", grid=1, block=1)
+@pytest.mark.parametrize("preamble", ["__device__ T total;", "#define SUM(n) __device__ T n##tal\nSUM(to);"])
+def test_a_variable_of_a_type_variable_is_one_for_each_type(backend, preamble):
+    sums = Kernel("sums", {"out": Out[T]}, "out[0] = total += 1;", preamble=preamble, grid=1, block=1)
     ints, floats = backend.array(np.zeros(1, i32)), backend.array(np.zeros(1, f32))
     for out in (ints, floats, ints, floats):
         sums(out)
     assert backend.numpy(ints)[0] == backend.numpy(floats)[0] == 2
+
+
+def test_a_table_that_a_macro_fills_from_a_constant_is_one_for_each_value(backend):
+    preamble = "#define TABLE(n) __device__ int n[2] = {K, 2 * K}\nTABLE(table);"
+    read = Kernel("read", {"out": Out[i32], "K": Const[int]}, "out[0] = table[1];", preamble=preamble, grid=1, block=1)
+    for constant in (1, 10):
+        read(out := backend.array(np.zeros(1, i32)), constant)
+        assert backend.numpy(out)[0] == 2 * constant
 
 
 @pytest.mark.parametrize(

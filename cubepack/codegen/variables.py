@@ -6,7 +6,7 @@ from typing import NamedTuple
 from .text import KEYWORDS, tokens
 
 _QUALIFIED = r"\b(?:__device__|__managed__|__constant__|static)\s[^;(){}]*?"
-_DECLARING_MACRO = r"#\s*define\s+(\w+)\((?!.*\b(?:const|constexpr)\b).*\b(?:__device__|__managed__|static)\b"
+_DECLARING_MACRO = r"(#\s*define\s+(\w+)\(([^()]*)\)(.*\b(?:__device__|__managed__|static)\b.*))"
 _SUBSCRIPT = r"\s*\[(?:[^][]|\[[^][]*\])*\]"
 _FIXED_WORD = r"\W+|__\w+__|[iuf](8|16|32|64)|u?int\d+_t|size_t"
 _MAY_WRITE_BEFORE = r"(\+\+|--|&|&\s*\w+\s*[=:{]|\breturn)[\s(]*$"
@@ -31,16 +31,22 @@ def written_variable(symbol: str, code: str) -> Declaration | None:
         # A pointer's initial value is an address in its own module.
         if has_value and ("*" in before or _is_only_read(name, found[2], code[: found.start()] + code[found.end() :])):
             return None
-        return _declaration(name, found[0])
-    for name in _names_in(symbol)[:1]:
-        for macro in re.findall(_DECLARING_MACRO, code.replace("\\\n", "")):
-            if use := re.search(rf"\b{macro}\s*\([^;()]*\b{re.escape(name)}\b[^;()]*\)", code):
-                return _declaration(name, use[0].removeprefix(macro))
+        words = {word for word in tokens(found[0]) if not re.fullmatch(_FIXED_WORD, word)}
+        return Declaration(name, words - KEYWORDS - {name})
     return None
 
 
-def _declaration(name: str, text: str) -> Declaration:
-    return Declaration(name, {word for word in tokens(text) if not re.fullmatch(_FIXED_WORD, word)} - KEYWORDS - {name})
+def with_declarations_expanded(code: str) -> str:
+    """Each use of a function-like macro that may declare a variable becomes its text."""
+    code = code.replace("\\\n", "")
+    for definition, macro, parameters, body in re.findall(_DECLARING_MACRO, code):
+
+        def expansion(use: re.Match[str], parameters: str = parameters, body: str = body) -> str:
+            given = dict(zip(map(str.strip, parameters.split(",")), use[1].split(","), strict=False))
+            return re.sub(r"\s*##\s*", "", re.sub(r"\w+", lambda word: given.get(word[0], word[0]), body))
+
+        code = re.sub(rf"\b{macro}\s*\(((?:[^()]|\([^()]*\))*)\)", expansion, code.replace(definition, ""))
+    return code
 
 
 def _names_in(symbol: str) -> list[str]:

@@ -15,7 +15,7 @@ from typing import Any
 
 from ..backends.cache.includes import code_with_headers, with_machines_options
 from ..codegen.text import tokens
-from ..codegen.variables import written_variable
+from ..codegen.variables import with_declarations_expanded, written_variable
 from .source import Source
 
 _Variable = tuple[str, int, int]  # its name, its place among those of that name, and its size
@@ -32,7 +32,7 @@ def share_variables(executable: Any, source: Source, device: str, bindings: Mapp
     options = with_machines_options(source.options)
     preamble = code_with_headers(source.preamble, options, source.include_dirs)
     pieces = "\n".join([source.body, *(text for text, _ in source.rules.values())])
-    code = f"{preamble}\n{code_with_headers(pieces, options, source.include_dirs)}"
+    code = with_declarations_expanded(f"{preamble}\n{code_with_headers(pieces, options, source.include_dirs)}")
     addresses, words, seen = dict[_Variable, int](), set[str](), Counter[str]()
     for symbol, (address, size) in sorted(spans.items()):
         if declared := written_variable(symbol, code):
