@@ -51,6 +51,31 @@ for gain in sys.argv[1:]:
     assert run(4) == ["INFO", "4"]
 
 
+@pytest.mark.cpu
+def test_an_edit_during_the_compile_is_not_hidden_by_its_entry(header, monkeypatch):
+    monkeypatch.delenv("CUBEPACK_PTX", raising=False)
+    compiler = shlex.join([*find_compiler(), "-isystem", str(header.parent)])
+    edit = f"case $* in *-MD*) echo '#define GAIN 3' > {shlex.quote(str(header))};; esac"
+    (wrapper := header.with_name("c++")).write_text(f'#!/bin/sh\n{compiler} "$@" || exit\n{edit}\n')
+    wrapper.chmod(0o755)
+    monkeypatch.setenv("CXX", str(wrapper))
+    header.write_text("#define GAIN 2\n")
+    for gain in (2, 3):
+        Kernel("gain", {"out": Out[i32]}, "out[0] = GAIN;", preamble=SOURCE, grid=1, block=1)(out := np.zeros(1, i32))
+        assert out[0] == gain
+
+
+@pytest.mark.cpu
+def test_volatile_warp_code_in_such_a_header_keeps_in_step(header, monkeypatch):
+    monkeypatch.delenv("CUBEPACK_PTX", raising=False)
+    monkeypatch.setenv("CXX", shlex.join([*find_compiler(), "-idirafter", str(header.parent)]))
+    header.write_text("__device__ void sum(volatile int* s) { for (int gap = 16; gap; gap /= 2) *s += s[gap]; }")
+    body = "__shared__ int s[64]; s[UNIT_POS] = 1; __syncthreads(); if (UNIT_POS < 32) sum(s + UNIT_POS);"
+    body += "if (UNIT_POS == 0) out[0] = s[0];"
+    Kernel("total", {"out": Out[i32]}, body, preamble=SOURCE, grid=1, block=64)(out := np.zeros(1, i32))
+    assert out[0] == 32
+
+
 def test_the_local_folder_counts_only_for_this_machine(header, monkeypatch):
     monkeypatch.setattr(includes, "_LOCAL_FOLDER", str(header.parent))
     here, anywhere = set(), set()

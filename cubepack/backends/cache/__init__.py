@@ -58,14 +58,15 @@ def _found_or_built(
 def _built(
     unit: Unit, target: str, own_dirs: Sequence[Path], covered: Headers, build: Callable[[], Artifact]
 ) -> Artifact:
-    started = time.perf_counter()
+    started = time.time_ns()
     with machine_headers.gathering() as read:
         try:
             binary, facts = build()
         except CompileError as error:
             raise short_error(unit, target, error.log or str(error), own_dirs) from None
-    _log.info("compiled %s for %s in %.2f s: %s", unit.name, target, time.perf_counter() - started, unit.reason)
-    return Artifact(binary, {**facts, _LISTED: machine_headers.digests(path for path in read if not covered.has(path))})
+    _log.info("compiled %s for %s in %.2f s: %s", unit.name, target, (time.time_ns() - started) / 1e9, unit.reason)
+    listed = machine_headers.digests((path for path in read if not covered.has(path)), started)
+    return Artifact(binary, {**facts, _LISTED: listed})
 
 
 def _key(unit: Unit, target: str, toolchain: str, own_dirs: Sequence[Path]) -> tuple[str, Headers]:

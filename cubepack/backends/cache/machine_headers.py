@@ -6,6 +6,7 @@ No key can cover them, so an entry lists those that went into it, and serves onl
 import contextlib
 import functools
 import hashlib
+import math
 import os
 import re
 from collections.abc import Iterable, Iterator, Mapping
@@ -30,25 +31,29 @@ def note(paths: Iterable[str]) -> None:
         gathered.update(paths)
 
 
-def note_rule(rule: Path) -> None:
-    """From what `-MD` wrote. Files beside it are scratch, and a wheel's count as part of the compiler."""
+def note_rule(rule: Path) -> list[str]:
+    """Gives the headers in what `-MD` wrote, but for the scratch files beside it."""
     words = re.findall(r"(?:\\[ #]|\S)+", os.fsdecode(rule.read_bytes()))
     paths = (re.sub(r"\\([ #])|\$(\$)", r"\1\2", word) for word in words)
-    scratch = f"{rule.parent}/"
-    note(each for each in paths if each.startswith("/") and not (each.startswith(scratch) or "/site-packages/" in each))
+    headers = [path for path in paths if os.path.isabs(path) and not path.startswith(f"{rule.parent}/")]
+    note(path for path in headers if "/site-packages/" not in path)  # a wheel's count as part of the compiler
+    return headers
 
 
-def digests(paths: Iterable[str]) -> dict[str, str | None]:
-    return {path: _digest(path) for path in sorted(paths)}
+def digests(paths: Iterable[str], read_at: int) -> dict[str, str | None]:
+    """For one that has changed since that time, in nanoseconds, it is a text that no header will match."""
+    return {path: _digest(path, read_at) for path in sorted(paths)}
 
 
 def are_unchanged(listed: Mapping[str, str | None]) -> bool:
-    return digests(listed) == listed
+    return all(_digest(path) == digest for path, digest in listed.items())
 
 
-def _digest(path: str) -> str | None:
+def _digest(path: str, read_at: float = math.inf) -> str | None:
     try:
         status = os.stat(path)
+        if status.st_ctime_ns > read_at:
+            return f"changed at {status.st_ctime_ns}"
         return _digest_of_version(path, status.st_ino, status.st_size, status.st_ctime_ns)
     except OSError:
         return None

@@ -110,6 +110,7 @@ class Library:
     initializes_variables: bool  # by code that runs when it is loaded
     variable_length_arrays: list[str]  # where they are declared
     log: str  # the compiler's other warnings
+    headers: list[str]  # those that it read by an absolute path
 
 
 @dataclass(frozen=True)
@@ -193,7 +194,7 @@ def compile_library(
         unit, code, library = (Path(folder, name) for name in ("kernel.cpp", "kernel.o", "kernel.so"))
         unit.write_text(with_bounds_first(source), encoding="utf-8", errors="surrogateescape")
         log = _build([*compiler, *flags, "-MD", "-c", str(unit), "-o", str(code)], code)
-        machine_headers.note_rule(code.with_suffix(".d"))
+        headers = machine_headers.note_rule(code.with_suffix(".d"))
         survey = Survey(image := code.read_bytes())
         if survey.may_not_return():
             errors = re.sub(r"warning(?=: .*\[-Wreturn-type\])", "error", log)
@@ -213,7 +214,13 @@ def compile_library(
         binary = library.read_bytes()
     warnings = split_variable_length_arrays(without_missing_returns(log))
     return Library(
-        binary, entries, survey.unexported(), survey.using_volatile(), survey.initializes_variables(), *warnings
+        binary,
+        entries,
+        survey.unexported(),
+        survey.using_volatile(),
+        survey.initializes_variables(),
+        *warnings,
+        headers,
     )
 
 
