@@ -79,3 +79,23 @@ def launch():
 print(in_child(launch))
 """
     assert run_python("-c", with_driver(FILL + script)).strip() == "0"
+
+
+@pytest.mark.cpu
+def test_a_child_forked_while_a_launch_borrows_variables_can_borrow_them():
+    program = """
+import threading, time
+from cubepack.kernels import variables
+parameters = {"flags": cubepack.InOut[cubepack.i32], "by": cubepack.Const[int]}
+body = "total += by; atomicExch(&flags[0], 1); while (atomicAdd(&flags[1], 0));"
+tally = cubepack.Kernel("tally", parameters, body, preamble="__device__ int total;", grid=1, block=1)
+free, held = np.zeros(2, "i4"), np.array([0, 1], "i4")
+tally(free, 1), tally(free, 10)
+for copies in variables._kernels.values():
+    copies.keep_in_place_for(next(iter(copies._members)))
+(thread := threading.Thread(target=tally, args=(held, 1))).start()
+while not held[0]:
+    time.sleep(0.01)
+print(in_child(lambda: tally(free, 1)))
+held[1] = 0"""
+    assert run_python("-W", "ignore", "-c", FILL + program) == "0\n"

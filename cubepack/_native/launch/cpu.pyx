@@ -9,6 +9,8 @@ from libcpp.vector cimport vector
 from ..arrays.group cimport Arrays
 from .executable cimport Borrowed, Executable, Launch, is_special
 
+import os
+
 from ...errors import LaunchError
 
 ctypedef int (*Interrupted)() noexcept nogil
@@ -115,6 +117,17 @@ cdef int interrupted() noexcept with gil:
     return PyErr_CheckSignals()
 
 
+cdef recursive_mutex* borrowing = new recursive_mutex()  # held while a launch has another variant's variables
+
+
+def _replace_lock():
+    global borrowing
+    borrowing = new recursive_mutex()
+
+
+os.register_at_fork(after_in_child=_replace_lock)  # the thread that held it is not in the child
+
+
 def thread_count():
     return cpu_thread_count()
 
@@ -125,7 +138,6 @@ cdef class CpuExecutable(Executable):
     cdef CpuSharedVariables variables
     cdef bytes spans
     cdef uint32_t cluster[3]  # its __cluster_dims__, or zeros
-    cdef recursive_mutex borrowing
 
     def __init__(self, str name, size_t entry, bint uses_fibers):
         self.name = name
@@ -193,13 +205,14 @@ cdef CpuStatus run_borrowing(
     CpuExecutable executable, const CpuJob* job, Interrupted check, char* message, size_t size
 ) noexcept nogil:
     cdef Borrowed each
-    executable.borrowing.lock()
+    cdef recursive_mutex* lock = borrowing
+    lock.lock()
     for each in executable.borrowed:
         memcpy(<void*>each.own, <void*>each.home, each.size)
     cdef CpuStatus status = cpu_run(job, check, message, size)
     for each in executable.borrowed:
         memcpy(<void*>each.home, <void*>each.own, each.size)
-    executable.borrowing.unlock()
+    lock.unlock()
     return status
 
 
