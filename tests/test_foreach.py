@@ -176,16 +176,11 @@ def test_every_member_meets_the_requirements_and_compiles_before_any_runs():
 
 
 @pytest.mark.cpu
-def test_a_generator_is_a_list():
-    totals, ones = [np.zeros(3, f32), np.zeros(2, f32)], [np.ones(3, f32), np.ones(2, f32)]
-    accumulate.foreach((each for each in totals), x=iter(ones))
-    assert [each.tolist() for each in totals] == [[1] * 3, [1] * 2]
-
-
-@pytest.mark.cpu
 def test_what_is_not_a_set_of_lists_is_refused():
     with pytest.raises(ValueError, match=r"accumulate\(\): x is a list of 1, but total is a list of 2"):
         accumulate.foreach(arrays(2), x=arrays(1))
+    with pytest.raises(TypeError, match=r"total is an iterator; give foreach\(\) list\(\.\.\.\)"):
+        accumulate.foreach(iter(arrays(2)), x=arrays(2))
     with pytest.raises(TypeError, match="needs a list or a tuple"):
         accumulate.foreach(*arrays(2))
     with pytest.raises(TypeError, match="unexpected keyword argument 'y'"):

@@ -102,9 +102,11 @@ cdef class Lists:
         self.signature, self.options, self.members = signature, options, members
         self.positional, self.keywords, self.given = len(args), tuple(kwargs), [*args, *kwargs.values()]
         for k in range(len(self.given)):
-            if isinstance(self.given[k], (list, tuple)) or PyIter_Check(self.given[k]):
+            if isinstance(self.given[k], (list, tuple)):
                 self.given[k] = tuple(self.given[k])
                 self.listed.push_back(k)
+            elif PyIter_Check(self.given[k]):
+                raise TypeError(f"{signature.name}(): {self.name_of(k)} is an iterator; give foreach() list(...) of it")
             self.arguments.push_back(<PyObject*>self.given[k])
         if self.listed.empty():
             raise TypeError(f"{signature.name}(): foreach() needs a list or a tuple for at least one argument")
