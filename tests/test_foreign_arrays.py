@@ -298,7 +298,7 @@ def test_a_producer_with_both_protocols_has_its_stream_wait_too(recorder, cupy):
     assert ordering(recorder) == [(0, theirs.ptr), ("launch", 0), (theirs.ptr, 0)]
 
 
-@pytest.mark.parametrize("lend", [lent, InterfaceArray])
+@pytest.mark.parametrize("lend", [lent, functools.partial(lent, cls=RefusesStreams), InterfaceArray])
 def test_the_host_waits_for_an_array_that_may_change_and_names_no_stream(recorder, cupy, lend):
     memory, native = cupy.empty(2, f32), cupy.empty(2, f32)
 

@@ -80,6 +80,7 @@ class ForeignReader(Reader):
             # The producer would make it wait for work outside the capture, which ends that in failure.
             if any(_context(device).is_capturing(each) for each in {stream, current} - {_LEGACY_STREAM}):
                 stream = _NO_ORDERING if libraries.isdisjoint(_XLA_LIBRARIES) else None
+        unordered = own_stream is None
         try:
             capsule = _capsule_of(array) if stream is None else _capsule_of(array, stream=stream)
         except Exception:  # there is no agreed error for a producer that takes no stream; TensorFlow's is RuntimeError
@@ -88,7 +89,9 @@ class ForeignReader(Reader):
             capsule = _capsule_of(array)
             if stream != _NO_ORDERING:  # by the protocol, it has now ordered its work before the legacy stream's
                 own_stream = own_stream or _LEGACY_STREAM
-        return borrow_capsule(capsule, label, immutable, device, own_stream)
+        loan = borrow_capsule(capsule, label, immutable, device, own_stream)
+        loan.unordered = unordered
+        return loan
 
     def _from_interface(self, array: Any, interface: Any, label: str) -> Loan:
         try:
@@ -103,4 +106,6 @@ class ForeignReader(Reader):
         device = device_holding(pointer) if pointer and 0 not in shape else current_device()  # an empty one is on none
         if device is None:
             raise ValueError(f"{label} claims to be a CUDA array, but its address {pointer:#x} is not CUDA memory")
-        return Loan(pointer, shape, interface.get("strides"), dtype, device, not read_only, stream, keepalive=array)
+        loan = Loan(pointer, shape, interface.get("strides"), dtype, device, not read_only, stream, keepalive=array)
+        loan.unordered = stream is None
+        return loan

@@ -20,6 +20,7 @@ cdef class Loan:
     cdef object dtype
     cdef int device
     cdef bint writable
+    cdef public bint unordered  # its producer's later work may go to a stream that we do not know
 
 
 cdef class Reader:

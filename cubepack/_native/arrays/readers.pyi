@@ -9,6 +9,7 @@ from .cupy_stream import CupyStream
 
 @disjoint_base
 class Loan:
+    unordered: bool
     def __init__(
         self,
         pointer: int,

@@ -96,7 +96,7 @@ cdef class StreamOrder:
             if view.loan != NULL:
                 self.loans.append(<Loan>view.loan)
                 stream = (<Loan>view.loan).stream
-                self.host_waits |= stream is None and view.writable and not (<Reader>view.reader).stable
+                self.host_waits |= view.writable and (<Loan>view.loan).unordered
             if stream is None:
                 stream = (<Reader>view.reader).stream(device)
             streams.insert(0 if is_written(view) else len(streams), 0 if stream == LEGACY_STREAM else stream)
