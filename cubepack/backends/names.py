@@ -48,6 +48,8 @@ def _declaration(symbol: str) -> str:
 
 
 def _demangled(symbol: str) -> str:
+    if not symbol.startswith("_Z"):  # else `f` would be read as the type float
+        return symbol
     runtime = ctypes.CDLL("libstdc++.so.6")  # the extension modules have loaded it
     demangle = runtime["__cxa_demangle"]
     demangle.restype = ctypes.c_void_p
@@ -63,3 +65,15 @@ def _demangled(symbol: str) -> str:
 def parameters_of_symbol(symbol: str) -> str:
     """Such as "(float*, int)"."""
     return _declaration(symbol).removeprefix(source_name(symbol))
+
+
+def types_in_symbol(symbol: str) -> list[str]:
+    """Such as ["float*", "int"]. An `extern "C"` kernel's has none."""
+    types, depth = [""], 0
+    for piece in re.split(r"(, |[<>()])", parameters_of_symbol(symbol)[1:-1]):
+        depth += (piece in ("<", "(")) - (piece in (">", ")"))
+        if piece == ", " and not depth:
+            types.append("")
+        else:
+            types[-1] += piece
+    return [each for each in types if each]

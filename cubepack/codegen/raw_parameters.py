@@ -1,7 +1,7 @@
 """A kernel's parameter types, as include/cubepack/raw.h makes the compiler write them into a binary."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from ..errors import CompileError
@@ -23,6 +23,14 @@ _NUMBER_CLASSES = {
     ("c10::Float8_e5m2", 1): "e5m2",
     ("complex<float>", 8): "c64",
     ("complex<double>", 16): "c128",
+}
+# The numbers that a mangled symbol can name, as the demangler spells them, with their sizes.
+_NUMBERS_IN_SYMBOLS = {
+    **{"char": ("i8", 1), "signed char": ("i8", 1), "short": ("i16", 2), "int": ("i32", 4), "long": ("i64", 8)},
+    **{"unsigned char": ("u8", 1), "unsigned short": ("u16", 2), "unsigned int": ("u32", 4)},
+    **{"unsigned long": ("u64", 8), "long long": ("i64", 8), "unsigned long long": ("u64", 8), "bool": ("bool_", 1)},
+    **{"float": ("f32", 4), "double": ("f64", 8)},
+    **{name: (element, size) for (name, size), element in _NUMBER_CLASSES.items() if name.startswith(("__", "c10::"))},
 }
 # CUDA's vector types, by their names without the count.
 _LANES = {
@@ -76,9 +84,7 @@ def _parameter(line: str, label: str) -> Parameter:
         raise TypeError(f"{label} ({spelling}) is a reference, which is not supported; make it a pointer")
     element, lane, size, alignment = _element(*fields[:4])
     if passed != "value":
-        if element in ("i8", "u8"):
-            element, size = None, 0
-        return Parameter(spelling, True, passed != "const", element, 8, alignment, size, lane)
+        return _pointer(spelling, passed != "const", element, size, alignment, lane)
     if "PackedTensorAccessor" in spelling and len(fields) == 10:
         element, lane, item_size, alignment = _element(*fields[4:8])
         index_bytes = int(fields[9], 16)
@@ -94,6 +100,14 @@ def _parameter(line: str, label: str) -> Parameter:
             return Parameter(spelling, False, not constant, element, size, alignment, item_size, lane, strided)
     # A CUtensorMap needs no more than 64, though CUDA 13 declares it with 128.
     return Parameter(spelling, False, False, element, size, min(alignment, 64), 0, lane)
+
+
+def _pointer(
+    spelling: str, is_written: bool, element: str | None, size: int, alignment: int, lane: str | None = None
+) -> Parameter:
+    if element in ("i8", "u8"):
+        element, size = None, 0
+    return Parameter(spelling, True, is_written, element, 8, alignment, size, lane)
 
 
 def _element(category: str, size_text: str, alignment: str, function: str) -> tuple[str | None, str | None, int, int]:
@@ -124,8 +138,20 @@ def check_alike(name: str, known: tuple[Parameter, ...], found: tuple[Parameter,
         raise CompileError(f"{name}() takes ({first}) on one device, but ({second}) on another")
 
 
-def untyped_parameter(size: int, declared: str) -> Parameter:
-    """Of a kernel in a compiled file. If that is PTX, `declared` may be a type such as "f32"."""
+def parameters_in_file(
+    sizes: Sequence[int], declared: Sequence[str], spellings: Sequence[str]
+) -> tuple[Parameter, ...]:
+    """PTX may have `declared` types such as "f32", and a mangled symbol gives the `spellings` of C++."""
+    known = (each if len(each) == len(sizes) else [""] * len(sizes) for each in (declared, spellings))
+    return tuple(map(_parameter_in_file, sizes, *known))
+
+
+def _parameter_in_file(size: int, declared: str, spelling: str) -> Parameter:
+    element, width = _NUMBERS_IN_SYMBOLS.get(re.sub(r"( const| volatile)*\*$", "", spelling), (None, 0))
+    if element and spelling.endswith("*"):
+        return _pointer(spelling, " const" not in spelling, element, width, width)
+    if width == size:
+        return Parameter(spelling, False, False, element, size, size)
     if declared in ("f32", "f64"):
         return Parameter(f".{declared}", False, False, declared, size, size)
     element = "i64" if declared.startswith(("u", "s")) else None  # an integer or a pointer; which, it does not say

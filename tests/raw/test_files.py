@@ -1,6 +1,7 @@
 """RawModule(path=): kernels that are already compiled."""
 
 import pickle
+import re
 import struct
 
 import numpy as np
@@ -9,6 +10,9 @@ import pytest
 import cubepack
 from cubepack.backends import backend_for
 from cubepack.backends.base import Unit
+from cubepack.backends.names import types_in_symbol
+
+from .. import recorder as recording_driver
 
 f32 = np.float32
 
@@ -86,3 +90,59 @@ def test_what_a_file_lacks_is_cupys_driver_error(cupy, path):
         with pytest.raises(cupy.cuda.driver.CUDADriverError, match="absent") as caught:
             missing()
         assert caught.value.status == status
+
+
+MANGLED = """
+template <class A, class B> struct Pair { A first; B second; };
+template <class T> __global__ void scale(T* out, Pair<int, Pair<int, int>> skipped, T by, int n, const double* x) {
+    out[0] = by * n + x[0] + skipped.second.second;
+}
+template __global__ void scale<float>(float*, Pair<int, Pair<int, int>>, float, int, const double*);"""
+PAIR = np.array([0, 0, 100], np.int32).view("i4,i4,i4")
+
+
+@pytest.fixture
+def mangled(backend, tmp_path, monkeypatch):
+    """From a cubin, or where that cannot run, from PTX that declares only the sizes."""
+    monkeypatch.setattr("cubepack.raw.programs.gpu_in_use", lambda: None)  # the recording driver reads no PTX
+    artifact = backend_for("sm_90" if backend.name == "cpu" else 0).compile(Unit("scale", MANGLED))
+    ptx = re.sub(r"\.param \.[uf](?=\d)", ".param .b", artifact.facts["ptx"])
+    name, image = ("scale.ptx", ptx.encode()) if backend.executes else ("scale.cubin", artifact.binary)
+    (path := tmp_path / name).write_bytes(image)
+    return cubepack.RawModule(path=path).get_function(re.search(r"\.entry (\w+)", ptx)[1])
+
+
+def test_a_mangled_symbol_has_numbers_converted(backend, mangled):
+    out, x = backend.array(np.zeros(1, f32)), backend.array(np.array([0.5]))
+    mangled(1, 1, (out, PAIR, 2, -3, x))
+    if backend.executes:
+        assert backend.numpy(out)[0] == 94.5
+    else:
+        assert recording_driver.take_launches()[-1].args[2:4] == (struct.pack("f", 2), struct.pack("i", -3))
+
+
+def test_a_mangled_symbol_has_other_types_refused(backend, mangled):
+    out, x = backend.array(np.zeros(1, f32)), backend.array(np.array([0.5]))
+    for args, error, message in [
+        ((x, PAIR, 2, 3, x), TypeError, r"args\[0\] \(float\*\) must be an array of float32"),
+        ((out, PAIR, 2, 3.0, x), TypeError, r"args\[3\] \(int\)"),
+        ((out, PAIR, 2, 2**31, x), OverflowError, r"args\[3\] \(int\)"),
+        ((out, PAIR, 2, 3, out), TypeError, r"args\[4\] \(double const\*\) must be an array of float64"),
+    ]:
+        with pytest.raises(error, match=message):
+            mangled(1, 1, args)
+
+
+@pytest.mark.cpu
+@pytest.mark.parametrize(
+    ("symbol", "types"),
+    [
+        ("f", []),
+        ("_Z1kv", []),
+        ("_Z1kPFviiEPPfPVKi", ["void (*)(int, int)", "float**", "int const volatile*"]),
+        ("_Z1kIJfiEEvDpT_", ["float", "int"]),
+        ("_ZN12_GLOBAL__N_11kENS_1SE6__half", ["S", "__half"]),
+    ],
+)
+def test_the_types_in_a_symbol(symbol, types):
+    assert types_in_symbol(symbol) == types

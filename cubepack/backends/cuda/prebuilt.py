@@ -1,4 +1,4 @@
-"""A cubin, fatbin or PTX file on a CUDA device. Its C++ types are gone, but each parameter's size is known."""
+"""A cubin, fatbin or PTX file on a CUDA device. Each parameter's size is known, and a mangled symbol has its type."""
 
 import functools
 import re
@@ -6,9 +6,10 @@ from pathlib import Path
 from typing import Any
 
 from ..._native.launch.modules import Function
-from ...codegen.raw_parameters import Parameter, untyped_parameter
+from ...codegen.raw_parameters import Parameter, parameters_in_file
 from ...errors import NOT_FOUND, LaunchError, MissingKernelError, MissingNameError
 from ..base import Artifact, RawProgram
+from ..names import types_in_symbol
 from .device import Device
 from .module import CudaKernel, CudaModule
 
@@ -48,10 +49,7 @@ class PrebuiltProgram(RawProgram):
 
     def kernel(self, name: str) -> tuple[CudaKernel, tuple[Parameter, ...]]:
         sizes = self._function(name).parameter_sizes()
-        declared = _declared_types(self._module.binary, name)
-        parameters = tuple(
-            map(untyped_parameter, sizes, declared if len(declared) == len(sizes) else [""] * len(sizes))
-        )
+        parameters = parameters_in_file(sizes, _declared_types(self._module.binary, name), types_in_symbol(name))
         return _executable(self._module, name, sizes), parameters
 
     def variable(self, name: str) -> Any:

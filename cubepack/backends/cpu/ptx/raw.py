@@ -5,14 +5,14 @@ from collections.abc import Sequence
 from typing import Any
 
 from ....codegen.raw_kernels import kernels_to_describe, with_those_that_compile
-from ....codegen.raw_parameters import HEADER, Parameter, describing, parameters_in, untyped_parameter
+from ....codegen.raw_parameters import HEADER, Parameter, describing, parameters_in, parameters_in_file
 from ....codegen.raw_source import RawSource
 from ....codegen.stores import written_pointers
 from ....codegen.text import split_capital_macros
 from ....errors import CompileError
 from ...base import Artifact, Unit
 from ...diagnostics import short_error
-from ...names import missing_kernel, same_name, source_name, symbol_among
+from ...names import missing_kernel, same_name, source_name, symbol_among, types_in_symbol
 from ...raw_units import blank_variables_in
 from ..routes import TARGET
 from .compiler import compile_file, compiled_by_nvrtc, library_of
@@ -104,9 +104,9 @@ def kernel_of(
     if facts["refusal"]:
         raise short_error(gpu_unit(source, name), TARGET, facts["refusal"], ())
     if source.path is not None:
-        return facts, tuple(
-            untyped_parameter(size, kind if kind[:1] in "usf" else "") for size, kind in facts["parameters"]
-        )
+        sizes = [size for size, _ in facts["parameters"]]
+        declared = [kind if kind[:1] in "usf" else "" for _, kind in facts["parameters"]]
+        return facts, parameters_in_file(sizes, declared, types_in_symbol(symbol))
     if not facts["description"]:
         raise CompileError(f"{name}(): a kernel must be named with its namespace, and cannot be overloaded")
     number, text = facts["description"]
