@@ -97,16 +97,35 @@ def test_records_of_another_size_are_refused(backend, dtype):
         kernel(1, 1, structs(backend.array, pairs=xp.ndarray(2, dtype)))
 
 
-@pytest.mark.parametrize("points", [np.zeros(6), np.zeros(2, FLOAT4)])
-def test_another_type_for_a_vector_pointer_warns_once(points):
+@pytest.mark.parametrize("points", [np.zeros(6), np.zeros(6, "i4"), np.zeros(2, FLOAT4), np.zeros(2, "f4,i4,f4")])
+def test_another_type_for_a_vector_pointer_is_refused(points):
     kernel = cubepack.RawKernel(STRUCTS, "k")
+    with pytest.raises(TypeError, match=r"args\[2\] \(const float3\*\) points to vectors of float32"):
+        kernel(1, 1, structs(points=points))
+
+
+def test_a_vector_of_integers_moves_floats_with_one_warning_and_refuses_other_integers(backend):
+    copy = cubepack.RawKernel("__global__ void copy(const int2* x, int2* out) { *out = *x; }", "copy")
+    halves, out = np.arange(4, dtype="f2"), backend.array(np.zeros(8, "u1"))
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         for _ in range(2):
-            kernel(1, 1, structs(points=points))
+            copy(1, 1, (backend.array(halves), out))
     (warning,) = caught
-    assert "args[2] (const float3*) points to vectors of float32" in str(warning.message)
+    assert "args[0] (const int2*) points to vectors of int32" in str(warning.message)
     assert warning.filename == __file__
+    if backend.executes:
+        assert backend.numpy(out).tobytes() == halves.tobytes()
+    with pytest.raises(TypeError, match="holds int64"):
+        copy(1, 1, (backend.array(np.zeros(2, "i8")), out))
+
+
+@pytest.mark.cpu
+def test_words_may_pack_small_vectors():
+    green = cubepack.RawKernel("__global__ void green(const uchar4* pixels, int* out) { *out = pixels[1].y; }", "green")
+    with pytest.warns(UserWarning, match="holds uint32"):
+        green(1, 1, (np.array([0, 0x0700], "u4"), out := np.zeros(1, i32)))
+    assert out[0] == 7
 
 
 def test_a_bound_launch_keeps_the_structure_as_it_was():

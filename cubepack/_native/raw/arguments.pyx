@@ -166,8 +166,8 @@ cdef int check_elements(RawSlot* slot, const View* view) except -1:
         )
     if slot.code == UNSUPPORTED and slot.item_size:
         if view.code != U8:
-            if slot.lane != UNSUPPORTED and not slot.warned_of_lanes:
-                check_lanes(slot, view.code)
+            if slot.lane != UNSUPPORTED:
+                check_lanes(slot, view.code, None)
         elif has_numpy_dtype(<object>view.source):  # records are read as bytes
             check_records(slot, (<object>view.source).dtype)
     if view.size and <size_t>view.pointer & (slot.alignment - 1):

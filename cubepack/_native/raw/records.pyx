@@ -100,8 +100,11 @@ cdef int check_records(RawSlot* slot, dtype) except -1:
     if (<list>slot.accepted)[0] is dtype or (<cnp.dtype>dtype).type_num != cnp.NPY_VOID or size == 1:
         return 0
     if slot.lane != UNSUPPORTED:
-        if not slot.warned_of_lanes and (size % slot.item_size or foreign_field(slot.lane, dtype) is not None):
-            warn_of_lanes(slot, dtype)
+        stranger = foreign_field(slot.lane, dtype)
+        if size == 0 or (size % slot.item_size and slot.item_size % size):
+            raise TypeError(mismatch_of_lanes(slot, dtype))
+        if stranger is not None:
+            check_lanes(slot, code_of_dtype(stranger), dtype)
     elif size != slot.item_size:
         raise TypeError(
             f"{<object>slot.label} points to items of {slot.item_size} bytes, but the records of {dtype} have {size}; "
@@ -111,15 +114,22 @@ cdef int check_records(RawSlot* slot, dtype) except -1:
     return 0
 
 
-cdef int check_lanes(RawSlot* slot, int code) except -1:
-    return 0 if fits_lane(slot.lane, code) else warn_of_lanes(slot, dtype_of(code))
+cdef int check_lanes(RawSlot* slot, int code, records) except -1:
+    """Integer vectors move floats as bytes, and a word may pack a `uchar4`. Any other mix is more likely a mistake."""
+    if fits_lane(slot.lane, code):
+        return 0
+    cdef bint moves_floats = I8 <= slot.lane <= U64 and not I8 <= code <= BOOL
+    cdef bint is_packed = I8 <= code <= U64 and size_shift(code) == 2 and slot.item_size == 4 and slot.lane != F32
+    if not (moves_floats or is_packed):
+        raise TypeError(mismatch_of_lanes(slot, dtype_of(code) if records is None else records))
+    if not slot.warned_of_lanes:
+        warnings.warn(mismatch_of_lanes(slot, dtype_of(code) if records is None else records))
+        slot.warned_of_lanes = True
+    return 0
 
 
-cdef int warn_of_lanes(RawSlot* slot, dtype) except -1:
-    """Not an error, since vector pointers are also used to move bytes."""
-    warnings.warn(
+cdef str mismatch_of_lanes(const RawSlot* slot, dtype):
+    return (
         f"{<object>slot.label} points to vectors of {dtype_of(slot.lane)}, {slot.item_size} bytes each, but the array "
         f"holds {dtype}; if its bytes are meant, pass its .view('uint8')"
     )
-    slot.warned_of_lanes = True
-    return 0
