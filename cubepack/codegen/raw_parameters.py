@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
+from ..elements import dtype_named
 from ..errors import CompileError
 
 HEADER = '#include "cubepack/raw.h"'
@@ -24,12 +25,15 @@ _NUMBER_CLASSES = {
     ("complex<float>", 8): "c64",
     ("complex<double>", 16): "c128",
 }
+BUILT_IN_NUMBERS = {
+    **{"f32": "float", "f64": "double", "bool_": "bool"},
+    **{"i8": "signed char", "i16": "short", "i32": "int", "i64": "long"},
+    **{"u8": "unsigned char", "u16": "unsigned short", "u32": "unsigned int", "u64": "unsigned long"},
+}
 # The numbers that a mangled symbol can name, as the demangler spells them, with their sizes.
 _NUMBERS_IN_SYMBOLS = {
-    **{"char": ("i8", 1), "signed char": ("i8", 1), "short": ("i16", 2), "int": ("i32", 4), "long": ("i64", 8)},
-    **{"unsigned char": ("u8", 1), "unsigned short": ("u16", 2), "unsigned int": ("u32", 4)},
-    **{"unsigned long": ("u64", 8), "long long": ("i64", 8), "unsigned long long": ("u64", 8), "bool": ("bool_", 1)},
-    **{"float": ("f32", 4), "double": ("f64", 8)},
+    **{name: (element, dtype_named(element).itemsize) for element, name in BUILT_IN_NUMBERS.items()},
+    **{"char": ("i8", 1), "long long": ("i64", 8), "unsigned long long": ("u64", 8)},
     **{name: (element, size) for (name, size), element in _NUMBER_CLASSES.items() if name.startswith(("__", "c10::"))},
 }
 # CUDA's vector types, by their names without the count.

@@ -5,14 +5,10 @@ from collections.abc import Mapping
 from enum import Enum
 
 from ...backends.raw_units import includes_torch
+from ...codegen.raw_parameters import BUILT_IN_NUMBERS
 from ...elements import accumulator
 from ..params.constant import constant_number
 
-_BUILT_IN = {
-    **{"f32": "float", "f64": "double", "bool_": "bool"},
-    **{"i8": "signed char", "i16": "short", "i32": "int", "i64": "long"},
-    **{"u8": "unsigned char", "u16": "unsigned short", "u32": "unsigned int", "u64": "unsigned long"},
-}
 _CUDA = {"f16": "__half", "bf16": "__nv_bfloat16", "e4m3": "__nv_fp8_e4m3", "e5m2": "__nv_fp8_e5m2"}
 _TORCH = {"f16": "c10::Half", "bf16": "c10::BFloat16", "e4m3": "c10::Float8_e4m3fn", "e5m2": "c10::Float8_e5m2"}
 
@@ -22,7 +18,7 @@ def spelled(arguments: str, types: Mapping[str, str], constants: Mapping[str, En
     has_torch = includes_torch(code)
     owners = [owner for owner in ("thrust::", "cuda::std::") if f"{owner.replace('::', '/')}complex" in code]
     owner = "c10::" if has_torch else next(iter(owners), "")
-    known = {**_BUILT_IN, **(_TORCH if has_torch else _CUDA), "c64": f"{owner}complex<float>"}
+    known = {**BUILT_IN_NUMBERS, **(_TORCH if has_torch else _CUDA), "c64": f"{owner}complex<float>"}
     known["c128"] = f"{owner}complex<double>"
 
     def replacement(match: re.Match[str]) -> str:
