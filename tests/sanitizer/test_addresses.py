@@ -16,6 +16,15 @@ module = RawModule(
     extern "C" __global__ void in_array(const Job* jobs, int step) { run(*jobs, step); }
     extern "C" __global__ void as_integers(size_t x, size_t y, int step) { run({(float*)x, (float*)y}, step); }
     extern "C" __global__ void overrun(Job job, float* own) { own[job.n] = 1; }
+
+    __device__ float variable[4];
+    extern "C" __global__ void off_shared(const size_t* numbers, int at, float* out) {
+        __shared__ float tile[4];
+        tile[0] = 0, *out = ((float*)tile)[at];
+    }
+    extern "C" __global__ void off_variable(const size_t* numbers, int at, float* out) {
+        variable[0] = 0, *out = ((float*)variable)[at];
+    }
     """
 )
 JOB = np.dtype([("x", "u8"), ("y", "u8"), ("n", "i4")], align=True)
@@ -52,6 +61,17 @@ def test_a_pointer_that_is_not_followed_costs_no_check():
     with cubepack.sanitize(), pytest.raises(SanitizerError, match="out-of-bounds"):
         module.get_function("overrun")(1, 1, (Job(memory[4:].ctypes.data, 0, 4), memory[:4]))
     assert not memory.any()
+
+
+@pytest.mark.cpu
+@pytest.mark.parametrize("at", [-1, 4, 5000])
+@pytest.mark.parametrize("name", ["off_shared", "off_variable"])
+def test_numbers_that_could_be_addresses_hide_no_overrun(name, at):
+    # Debian's Python is loaded so low that the first is an address in it.
+    small, large = np.zeros(1), np.zeros(1 << 23)
+    numbers = np.array([5_000_000, small.ctypes.data, large.ctypes.data, id(None)], np.uint64)
+    with cubepack.sanitize(), pytest.raises(SanitizerError, match="out-of-bounds"):
+        module.get_function(name)(1, 1, (numbers, at, np.zeros(1, "f4")))
 
 
 def test_on_a_device_they_are_refused_by_name(cuda):

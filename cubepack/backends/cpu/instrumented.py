@@ -17,7 +17,7 @@ from .routes import TARGET
 
 _PRELUDE = '#define CUBEPACK_SANITIZED 1\n#include "cubepack/cpu/sanitizer_abi.h"\n'
 _HOOKS = '#include "cubepack/cpu/sanitizer_hooks.h"\n'
-_GAP_BYTES = 32 * 1024  # after each variable, so that a pointer that runs off one does not land in the next
+GAP_BYTES = 32 * 1024  # after each variable, so that a pointer that runs off one does not land in the next
 
 _FLAGS = (
     "-gdwarf-4",
@@ -55,11 +55,11 @@ def compile_instrumented(unit: Unit, optimized: bool) -> tuple[str, Artifact]:
     unit = unit._replace(source=_PRELUDE + unit.source, reason="for the sanitizer")
 
     def build() -> Artifact:
-        instrumentation = Instrumentation(flags, hooks_object("the sanitizer's hooks", _HOOKS), _LINK_FLAGS, _GAP_BYTES)
+        instrumentation = Instrumentation(flags, hooks_object("the sanitizer's hooks", _HOOKS), _LINK_FLAGS, GAP_BYTES)
         return Artifact(compile_library(unit.source, unit.options, unit.include_dirs, instrumentation).binary, {})
 
     hooks = hashlib.sha256((INCLUDE_DIR / "cubepack/cpu/sanitizer_hooks.h").read_bytes()).hexdigest()
-    toolchain = "\n".join([toolchain_identity(), *flags, *_LINK_FLAGS, str(_GAP_BYTES), hooks])
+    toolchain = "\n".join([toolchain_identity(), *flags, *_LINK_FLAGS, str(GAP_BYTES), hooks])
     return compiled(unit, TARGET, toolchain, INCLUDE_DIRS, build)
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from ..._native.launch.executable import Executable
 from ...backends.base import Artifact
 from ...backends.cpu.elf import constant_spans, read_symbols
-from ...backends.cpu.instrumented import frames_at
+from ...backends.cpu.instrumented import GAP_BYTES, frames_at
 from ...backends.cpu.module import CpuModule
 from ...backends.cpu.routes import always_ptx
 from ...backends.cpu.survey import is_users_variable
@@ -77,6 +77,10 @@ class Library(CpuModule, ABC):
     @abstractmethod
     def frames_at(self, addresses: Sequence[int]) -> Sequence[Frames]:
         """The lines of each of the places that its hooks were called from."""
+
+    def encloses(self, address: int, areas: Sequence[Area]) -> bool:
+        """Whether it is among its variables and shared arrays, or in the gap after the last."""
+        return False
 
     def thread_origin(self) -> int:
         """The address of a function that finds its thread-local storage, or 0 if none of that matters."""
@@ -158,6 +162,13 @@ class SourceLibrary(Library):
                 yield Area("", start, symbol.size, PRIVATE, per_thread=True)
             else:
                 yield Area(_short_name(name), start, symbol.size, SHARED, unwritten=True, per_thread=True)
+
+    def encloses(self, address: int, areas: Sequence[Area]) -> bool:
+        return any(
+            any(each.start <= address for each in neighbours)
+            and any(address < each.start + each.size + GAP_BYTES * (each.space != PRIVATE) for each in neighbours)
+            for neighbours in (self._fixed, [each for each in areas if each.per_thread])
+        )
 
     def frames_at(self, addresses: Sequence[int]) -> Sequence[Frames]:
         """A return address is just past its call."""

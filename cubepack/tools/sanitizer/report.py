@@ -81,7 +81,9 @@ class Report:
             names = dict(enumerate(self._subject.tensors))  # foreach's members have no bindings of their own
             return text.replace("{}", names.get(problem["binding"], "an argument")), ""
         area = min(self._areas, key=lambda each: _distance(address, each.start, each.start + each.size), default=None)
-        if area is None or _distance(address, area.start, area.start + area.size) > (kind == "out-of-bounds") * _REACH:
+        # An address that is nearer to null came from there. Debian's Python has its heap within reach of null.
+        reach = min(_REACH, address) if kind == "out-of-bounds" else 0
+        if area is None or _distance(address, area.start, area.start + area.size) > reach:
             place, extent = f"address {address:#x}", "It belongs to no argument, shared array or variable."
         else:
             place, extent = _place(area, address, size)
