@@ -1,4 +1,5 @@
 // The hooks that instrumented code calls, and the events that they make for the checkers.
+#include <algorithm>
 #include <utility>
 
 #include "launch.h"
@@ -215,7 +216,8 @@ void leave_early(const void* caller) {
     with_launch([&](Launch& launch) {
         std::vector<uint32_t>& returns = launch.thread->returns;
         const uint32_t site = launch.sites.at(caller, launch.thread->calls).site;
-        if (std::find(returns.begin(), returns.end(), site) == returns.end()) returns.push_back(site);
+        const auto place = std::lower_bound(returns.begin(), returns.end(), site);
+        if (place == returns.end() || *place != site) returns.insert(place, site);
     });
 }
 

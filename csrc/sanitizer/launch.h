@@ -32,7 +32,7 @@ struct Thread {
 
     State state = RUNNING;
     uint32_t calls = Sites::root;  // the site that called the function it is in
-    std::vector<uint32_t> returns;  // the sites of those that it has taken since its last block barrier
+    std::vector<uint32_t> returns;  // the sites of those that it has taken since its last block barrier, sorted
     // Where it waits.
     uint32_t wait_site = Sites::root;
     int barrier_number = 0;
