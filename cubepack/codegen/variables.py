@@ -22,8 +22,10 @@ def written_variable(symbol: str, code: str) -> Declaration | None:
     """None if the code, which has no comments, does not declare it, or only reads it."""
     for name in _names_in(symbol):
         start = r"(?m:^)[\w ]+ " if name == symbol else "(?!)"  # NVRTC needs no qualifier
-        pattern = rf"(?:{_QUALIFIED}|{start})(?<![\w.])({re.escape(name)})((?:{_SUBSCRIPT})*)\s*(?:;|([={{,])[^;]*;)"
-        if not (found := re.search(pattern, code)):
+        declarator = rf"({re.escape(name)})((?:{_SUBSCRIPT})*)\s*(?:;|([={{,])[^;]*;)"
+        # A library brings hundreds of symbols, and a search that starts with the name rules one out far sooner.
+        found = re.search(declarator, code) and re.search(rf"(?:{_QUALIFIED}|{start})(?<![\w.]){declarator}", code)
+        if not found:
             continue
         before, has_value = code[found.start() : found.start(1)], found[3] in ("=", "{")
         if re.search(r"\b(__constant__|constexpr)\b|\bconst\b[^*]*$", before):

@@ -17,6 +17,7 @@ from . import machine_headers, store
 from .includes import Headers, with_machines_options
 
 _LISTED = "machine_headers"  # among a stored entry's facts
+_LINE_DIRECTIVE = r'#line (?<![^\n]#line )\d+ "'  # at the start of a line; `^` would make the search ten times slower
 
 _log = logging.getLogger("cubepack")
 _artifacts: dict[str, Artifact] = {}
@@ -74,8 +75,8 @@ def _key(unit: Unit, target: str, toolchain: str, own_dirs: Sequence[Path]) -> t
     folders = [*map(Path, unit.include_dirs), *own_dirs]
     headers = Headers(unit.source, with_machines_options(unit.options), folders)
     # Folders are left out, so that a cache filled in one place serves a copy of the program in another.
-    source = re.sub(r'(?m)^(#line \d+ ").*/', r"\1", unit.source)
+    source = re.sub(rf"({_LINE_DIRECTIVE}).*/", r"\1", unit.source)
     # So is a cell's number, which grows each time that it is run.
-    source = re.sub(r'(?m)^(#line \d+ "<(?:i?python-input|stdin))-\d+', r"\1", source)
+    source = re.sub(rf"({_LINE_DIRECTIVE}<(?:i?python-input|stdin))-\d+", r"\1", source)
     parts = [store.FORMAT, target, toolchain, unit.options, headers.digest.hexdigest(), source]
     return hashlib.sha256(json.dumps(parts).encode()).hexdigest(), headers
