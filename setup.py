@@ -1,5 +1,6 @@
 """Builds the Cython extensions. Everything else is in pyproject.toml."""
 
+import gc
 import os
 import shlex
 from pathlib import Path
@@ -21,6 +22,7 @@ FLAGS += ["-fno-inline-small-functions", "-fno-inline-functions-called-once"]
 # CFLAGS cannot override those above, since it goes before them.
 LAST_FLAGS = shlex.split(os.environ.get("CUBEPACK_BUILD_FLAGS", ""))
 JOBS = os.cpu_count() or 1
+gc.set_threshold(100_000)  # Cython makes many objects and little garbage
 
 extensions = [
     Extension(

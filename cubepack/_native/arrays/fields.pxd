@@ -1,10 +1,19 @@
 # What NumPy's and CuPy's C structs say of an array.
-cimport numpy as cnp
 from cpython.object cimport PyObject
 from libc.stdint cimport int64_t
 
 from .view cimport HOST
 
+# Most modules reach this file, and `cimport numpy` would make each slower to build and to import.
+cdef extern from "numpy/ndarraytypes.h":
+    ctypedef struct PyArrayObject
+    enum: NPY_ARRAY_WRITEABLE
+    void* PyArray_DESCR(PyArrayObject*)
+    char* PyArray_BYTES(PyArrayObject*)
+    void* PyArray_DIMS(PyArrayObject*)
+    void* PyArray_STRIDES(PyArrayObject*)
+    int PyArray_NDIM(PyArrayObject*)
+    bint PyArray_CHKFLAGS(PyArrayObject*, int flags)
 
 cdef struct Fields:
     PyObject* dtype
@@ -32,13 +41,14 @@ cdef struct CupyArray:
     CupyMemoryPointer* data
 
 
-cdef inline void read_numpy_fields(Fields* fields, PyObject* array) noexcept:
-    fields.dtype = <PyObject*>cnp.PyArray_DESCR(<cnp.ndarray>array)
-    fields.pointer = cnp.PyArray_BYTES(<cnp.ndarray>array)
-    fields.shape = <const int64_t*>cnp.PyArray_DIMS(<cnp.ndarray>array)
-    fields.strides = <const int64_t*>cnp.PyArray_STRIDES(<cnp.ndarray>array)
-    fields.rank, fields.device = cnp.PyArray_NDIM(<cnp.ndarray>array), HOST
-    fields.writable = cnp.PyArray_CHKFLAGS(<cnp.ndarray>array, cnp.NPY_ARRAY_WRITEABLE)
+cdef inline void read_numpy_fields(Fields* fields, PyObject* source) noexcept:
+    cdef PyArrayObject* array = <PyArrayObject*>source
+    fields.dtype = <PyObject*>PyArray_DESCR(array)
+    fields.pointer = PyArray_BYTES(array)
+    fields.shape = <const int64_t*>PyArray_DIMS(array)
+    fields.strides = <const int64_t*>PyArray_STRIDES(array)
+    fields.rank, fields.device = PyArray_NDIM(array), HOST
+    fields.writable = PyArray_CHKFLAGS(array, NPY_ARRAY_WRITEABLE)
 
 
 cdef inline bint read_cupy_fields(Fields* fields, PyObject* source) noexcept:
