@@ -105,9 +105,10 @@ class SanitizedLaunch:
             _write_parameters(table, self._given, groups)
             outcome = self._execute(table, areas, dynamic_shared, shared_bytes, any_address=in_place)
             for problem in outcome["problems"]:
+                if in_place or problem["kind"] != b"out-of-bounds":
+                    continue
                 address = problem["address"]
-                is_ours = address in arena or library.encloses(address, areas)
-                is_stray = not in_place and problem["kind"] == b"out-of-bounds" and not is_ours
+                is_stray = address not in arena and not library.encloses(address, areas)
                 if is_stray and (holder := holder_of(address, self._given, groups, self._on_device)):
                     raise _BareAddressError(holder)
             written.update(outcome["written"])
