@@ -23,7 +23,7 @@ def written_variable(symbol: str, code: str) -> Declaration | None:
     for name in _names_in(symbol):
         start = r"(?m:^)[\w ]+ " if name == symbol else "(?!)"  # NVRTC needs no qualifier
         declarator = rf"({re.escape(name)})((?:{_SUBSCRIPT})*)\s*(?:;|([={{,])[^;]*;)"
-        # A library brings hundreds of symbols, and a search that starts with the name rules one out far sooner.
+        # A library brings many symbols, and a search that starts with the name rules one out far sooner.
         found = re.search(declarator, code) and re.search(rf"(?:{_QUALIFIED}|{start})(?<![\w.]){declarator}", code)
         if not found:
             continue

@@ -4,7 +4,7 @@ from libc.stdint cimport int64_t
 
 from .view cimport HOST
 
-# Most modules reach this file, and `cimport numpy` would make each slower to build and to import.
+# Most modules reach this file, and `cimport numpy` would make each slower to build.
 cdef extern from "numpy/ndarraytypes.h":
     ctypedef struct PyArrayObject
     enum: NPY_ARRAY_WRITEABLE
